@@ -1,0 +1,1 @@
+"""Fast, repeatable and accurate reductions, and the means to measure them."""

@@ -1,0 +1,1 @@
+"""Exact answers and error measures. Nothing here touches a device."""
