@@ -1,0 +1,1 @@
+"""The stored results: their schemas, and writing, reading, merging and comparing them."""
