@@ -1,0 +1,1 @@
+"""Generated datasets, and the reader of users' files."""

@@ -1,0 +1,156 @@
+"""The input of one reduction: a small description from which the arrays can always be made."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import xxhash
+
+from reducelab.data.datafile import MAX_BINS, MAX_N, DataFile
+from reducelab.data.datasets import applies, generate
+from reducelab.data.readers import read_array
+from reducelab.data.skews import INDEX_DTYPES, SKEWS, make_index
+from reducelab.data.span import CHUNK, Chunk, Span
+from reducelab.errors import UserError
+from reducelab.numerics.dtypes import DTYPES, Array
+from reducelab.numerics.oracle import ROLES
+
+MAX_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Input:
+    """What to reduce. The fields alone decide every bit of a generated input.
+
+    A scatter-add with no skew has uniform indices, and with no index dtype has int32 ones.
+    """
+
+    op: str
+    dataset: str | DataFile
+    dtype: str
+    n: int
+    bins: int | None = None
+    skew: str | None = None
+    index_dtype: str | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _check_choice("operation", self.op, ROLES)
+        _check_choice("dtype", self.dtype, DTYPES)
+        _check_choice("skew", self.skew, SKEWS)
+        _check_choice("index dtype", self.index_dtype, INDEX_DTYPES)
+        if not 0 <= self.n <= MAX_N:
+            raise UserError(f"n must be from 0 to {MAX_N:,}, not {self.n:,}")
+        if self.op == "scatter" and not 1 <= (self.bins or 0) <= MAX_BINS:
+            raise UserError(f"a scatter-add needs from 1 to {MAX_BINS:,} bins, not {self.bins}")
+        if self.seed < 0:
+            raise UserError(f"the seed must be 0 or more, not {self.seed}")
+        if isinstance(self.dataset, str) and not applies(self.dataset, self.dtype):
+            raise UserError(f"dataset {self.dataset!r} cannot be made in {self.dtype}")
+
+    @property
+    def label(self) -> str:
+        """The dataset's name for tables."""
+        return self.dataset if isinstance(self.dataset, str) else self.dataset.label
+
+    @property
+    def dtypes(self) -> dict[str, str]:
+        """The dtype of each array, by its role."""
+        index_dtype = self.index_dtype or INDEX_DTYPES[0]
+        return {role: index_dtype if role == "index" else self.dtype for role in ROLES[self.op]}
+
+    @property
+    def nbytes(self) -> int:
+        return self.n * sum(DTYPES[dtype].itemsize for dtype in self.dtypes.values())
+
+    def chunks(self) -> Iterator[Chunk]:
+        """The arrays in consecutive, contiguous pieces; none when n is 0. Do not write to them."""
+        dtypes = self.dtypes
+        stored = self._stored()
+        value_roles = tuple(role for role in dtypes if role != "index")
+
+        def make(start: int) -> Chunk:
+            stop = min(start + CHUNK, self.n)
+            span = Span(start, stop, self.n, self.dtype, value_roles, self.seed)
+            chunk = generate(self.dataset, span) if isinstance(self.dataset, str) else {}
+            for role, array in stored.items():
+                chunk[role] = np.require(array[start:stop], DTYPES[dtypes[role]], "CAE")
+            if self.bins and "index" in dtypes and "index" not in chunk:
+                chunk["index"] = make_index(span, self.bins, self.skew or SKEWS[0], dtypes["index"])
+            return chunk
+
+        return _make_ahead(make, range(0, self.n, CHUNK))
+
+    def arrays(self) -> Chunk:
+        """The whole arrays, as new copies."""
+        whole = {role: np.empty(self.n, DTYPES[dtype]) for role, dtype in self.dtypes.items()}
+        for number, chunk in enumerate(self.chunks()):
+            for role, piece in chunk.items():
+                whole[role][number * CHUNK : (number + 1) * CHUNK] = piece
+        return whole
+
+    def _stored(self) -> Chunk:
+        """The arrays that come from files."""
+        if isinstance(self.dataset, str):
+            return {}
+        file = self.dataset
+        stored = {"x": self._read(file, self.dtype)}
+        if self.op == "dot":
+            stored["y"] = self._read(file.y, self.dtype) if file.y else stored["x"]
+        if self.op == "scatter" and file.index:
+            stored["index"] = self._read(file.index, None)
+        return stored
+
+    def _read(self, file: DataFile, dtype: str | None) -> Array:
+        array = read_array(file)
+        if array.size != self.n or dtype not in (None, array.dtype.name):
+            raise UserError(
+                f"{file.path} now holds {array.size:,} values of {array.dtype.name}, which is not "
+                "what was planned. If it has changed, run again."
+            )
+        return array
+
+
+class InputHash:
+    """A fingerprint of an input's roles, dtypes and bits, however it is cut into chunks."""
+
+    def __init__(self) -> None:
+        self._streams: dict[str, xxhash.xxh3_64] = {}
+
+    def update(self, chunk: Mapping[str, Array]) -> None:
+        for role, array in chunk.items():
+            if array.size:
+                stream = self._streams.setdefault(f"{role} {array.dtype.name}", xxhash.xxh3_64())
+                stream.update(np.ascontiguousarray(array).view(np.uint8).data)
+
+    def hexdigest(self) -> str:
+        parts = sorted(f"{name} {stream.hexdigest()}" for name, stream in self._streams.items())
+        return xxhash.xxh3_64_hexdigest("\n".join(parts).encode())
+
+
+def _check_choice(what: str, value: str | None, choices: Iterable[str]) -> None:
+    if value is not None and value not in choices:
+        raise UserError(f"unknown {what} {value!r}; choose from {', '.join(choices)}")
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _make_ahead(make: Callable[[int], Chunk], starts: range) -> Iterator[Chunk]:
+    """Like map, on threads, but never more than one chunk a thread ahead of the reader."""
+    threads = min(_usable_cores(), MAX_THREADS, len(starts))
+    if threads <= 1:
+        yield from map(make, starts)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Chunk]] = deque()
+        for start in starts:
+            pending.append(pool.submit(make, start))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

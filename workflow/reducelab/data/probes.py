@@ -1,0 +1,55 @@
+"""Exact probes: inputs on which any deviation is a fault in logic, never rounding.
+
+The terms are small positive integers whose total the input dtype holds exactly. Then so does every
+partial sum, in any order and in any bin, and a dropped or repeated term always changes the answer.
+Where n is too large for that, most elements are zero: the terms go first to the places where
+kernels go wrong, and the rest are spread evenly.
+"""
+
+import ml_dtypes
+import numpy as np
+
+from reducelab.data.literals import Number
+from reducelab.data.span import Chunk, Span
+from reducelab.numerics.dtypes import DTYPES, INTEGERS
+
+FAMILY = 3  # Any three consecutive probes cover every boundary between them.
+MAX_DENSE = 1 << 25  # These two keep a huge probe cheap to make and to add exactly.
+MAX_SPARSE = 1 << 22
+
+
+def probe(span: Span, number: Number) -> Chunk:
+    dtype = DTYPES[span.dtype]
+    if span.dtype in INTEGERS:
+        budget = int(np.iinfo(dtype).max)
+    else:
+        budget = (2 << int(ml_dtypes.finfo(dtype).nmant)) - 1
+    factors = len(span.roles)
+    largest = next((top for top in (7, 5, 3) if span.n * top**factors <= budget), 2)
+    capacity = budget // largest**factors
+
+    rng = span.random(f"probe {int(number)}")
+    if span.n <= min(capacity, MAX_DENSE):
+        return {role: rng.integers(1, largest + 1, span.size).astype(dtype) for role in span.roles}
+
+    marks = _boundaries(span.n)
+    if len(marks) > capacity - 2:
+        marks = marks[int(number) % FAMILY :: FAMILY]
+    marks = [0, span.n - 1, *marks]
+    spare = min(capacity - len(marks), MAX_SPARSE)
+    count = spare * span.stop // span.n - spare * span.start // span.n
+    edges = np.arange(count + 1) * span.size // max(count, 1)
+    marked = np.array([at - span.start for at in marks if span.start <= at < span.stop], np.int64)
+    places = np.union1d(marked, rng.integers(edges[:-1], edges[1:]))
+
+    chunk = {role: np.zeros(span.size, dtype) for role in span.roles}
+    for values in chunk.values():
+        values[places] = rng.integers(1, largest + 1, places.size).astype(dtype)
+    return chunk
+
+
+def _boundaries(n: int) -> list[int]:
+    """Either side of each power of two, and of the start of the last vector, warp, block, tile."""
+    edges = {1 << power for power in range(n.bit_length())}
+    edges |= {(n - 1) >> power << power for power in range(15)}
+    return sorted({at for edge in edges for at in (edge - 1, edge) if 0 < at < n - 1})
