@@ -8,12 +8,12 @@ so that sum|terms| / sum is the condition number.
 
 from functools import lru_cache
 
-import ml_dtypes
 import numpy as np
 
 from reducelab.data.literals import Number
 from reducelab.data.span import Chunk, Span
 from reducelab.numerics.dtypes import DTYPES, Array
+from reducelab.numerics.floats import FLOAT_FORMATS
 
 
 def cancelling(span: Span, condition: Number) -> Chunk:
@@ -41,8 +41,7 @@ def cancelling(span: Span, condition: Number) -> Chunk:
     paired = sizes.sum()
     total = paired / (condition - 1) if paired and condition > 1 else span.size / condition
     shares = span.random("shares").uniform(0.5, 1.5, remainder.size)
-    info = ml_dtypes.finfo(dtype)
-    limits = float(info.smallest_subnormal), float(info.max)
+    limits = FLOAT_FORMATS[span.dtype].smallest, FLOAT_FORMATS[span.dtype].largest
     chunk["x"][remainder] = np.clip(shares * (total / shares.sum()), *limits).astype(dtype)
     return chunk
 

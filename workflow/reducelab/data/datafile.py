@@ -1,10 +1,15 @@
 """How a user names an array in a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
+
+from reducelab.errors import UserError
 
 MAX_N = 1 << 34
 MAX_BINS = 1 << 26
+MAX_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -23,3 +28,24 @@ class DataFile:
         """A name for tables and reports, which are shared: it never shows a directory."""
         part = self.key or self.column
         return Path(self.path).name + (f":{part}" if part else "")
+
+
+def choose(what: str, wanted: str | None, names: Sequence[str]) -> str:
+    """The key or column that was asked for, or the only one. Otherwise the error lists them."""
+    if not names:
+        raise UserError("it holds no arrays")
+    if wanted is None and len(names) == 1:
+        return names[0]
+    if wanted is not None and wanted in names:
+        return wanted
+    raise unchosen(what, wanted, names)
+
+
+def unchosen(what: str, wanted: str | None, names: Sequence[str]) -> UserError:
+    close = get_close_matches(wanted or "", names)
+    names = [*close, *(name for name in names if name not in close)]
+    listed = ", ".join(map(repr, names[:MAX_LISTED]))
+    if len(names) > MAX_LISTED:
+        listed += f" and {len(names) - MAX_LISTED:,} more"
+    problem = f"say which {what} to read" if wanted is None else f"it has no {what} {wanted!r}"
+    return UserError(f"{problem}; its {what}s are {listed}")

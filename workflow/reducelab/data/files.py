@@ -1,11 +1,12 @@
 """Users' files as inputs."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from reducelab.data.datafile import MAX_BINS, DataFile
-from reducelab.data.datasets import KINDS
+from reducelab.data.datafile import DataFile
+from reducelab.data.datasets import INDEX_DTYPES, KINDS
 from reducelab.data.inputs import Input
-from reducelab.data.readers import read_array
+from reducelab.data.readers import describe, read_array
 from reducelab.errors import UserError
 from reducelab.numerics.oracle import check_index
 
@@ -15,7 +16,9 @@ __all__ = ["DataFile", "file_input", "is_file", "read_array"]
 def is_file(name: str) -> bool:
     """Whether a name is meant as a path rather than a dataset, even if no such file exists."""
     family = name.partition(":")[0]
-    return family not in KINDS and (any(mark in family for mark in "./\\") or Path(name).is_file())
+    if family in KINDS:
+        return False
+    return any(mark in family for mark in "./\\") or Path(name).is_file()
 
 
 def file_input(
@@ -26,5 +29,32 @@ def file_input(
     index_dtype: str | None = None,
     seed: int = 0,
 ) -> Input:
-    x = read_array(file)
-    return Input(op, file, x.dtype.name, x.size, bins, skew, index_dtype, seed)
+    """Describe a reduction of a file, with the file's own dtype and length, and check it.
+
+    A dot product with no y is x with itself. A scatter-add with no index draws one from `skew`.
+    With an index it has no skew, and by default the index's dtype and as many bins as it needs.
+    """
+    dtype, n = describe(file)
+    y = file.y if op == "dot" else None
+    index = file.index if op == "scatter" else None
+    if y and (y_dtype := _partner_dtype(y, file, n)) != dtype:
+        raise UserError(
+            f"{file.path} is {dtype} but {y.path} is {y_dtype}; give one a dtype to convert it"
+        )
+    if index:
+        stored_dtype = _partner_dtype(index, file, n)
+        indices = read_array(index)
+        if bins is None and stored_dtype in INDEX_DTYPES:
+            bins = int(indices.max(initial=0)) + 1
+        check_index(indices, 1 if bins is None else bins, f"the index in {index.path}")
+        skew, index_dtype = None, index_dtype or stored_dtype
+    return Input(op, replace(file, y=y, index=index), dtype, n, bins, skew, index_dtype, seed)
+
+
+def _partner_dtype(partner: DataFile, file: DataFile, n: int) -> str:
+    dtype, size = describe(partner)
+    if size != n:
+        raise UserError(
+            f"the lengths differ: {file.label} has {n:,} values and {partner.label} has {size:,}"
+        )
+    return dtype

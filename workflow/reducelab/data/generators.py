@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 
 from reducelab.data.literals import Number, as_array
 from reducelab.data.span import Chunk, Span
 from reducelab.numerics.dtypes import DTYPES, INTEGERS, Array
+from reducelab.numerics.floats import FLOAT_FORMATS
 
 INTEGER_SCALE = 1000  # What 1.0 becomes in the integer analogues of uniform and normal.
 
@@ -19,8 +19,8 @@ def repeating(span: Span, *numbers: Number) -> Chunk:
 
 def ramp(span: Span) -> Chunk:
     """1 to n, starting again from 1 after the dtype's largest value."""
-    dtype = DTYPES[span.dtype]
-    largest = int(np.iinfo(dtype).max if span.dtype in INTEGERS else ml_dtypes.finfo(dtype).max)
+    form = FLOAT_FORMATS.get(span.dtype)
+    largest = int(form.largest if form else np.iinfo(span.dtype).max)
     positions = span.positions()
     return _pattern(span, (positions % largest if span.stop > largest else positions) + 1)
 
@@ -61,16 +61,17 @@ def wide(span: Span) -> Chunk:
     def draw(rng: np.random.Generator) -> Array:
         bits: Array = rng.integers(1 << width, size=span.size, dtype=word)
         if span.dtype in INTEGERS:
-            return bits.view(dtype) >> rng.integers(width, size=span.size, dtype=dtype)
-        info = ml_dtypes.finfo(dtype)
+            shift = rng.integers(width, size=span.size, dtype=dtype)
+            return np.asarray(bits.view(dtype) >> shift)
+        form = FLOAT_FORMATS[span.dtype]
         # Terms of random sign add up like sqrt(n); eight times that is left free at the top.
         # A product has two factors, which share the range between them.
-        low = int(info.minexp) // len(span.roles)
-        high = (int(info.maxexp) - (span.n.bit_length() + 1) // 2 - 3) // len(span.roles)
-        bias = 1 - int(info.minexp)
+        low = form.min_exponent // len(span.roles)
+        high = (form.max_exponent - (span.n.bit_length() + 1) // 2 - 2) // len(span.roles)
+        bias, fraction_bits = form.max_exponent, form.precision - 1
         exponent = rng.integers(low + bias, high + bias, span.size, dtype=word)
-        bits &= (1 << (width - 1)) | ((1 << int(info.nmant)) - 1)
-        bits |= exponent << int(info.nmant)
+        bits &= (1 << (width - 1)) | ((1 << fraction_bits) - 1)
+        bits |= exponent << fraction_bits
         return bits.view(dtype)
 
     return _draw(span, draw)

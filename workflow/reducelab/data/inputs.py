@@ -77,7 +77,7 @@ class Input:
             span = Span(start, stop, self.n, self.dtype, value_roles, self.seed)
             chunk = generate(self.dataset, span) if isinstance(self.dataset, str) else {}
             for role, array in stored.items():
-                chunk[role] = np.require(array[start:stop], DTYPES[dtypes[role]], "CAE")
+                chunk[role] = np.require(array[start:stop], DTYPES[dtypes[role]], ["C", "A", "E"])
             if self.bins and "index" in dtypes and "index" not in chunk:
                 chunk["index"] = make_index(span, self.bins, self.skew or SKEWS[0], dtypes["index"])
             return chunk

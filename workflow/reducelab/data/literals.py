@@ -3,10 +3,10 @@
 import math
 import re
 
-import ml_dtypes
 import numpy as np
 
 from reducelab.numerics.dtypes import DTYPES, INTEGERS, Array
+from reducelab.numerics.floats import FLOAT_FORMATS
 
 Number = int | float
 
@@ -36,11 +36,10 @@ def nearest(number: Number, dtype: str) -> Number | None:
         return int(number) if whole else None
     if number == 0 or not math.isfinite(number):
         return number
-    # Rounded here because a cast to bfloat16 goes through float32, and so rounds twice.
-    info = ml_dtypes.finfo(DTYPES[dtype])
-    place = max(math.frexp(number)[1] - 1, int(info.minexp)) - int(info.nmant)
-    rounded = round(math.ldexp(number, -place)) * 2.0**place
-    return rounded if 0 < abs(rounded) <= float(info.max) else None
+    form = FLOAT_FORMATS[dtype]
+    with np.errstate(over="ignore"):
+        rounded = float(form.round(np.array(float(number))))
+    return rounded if 0 < abs(rounded) <= form.largest else None
 
 
 def holds(number: Number, dtype: str) -> bool:

@@ -6,12 +6,12 @@ Where n is too large for that, most elements are zero: the terms go first to the
 kernels go wrong, and the rest are spread evenly.
 """
 
-import ml_dtypes
 import numpy as np
 
 from reducelab.data.literals import Number
 from reducelab.data.span import Chunk, Span
 from reducelab.numerics.dtypes import DTYPES, INTEGERS
+from reducelab.numerics.floats import FLOAT_FORMATS
 
 FAMILY = 3  # Any three consecutive probes cover every boundary between them.
 MAX_DENSE = 1 << 25  # These two keep a huge probe cheap to make and to add exactly.
@@ -23,7 +23,7 @@ def probe(span: Span, number: Number) -> Chunk:
     if span.dtype in INTEGERS:
         budget = int(np.iinfo(dtype).max)
     else:
-        budget = (2 << int(ml_dtypes.finfo(dtype).nmant)) - 1
+        budget = (1 << FLOAT_FORMATS[span.dtype].precision) - 1
     factors = len(span.roles)
     largest = next((top for top in (7, 5, 3) if span.n * top**factors <= budget), 2)
     capacity = budget // largest**factors

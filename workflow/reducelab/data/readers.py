@@ -1,11 +1,99 @@
-"""The one reader of users' files."""
+"""The one reader of users' files. Every failure is a UserError that starts with the path."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
 
 import numpy as np
 
-from reducelab.data.datafile import DataFile
-from reducelab.numerics.dtypes import Array
+from reducelab.data import formats
+from reducelab.data.conversion import convert, target_dtype
+from reducelab.data.datafile import MAX_N, DataFile
+from reducelab.data.delimited import open_delimited
+from reducelab.data.formats import Stored
+from reducelab.errors import UserError
+from reducelab.numerics.dtypes import DTYPES, Array
+
+SMALL = 1 << 22  # Up to this length, describing an array also checks its values.
+
+# By suffix: how to open the format, and the option that picks one array from it.
+FORMATS: dict[str, tuple[Callable[[DataFile], Stored], str | None]] = {
+    ".npy": (formats.open_npy, None),
+    ".npz": (formats.open_npz, "key"),
+    ".safetensors": (formats.open_safetensors, "key"),
+    **dict.fromkeys((".parquet", ".pq"), (formats.open_parquet, "column")),
+    **dict.fromkeys((".csv", ".tsv", ".txt"), (open_delimited, "column")),
+    **dict.fromkeys((".bin", ".raw", ".dat", ""), (formats.open_raw, None)),
+    **dict.fromkeys((".f16", ".bf16", ".f32", ".f64", ".i32", ".i64"), (formats.open_raw, None)),
+}
 
 
 def read_array(file: DataFile) -> Array:
-    array: Array = np.load(file.path, mmap_mode="r", allow_pickle=False)
-    return array.reshape(-1)
+    """The file's values: flat in C order, in native byte order, read-only, mapped if possible."""
+    with _blaming(file):
+        return _open(file).load()
+
+
+def describe(file: DataFile) -> tuple[str, int]:
+    """The dtype and length that read_array will give. Of a large binary file, reads the header."""
+    with _blaming(file):
+        stored = _open(file)
+        if stored.size <= SMALL:
+            stored.load()
+    return stored.dtype.name, stored.size
+
+
+def _open(file: DataFile) -> Stored:
+    status = Path(file.path).stat()
+    if not Path(file.path).is_file():
+        raise UserError("it is not a regular file")
+    version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _open_version(replace(file, y=None, index=None), version)
+
+
+@lru_cache(maxsize=3)  # A sweep's plan asks about the same x, y and index many times.
+def _open_version(file: DataFile, version: tuple[int, ...]) -> Stored:
+    suffix = Path(file.path).suffix.lower()
+    if suffix not in FORMATS:
+        known = ", ".join(filter(None, FORMATS))
+        raise UserError(f"{suffix} files cannot be read; the formats are {known}")
+    open_format, option = FORMATS[suffix]
+    for name, value in (("key", file.key), ("column", file.column)):
+        if value is not None and name != option:
+            raise UserError(
+                f"this format has no {name}s" + (f"; give a {option}" if option else "")
+            )
+    if file.dtype is not None and file.dtype not in DTYPES:
+        raise UserError(f"unknown dtype {file.dtype!r}; choose from {', '.join(DTYPES)}")
+
+    stored = open_format(file)
+    if stored.size > MAX_N:
+        raise UserError(f"it holds {stored.size:,} values, and the limit is {MAX_N:,}")
+    dtype = target_dtype(stored.dtype, file.dtype)
+
+    def load() -> Array:
+        array = convert(np.asarray(stored.load()).reshape(-1), dtype)
+        array.flags.writeable = False
+        return array
+
+    return Stored(DTYPES[dtype], stored.size, cache(load) if stored.size <= SMALL else load)
+
+
+@contextmanager
+def _blaming(file: DataFile) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{file.path}: {error}") from None
+    except FileNotFoundError:
+        raise UserError(f"{file.path}: no such file") from None
+    except PermissionError:
+        raise UserError(f"{file.path}: permission denied") from None
+    except MemoryError:
+        raise UserError(f"{file.path}: too large for memory; .npy is read in pieces") from None
+    except Exception as error:  # Each format's library has its own errors, with no common base.
+        raise UserError(
+            f"{file.path}: it is damaged, truncated or not what its suffix says ({error})"
+        ) from error

@@ -36,7 +36,7 @@ class Total:
         digits = [size >> at & DIGIT_MASK for at in range(0, size.bit_length() + 1, DIGIT_BITS)]
         condition = None
         if size and special[0] == 0:
-            condition = float(min(Fraction(gains - losses, size), sys.float_info.max))
+            condition = float(min(Fraction(gains - losses, size), Fraction(sys.float_info.max)))
         return Answer(
             dtype,
             np.array(digits, np.int32)[:, None],

@@ -6,10 +6,10 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 
 from reducelab.numerics.dtypes import DTYPES, INTEGERS, Array
+from reducelab.numerics.floats import FLOAT_FORMATS
 from reducelab.numerics.terms import DIGIT_BITS
 
 HEAD_BITS = 62
@@ -24,13 +24,6 @@ class Leading:
     head: Array  # the first HEAD_BITS bits, as an integer
     tail: Array  # at least 47 more, as a fraction of one
     sticky: Array  # whether any bit at all is set below the head
-
-
-def last_place(exponent: Array, dtype: str) -> Array:
-    """log2 of a float dtype's spacing at values of these exponents, with no upper limit."""
-    info = ml_dtypes.finfo(DTYPES[dtype])
-    place: Array = np.maximum(exponent, int(info.minexp)) - int(info.nmant)
-    return place
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +89,7 @@ class Answer:
 
     def _round(self, dtype: str) -> Array:
         leading = self.leading
-        place = last_place(leading.exponent, dtype)
+        place = FLOAT_FORMATS[dtype].last_place(leading.exponent)
         # With more than HEAD_BITS dropped the value is under half the smallest subnormal.
         dropped = np.minimum(place - leading.exponent + HEAD_BITS - 1, 63).astype(np.int64)
         kept = leading.head >> dropped

@@ -6,8 +6,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from reducelab.numerics.answer import HEAD_BITS, Answer, last_place
+from reducelab.numerics.answer import HEAD_BITS, Answer
 from reducelab.numerics.dtypes import FLOATS, Array
+from reducelab.numerics.floats import FLOAT_FORMATS
 
 LARGEST = sys.float_info.max  # A finite result has a finite error: inf means something else.
 
@@ -40,7 +41,9 @@ def measure_error(result: Array, answer: Answer, dtype: str) -> Error:
             relative = _integer_relative(ulps, wanted)
         else:
             result = result.astype(np.float64)
-            place = last_place(answer.leading.exponent, dtype) if dtype in FLOATS else np.array(0)
+            place = np.array(0)
+            if dtype in FLOATS:
+                place = FLOAT_FORMATS[dtype].last_place(answer.leading.exponent)
             ulps = _float_distance(result, wanted.astype(np.float64), place)
             relative = _float_relative(result, answer)
         worst = int(ulps.argmax())
@@ -84,10 +87,13 @@ def _float_relative(result: Array, answer: Answer) -> float | None:
         return None
     if not np.isfinite(result[counted]).all():
         return np.inf
-    scaled = np.ldexp(np.where(answer.negative, -result, result), HEAD_BITS - 1 - leading.exponent)
-    low = leading.head & 0x1FF  # The head's bits beyond float64's precision.
-    gap = np.abs(scaled - (leading.head - low) - low - leading.tail)
+    # Scaled so that the exact value is in [1, 2), and taken away a float64's worth at a time.
+    scaled = np.ldexp(np.where(answer.negative, -result, result), -leading.exponent)
+    unit = 2.0 ** (1 - HEAD_BITS)
+    low = leading.head & 0x1FF
+    high = (leading.head - low) * unit
+    gap = np.abs(scaled - high - low * unit - leading.tail * unit)
     gap = np.maximum(gap, leading.sticky * 2.0**-200)  # Tiny is not the same as exact.
-    worst = int(np.where(counted, gap / leading.head, -1).argmax())
+    worst = int(np.where(counted, gap / high, -1).argmax())
     exact = Fraction(answer.fraction(worst))
-    return float(min(abs(Fraction(float(result[worst])) / exact - 1), LARGEST))
+    return float(min(abs(Fraction(float(result[worst])) / exact - 1), Fraction(LARGEST)))

@@ -7,10 +7,10 @@ digits can be added into one without overflow.
 
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 
 from reducelab.numerics.dtypes import Array
+from reducelab.numerics.floats import FLOAT_FORMATS
 
 DIGIT_BITS = 27
 DIGIT_MASK = (1 << DIGIT_BITS) - 1
@@ -38,7 +38,7 @@ def split(values: Array) -> Terms:
         whole = values.astype(np.int64)
         exponent = np.zeros(values.size, np.int32)
     else:
-        bits = ml_dtypes.finfo(values.dtype).nmant + 1
+        bits = FLOAT_FORMATS[values.dtype.name].precision
         fraction, exponent = np.frexp(values.astype(np.float32) if bits < 24 else values)
         whole = (fraction * 2.0**bits).astype(np.int64)
         exponent -= bits

@@ -1,0 +1,273 @@
+"""Users' files give their values unchanged, or a message that names the cause."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from safetensors.numpy import save_file
+
+from reducelab.data import delimited, readers
+from reducelab.data.files import DataFile, file_input, is_file, read_array
+from reducelab.errors import UserError
+from reducelab.numerics.dtypes import DTYPES, Array
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+BINARY = ["npy", "npz", "safetensors", "bin", "parquet"]
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.chdir(tmp_path)
+
+
+def write(array: Array, suffix: str = "npy", name: str = "x") -> DataFile:
+    path, other = f"{name}.{suffix}", np.ones(array.size)
+    unnamed = "bfloat16" if array.dtype.name == "bfloat16" else None
+    if suffix == "npy":
+        np.save(path, array)
+        return DataFile(path, dtype=unnamed)
+    if suffix == "npz":
+        np.savez_compressed(path, other=other, weights=array)
+        return DataFile(path, key="weights", dtype=unnamed)
+    if suffix == "safetensors":
+        save_file({"other": other, "weights": array}, path)
+        return DataFile(path, key="weights")
+    if suffix == "parquet":
+        pq.write_table(pa.table({"other": other, "weights": array.ravel()}), path)
+        return DataFile(path, column="weights")
+    array.tofile(path)
+    return DataFile(path, dtype=array.dtype.name)
+
+
+def read_text(text: str, column: str | None = "value", dtype: str | None = None) -> Array:
+    Path("x.csv").write_bytes(text.encode())
+    readers._open_version.cache_clear()
+    return read_array(DataFile("x.csv", column=column, dtype=dtype))
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (0,)])
+@pytest.mark.parametrize(
+    ("suffix", "dtype"),
+    [(s, d) for s in BINARY for d in DTYPES if (s, d) != ("parquet", "bfloat16")],
+)
+def test_binary_formats_keep_every_bit(suffix: str, dtype: str, shape: tuple[int, ...]) -> None:
+    raw = np.random.default_rng(0).bytes(int(np.prod(shape)) * DTYPES[dtype].itemsize)
+    source = file_input("sum", write(np.frombuffer(raw, DTYPES[dtype]).reshape(shape), suffix))
+    assert source.dtype == dtype
+    assert source.arrays()["x"].tobytes() == raw
+
+
+def test_byte_order_and_memory_order_do_not_matter() -> None:
+    array = read_array(write(np.asfortranarray(np.arange(6, dtype=">f4").reshape(2, 3))))
+    assert array.tobytes() == np.arange(6, dtype=np.float32).tobytes()
+
+
+@pytest.mark.parametrize("suffix", BINARY)
+def test_a_truncated_file_is_refused_by_name(suffix: str) -> None:
+    file = write(np.arange(100.0), suffix)
+    Path(file.path).write_bytes(Path(file.path).read_bytes()[:-3])
+    with pytest.raises(UserError, match=f"^x.{suffix}: .*truncated"):
+        file_input("sum", file)
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        (DataFile("missing.npy"), "missing.npy: no such file"),
+        (DataFile("."), "not a regular file"),
+        (DataFile("x.npz"), "say which key.*'other', 'weights'"),
+        (DataFile("x.safetensors", key="weight"), "no key 'weight'.*'weights', 'other'"),
+        (DataFile("x.parquet"), "say which column.*'other', 'weights'"),
+        (DataFile("x.npz", column="weights"), "no columns; give a key"),
+        (DataFile("x.bin"), "needs a dtype"),
+        (DataFile("x.bin", dtype="float"), "unknown dtype 'float'"),
+        (DataFile("x.xlsx", dtype="float32"), ".xlsx files cannot be read"),
+    ],
+)
+def test_a_wrong_description_says_what_to_give(file: DataFile, message: str) -> None:
+    for suffix in (*BINARY, "xlsx"):
+        write(np.ones(2), suffix)
+    with pytest.raises(UserError, match=message):
+        file_input("sum", file)
+
+
+@pytest.mark.parametrize(
+    ("array", "dtype", "message"),
+    [
+        (np.array([{}]), "float32", "pickled"),
+        (np.array([1j]), "float32", "not a real number"),
+        (np.array(["1"]), "float32", "not a real number"),
+        (np.ones(1, np.uint8), None, "uint8 is not supported"),
+        (np.ones(1, DTYPES["bfloat16"]), None, "if they are bfloat16"),
+        (np.array([1, 1.5]), "int32", "element 1, which is 1.5"),
+        (np.array([np.nan]), "int64", "cannot hold"),
+        (np.array([2.0**63]), "int64", "cannot hold"),
+        (np.array([2**63], np.uint64), "int64", "cannot hold"),
+        (np.array([1e5]), "float16", "cannot hold"),
+    ],
+)
+def test_nothing_is_cast_or_unpickled_silently(
+    array: Array, dtype: str | None, message: str
+) -> None:
+    with pytest.raises(UserError, match=message):
+        file_input("sum", DataFile(write(array).path, dtype=dtype))
+
+
+@pytest.mark.parametrize(
+    ("array", "dtype", "expected"),
+    [
+        (np.array([255], np.uint8), "int32", 255),
+        (np.array([True]), "int32", 1),
+        (np.array([-3], DTYPES["bfloat16"]), "int64", -3),
+        (np.array([1 + 2**-8 + 2**-40]), "bfloat16", 1 + 2**-7),
+        (np.array([np.inf]), "float16", np.inf),
+    ],
+)
+def test_a_requested_conversion_rounds_once(array: Array, dtype: str, expected: float) -> None:
+    file = DataFile(write(array, "safetensors").path, key="weights", dtype=dtype)
+    converted = read_array(file)
+    assert (converted.dtype.name, float(converted[0])) == (dtype, expected)
+
+
+def test_an_archive_is_not_read_as_raw_values() -> None:
+    Path(write(np.ones(8), "npz").path).rename("model.bin")
+    with pytest.raises(UserError, match="zip archive"):
+        read_array(DataFile("model.bin", dtype="float16"))
+
+
+def test_missing_parquet_values_are_not_dropped() -> None:
+    pq.write_table(pa.table({"value": [1.0, None]}), "x.parquet")
+    with pytest.raises(UserError, match="lacks 1 of its values"):
+        file_input("sum", DataFile("x.parquet"))
+
+
+def test_the_limits_are_enforced(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(readers, "MAX_N", 3)
+    monkeypatch.setattr(delimited, "MAX_BYTES", 3)
+    with pytest.raises(UserError, match="the limit is 3"):
+        file_input("sum", write(np.ones(4)))
+    with pytest.raises(UserError, match="text is limited"):
+        read_text("value\n1\n")
+
+
+def test_second_operands_come_from_files_or_have_defaults() -> None:
+    x = write(np.array([1.0, 2.0, 3.0]))
+    y, index = write(np.array([4.0, 5.0, 6.0]), name="y"), write(np.array([2, 0, 4]), name="i")
+    both = DataFile(x.path, y=y, index=index)
+    assert file_input("dot", x).arrays()["y"].tolist() == [1, 2, 3]
+    assert file_input("dot", both).arrays()["y"].tolist() == [4, 5, 6]
+    assert file_input("scatter", x, 3, "sorted").arrays()["index"].tolist() == [0, 1, 2]
+    scatter = file_input("scatter", both, skew="zipf")
+    assert (scatter.bins, scatter.skew, scatter.index_dtype) == (5, None, "int64")
+    narrowed = file_input("scatter", both, index_dtype="int32").arrays()["index"]
+    assert (narrowed.dtype, narrowed.tolist()) == (np.int32, [2, 0, 4])
+
+
+@pytest.mark.parametrize(
+    ("op", "partner", "message"),
+    [
+        ("dot", [1.0], "lengths differ"),
+        ("dot", [1, 2], "float64 but other.npy is int64"),
+        ("scatter", [0], "lengths differ"),
+        ("scatter", [0, 4], "other.npy holds 4, which is out of range"),
+        ("scatter", [0, -1], "holds -1"),
+        ("scatter", [0.0, 1.0], "must hold integers"),
+    ],
+)
+def test_a_second_operand_must_fit(op: str, partner: list[float], message: str) -> None:
+    other = write(np.array(partner), name="other")
+    with pytest.raises(UserError, match=message):
+        file_input(op, DataFile(write(np.ones(2)).path, y=other, index=other), bins=4)
+
+
+def test_a_file_that_changed_after_planning_is_noticed() -> None:
+    source = file_input("sum", write(np.ones(2)))
+    write(np.ones(3))
+    with pytest.raises(UserError, match="now holds 3 values"):
+        source.arrays()
+
+
+def test_the_label_has_no_directory() -> None:
+    path = Path(write(np.ones(2), "npz").path).resolve()
+    assert file_input("sum", DataFile(str(path), key="weights")).label == "x.npz:weights"
+
+
+def test_paths_are_told_from_dataset_names() -> None:
+    assert all(map(is_file, ["x.npy", "data/x", "normal.npy", "./ones"]))
+    assert not any(map(is_file, ["normal", "normla", "constant:0.1", "constnt:0.1"]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,value\na,1234.5\nb,-0.25\n",
+        "\ufeffVALUE ;name\r\n1234,5;a\r\n-0,25;b\r\n",
+        "sep=;\nname;value\na;1.234,50\n;\nb;\u22120,25\n;\n",
+        'Value,\nReport for 2024,\n,\nname,value\n"a, b","1,234.5"\nc,-2.5E-01\n\nSource: us,\n',
+        "name\tvalue\na\t1 234,5\nname\tvalue\nb\t-0,25",
+        "value\n1234,5\n-0,25\n",
+    ],
+)
+def test_spreadsheet_text_reads_like_clean_text(text: str) -> None:
+    assert read_text(text).tolist() == [1234.5, -0.25]
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [("1\n-2\n", None), ("Title\n\nvalue\n1\n-2\n", None), ("7,1\n8,-2\n", "#2")],
+)
+def test_a_column_need_not_have_a_name(text: str, column: str | None) -> None:
+    values = read_text(text, column)
+    assert (values.dtype, values.tolist()) == (np.int64, [1, -2])
+
+
+def test_text_keeps_its_precision() -> None:
+    assert read_text("value\n9007199254740993\n").tolist() == [2**53 + 1]
+    assert read_text("value\n0.30000000000000004\n-inf\n").tolist() == [0.1 + 0.2, -np.inf]
+    assert read_text("value\n0.1\n", dtype="float32").tobytes() == np.float32(0.1).tobytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "message"),
+    [
+        ("name,value\na,1\nb,2\nTotal,3\n", "value", "line 4 is a totals row"),
+        ("name,value\na,1\nb,\n", "value", "line 3 has no value"),
+        ("name,value\na,1\nb,#DIV/0!\n", "value", "line 3: '#DIV/0!' is not a number"),
+        ("name,value,note\na,1,5,fine\n", "value", "line 2 has more cells"),
+        ("name;value\na;1.234\n", "value", "line 2: '1.234' could have"),
+        ("name;value\na;1.5\nb;2,5\n", "value", "one decimal mark"),
+        ("value,value\n1,2\n", "value", "2 columns named"),
+        ('name,value\n"a,1\nb,2\n', "value", "quoting"),
+        ("Title\nname,amount\na,1\n", "value", "no column 'value'.*'name', 'amount'"),
+        ("1,5\n2,25\n", None, "say which column.*'#1', '#2'"),
+        ("value\nn/a\n1\n", None, "line 2: 'n/a'"),
+        ("value\nabout 3\n1\n", None, "line 2: 'about 3'"),
+        ("value\n99999999999999999999\n", None, "too large for int64"),
+        ("value\n1e999\n", None, "too large for float64"),
+        ("value\n", "value", "no values"),
+        ("", None, "empty"),
+    ],
+)
+def test_doubtful_text_is_refused_with_its_cause(
+    text: str, column: str | None, message: str
+) -> None:
+    with pytest.raises(UserError, match=message):
+        read_text(text, column)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("value\n1\n2\n4\n7\n", "line 5 is the sum"), ("value\n1\n\n2\n4\n9\n", "above line 4")],
+)
+def test_what_may_be_a_total_or_a_missing_value_is_pointed_out(text: str, message: str) -> None:
+    with pytest.warns(UserWarning, match=message):
+        assert read_text(text).size == 4
+
+
+def test_text_in_another_encoding_is_refused() -> None:
+    Path("x.csv").write_text("value\n1\n", encoding="utf-16")
+    with pytest.raises(UserError, match="not UTF-8"):
+        read_array(DataFile("x.csv"))
