@@ -3,3 +3,31 @@
 
 class UserError(ValueError):
     """Something that the user gave is wrong. The message names it and says how to mend it."""
+
+
+class NotMeasured(Exception):
+    """A cell that cannot be measured, in a process that can go on. The message is the reason."""
+
+    status: str
+
+
+class Unsupported(NotMeasured):
+    status = "unsupported"
+
+
+class Unavailable(NotMeasured):
+    """A library or compiler is not installed."""
+
+    status = "unavailable"
+
+
+class CompileError(NotMeasured):
+    status = "compile-error"
+
+
+class OutOfMemory(NotMeasured):
+    status = "out-of-memory"
+
+
+class OverBudget(NotMeasured):
+    status = "over-budget"

@@ -1,0 +1,29 @@
+# `make report` and `make test` each do all their own set-up, into .venv/.
+# CUDA 12's wheels also run on newer drivers; `make report CUDA=13` takes CUDA 13's instead.
+PYTHON ?= python3
+CUDA ?= 12
+BIN := .venv/bin
+INSTALLED := .venv/installed-cuda$(CUDA)
+
+.PHONY: report test lint setup
+
+report: $(INSTALLED)
+	$(BIN)/snakemake --cores 1
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/snakemake --lint
+
+setup: $(INSTALLED)
+
+# CuPy's builds for the two CUDA versions cannot share an environment, so it is made afresh.
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv $(if $(wildcard $@),,--clear) .venv
+	$(BIN)/python -m pip install --quiet --editable ".[cuda$(CUDA),slurm,test,lint]"
+	touch $@

@@ -1,0 +1,134 @@
+# The default sweep. README.md beside this file explains each key.
+# Yours need hold only the keys that it changes: snakemake --cores 1 --configfile mine.yaml
+
+backends: [cuda, opencl, host]
+devices: [auto]
+targets:
+  - name: local
+kernels: []
+data: []
+only: []
+
+seed: 0
+cell_seconds: 0.06
+run_seconds: 0.1
+timeout_seconds: 20
+cpu_max_n: 2^24
+
+experiments:
+  - name: sum-speed
+    measure: [time]
+    variants: &sums [atomic, cas_loop, interleaved, sequential, several_per_thread, warp_shuffle,
+      block_atomic, two_pass, last_block, compensated, wide, tuned, cub, cub_reproducible, cupy,
+      torch, pyopencl, numpy]
+    backends: &devices [cuda, opencl]
+    sizes: [2^12, 2^16, 2^20, 2^24, 2^28]
+    caches: [cold, warm]
+
+  - name: sum-error
+    measure: [accuracy, determinism]
+    variants: *sums
+    backends: *devices
+    datasets: [uniform, normal, wide]
+    sizes: [2^20]
+    runs: 10
+
+  - name: sum-conditioning
+    measure: [accuracy]
+    variants: *sums
+    backends: *devices
+    datasets: ["cancelling:1e2", "cancelling:1e5", "cancelling:1e8", "cancelling:1e12",
+      "values:2^40,1,-2^40", "values:2^24,1,2^-40", "values:2^127,2^127,-2^127",
+      "values:2^-149,2^-149,2^-149", "values:inf,1"]
+    sizes: [2^16]
+
+  - name: sum-dtypes
+    measure: [time, accuracy, determinism]
+    variants: [sequential, tuned, cub, cub_reproducible]
+    backends: *devices
+    dtypes: [float16, bfloat16, float64, int32, int64]
+    sizes: [2^24]
+    runs: 5
+
+  - name: dot
+    op: dot
+    measure: [time, accuracy, determinism]
+    variants: [two_pass, two_pass_no_fma, compensated, tuned]
+    backends: *devices
+    sizes: [2^20, 2^24]
+    runs: 5
+
+  - name: scatter
+    op: scatter
+    measure: [time, accuracy, determinism]
+    variants: [atomic, block_copy, warp_aggregated, fixed_point, tuned, torch, torch_deterministic]
+    backends: *devices
+    sizes: [2^22]
+    bins: [16, 2^16]
+    skews: [uniform, zipf]
+    runs: 5
+
+  # 1,000 blocks of 1,024 threads each add their thread index, or 1.
+  - name: changing-total
+    question: 1
+    measure: [time, determinism]
+    variants: [atomic, atomic_system, two_pass]
+    backends: *devices
+    dtypes: [float32, float64]
+    datasets: ["sawtooth:1024", ones]
+    sizes: [1000 * 1024]
+    block: 1024
+    runs: 100
+    cell_seconds: 0.5
+
+  - name: racy-dot
+    question: 2
+    op: dot
+    measure: [time, accuracy, determinism]
+    variants: [racy_thread, racy_block, grid_rounded_down, atomic, block_atomic, two_pass]
+    backends: *devices
+    datasets: [ones]
+    sizes: [256, 1000, 2^14, 10^6]
+
+  - name: cleared-total
+    question: 3
+    measure: [time, accuracy, determinism]
+    variants: [clear_in_kernel, atomic]
+    backends: *devices
+    dtypes: [float64]
+    datasets: [ramp]
+    sizes: [2^8, 2^10, 2^12, 2^14, 2^17]
+    run_seconds: 1
+
+  - name: which-race
+    question: 4
+    measure: [time, accuracy, determinism]
+    variants: [elementwise, racy_thread, racy_block, missing_barrier, atomic, block_atomic,
+      sequential, serial, omp_racy, omp_atomic, omp_reduction]
+    dtypes: [int32]
+    datasets: [ones]
+    sizes: [32, 2^12, 2^20]
+    runs: 100
+
+  - name: error-growth
+    question: 5
+    measure: [accuracy]
+    variants: [serial, atomic, block_atomic, sequential, two_pass, compensated, tuned]
+    datasets: [uniform]
+    sizes: [2^8, 2^10, 2^12, 2^14, 2^16, 2^18, 2^20, 2^22]
+
+  - name: other-atomics
+    question: 5
+    measure: [time, accuracy, determinism]
+    variants: [atomic, atomic_native, atomic_system, cas_loop, exchange_loop, lock, fixed_point]
+    backends: *devices
+    datasets: [uniform]
+    sizes: [2^12, 2^16]
+
+  - name: simulation
+    question: 5
+    measure: [simulation]
+    variants: [atomic, two_pass]
+    backends: *devices
+    datasets: [uniform]
+    sizes: [2^14]

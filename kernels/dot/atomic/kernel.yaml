@@ -1,0 +1,2 @@
+like: ../../sum/atomic
+about: Every thread adds its product to one cell with an atomic. Right, slow, and different on every run.

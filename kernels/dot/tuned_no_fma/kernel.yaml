@@ -1,0 +1,3 @@
+like: ../tuned
+about: The tuned dot product with each product rounded before it is added. The loads hide the extra instruction.
+fma: false

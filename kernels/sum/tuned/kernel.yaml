@@ -1,0 +1,24 @@
+about: >-
+  The fastest plain reduction here. On a GPU, each thread keeps several 16-byte loads in flight and
+  the grid just fills the chip; on a CPU, each core streams through stretches of its own. The order
+  is fixed, so the bits repeat from run to run. 16-bit floats are added in float32.
+family: tuned
+repeats: runs
+accumulator: single
+block: min(512, max_block)
+grid: max(1, min(ceil(n * itemsize / (16 * block)), 4 * units))
+cuda:
+  buffers:
+    partials: {type: accumulator, count: grid}
+    ticket: {type: uint32, count: 1, clear: once}
+  stages:
+    - {kernel: reduce, args: [inputs, n, partials, ticket, out]}
+opencl:
+  block: 1 if cpu else 2 ^ floor(log2(min(512, max_block)))
+  grid: max(1, min(ceil(n * itemsize / (2 ^ 18 if cpu else 16 * block)), 4 * units))
+  buffers:
+    partials: {type: accumulator, count: grid}
+  stages:
+    - {kernel: reduce, args: [inputs, n, out, {local: block * accsize}], when: grid == 1}
+    - {kernel: reduce, args: [inputs, n, partials, {local: block * accsize}], when: grid > 1}
+    - {kernel: finish, args: [partials, grid, out, {local: block * accsize}], grid: 1, when: grid > 1}

@@ -1,0 +1,45 @@
+"""Fixtures that run a test on every device present."""
+
+from functools import cache
+
+import pytest
+
+from reducelab.backends import list_devices, open_device
+
+
+@cache
+def usable(backend):
+    return [info for info in list_devices(backend) if info.status == "ok"]
+
+
+opened = cache(lambda backend, position: open_device(usable(backend)[position]))
+
+DEVICE_FIXTURES = {
+    "device": ("cuda", "opencl"),
+    "any_device": ("cuda", "opencl", "host"),
+    "cuda_device": ("cuda",),
+    "opencl_device": ("opencl",),
+}
+
+
+def pytest_generate_tests(metafunc):
+    for fixture, backends in DEVICE_FIXTURES.items():
+        if fixture in metafunc.fixturenames:
+            if "opencl" in backends and not usable("opencl"):
+                pytest.fail("The tests need an OpenCL device; `make setup` installs PoCL.")
+            found = [
+                pytest.param((backend, position), id=f"{backend}-{info.kind}")
+                for backend in backends
+                for position, info in enumerate(usable(backend))
+            ]
+            metafunc.parametrize(fixture, found, indirect=True)
+
+
+def _open(request):
+    return opened(*request.param)
+
+
+device = pytest.fixture(_open, name="device")
+any_device = pytest.fixture(_open, name="any_device")
+cuda_device = pytest.fixture(_open, name="cuda_device")
+opencl_device = pytest.fixture(_open, name="opencl_device")

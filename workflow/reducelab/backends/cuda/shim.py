@@ -1,0 +1,65 @@
+"""Building and loading the library through which CUB is called.
+
+CUB's host side is C++, out of NVRTC's reach, so this one file needs nvcc.
+"""
+
+import ctypes
+import json
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from cuda import pathfinder
+
+from reducelab.errors import CompileError, Unavailable
+from reducelab.files import write_text
+from reducelab.layout import KERNELS
+
+SOURCE = KERNELS / "sum" / "cub" / "kernel.cu"
+LIBRARY, NOTE = "libcub.so", "build.json"
+
+
+def find_nvcc() -> str | None:
+    return shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+
+
+def build(folder: Path, architectures: Sequence[str]) -> None:
+    """Leave in `folder` the library, or a note of why there is none."""
+    folder.mkdir(parents=True, exist_ok=True)
+    write_text(folder / NOTE, json.dumps(_build(folder, architectures)))
+
+
+def _build(folder: Path, architectures: Sequence[str]) -> dict[str, str]:
+    if not architectures:
+        return {"unavailable": "there was no GPU to build the CUB shim for"}
+    if not (nvcc := find_nvcc()):
+        return {"unavailable": "the CUB shim needs nvcc on the PATH"}
+    flags = ["-O3", "-std=c++17"]
+    for number in sorted({arch.removeprefix("sm_") for arch in architectures}):
+        # PTX as well, for a newer GPU in the same partition.
+        flags.append(f"-gencode=arch=compute_{number},code=[sm_{number},compute_{number}]")
+    cccl = pathfinder.find_nvidia_header_directory("cccl")
+    command = [nvcc, *flags, "-shared", "-Xcompiler=-fPIC", *([f"-I{cccl}"] if cccl else [])]
+    answer = subprocess.run(
+        [*command, str(SOURCE), "-o", str(folder / LIBRARY)], capture_output=True, text=True
+    )
+    if answer.returncode:
+        return {"error": answer.stderr.strip()}
+    banner = subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout
+    return {"flags": " ".join(["nvcc", *re.findall(r"release ([\d.]+)", banner), *flags])}
+
+
+def load(folder: Path | None) -> tuple[ctypes.CDLL, str]:
+    """The library, and the versions and flags that it was built with."""
+    if folder is None:
+        raise Unavailable("the CUB shim was not built")
+    note = json.loads((folder / NOTE).read_bytes())
+    if "unavailable" in note:
+        raise Unavailable(note["unavailable"])
+    if "error" in note:
+        raise CompileError(note["error"])
+    library = ctypes.CDLL(str((folder / LIBRARY).resolve()))
+    version = library.cub_version()
+    return library, f"CUB {version // 100000}.{version // 100 % 1000}, {note['flags']}"

@@ -1,0 +1,1 @@
+"""Plain C and OpenMP, through the system's C compiler."""

@@ -1,0 +1,67 @@
+"""The host as a device. A buffer is a NumPy array of bytes, and a launch is a function call."""
+
+import ctypes
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import psutil
+
+from reducelab.backends.host import compiler
+from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
+from reducelab.catalogue.launch import Launch, Local
+from reducelab.errors import CompileError, OutOfMemory
+from reducelab.numerics.dtypes import Array
+
+
+class HostDevice:
+    def __init__(self, info: DeviceInfo) -> None:
+        self.info = info
+
+    def allocate(self, nbytes: int) -> Buffer:
+        if nbytes > (free := psutil.virtual_memory().available):
+            raise OutOfMemory(f"needs {nbytes:,} more bytes; the host has {free:,} free")
+        return np.empty(nbytes, np.uint8)
+
+    def write(self, buffer: Buffer, array: Array, offset: int = 0) -> None:
+        buffer[offset : offset + array.nbytes] = np.ascontiguousarray(array).view(np.uint8)
+
+    def read(self, buffer: Buffer, dtype: np.dtype[Any], count: int, offset: int = 0) -> Array:
+        return np.array(buffer[offset : offset + count * dtype.itemsize].view(dtype))
+
+    def fill(self, buffer: Buffer, nbytes: int, byte: int = 0) -> None:
+        buffer[:nbytes] = byte
+
+    def copy(self, target: Buffer, source: Buffer, nbytes: int) -> None:
+        target[:nbytes] = source[:nbytes]
+
+    def bind(
+        self, launch: Launch, args: Sequence[Buffer | np.generic | Local]
+    ) -> Callable[[], object]:
+        library = ctypes.CDLL(str(compiler.compile_c(launch.build)))
+        if not hasattr(library, launch.kernel):
+            raise CompileError(f"{launch.build.source.name} has no function {launch.kernel}")
+        return partial(getattr(library, launch.kernel), *map(_argument, args))
+
+    def flags(self, launch: Launch) -> list[str]:
+        return compiler.flags(launch.build)
+
+    def finish(self) -> None:
+        """Every call has finished by the time it returns."""
+
+    def mark(self) -> Mark:
+        return time.perf_counter_ns()
+
+    def reached(self, mark: Mark) -> bool:
+        return True
+
+    def elapsed_us(self, start: Mark, stop: Mark) -> float:
+        return float(stop - start) / 1e3
+
+
+def _argument(arg: Any) -> Any:
+    if isinstance(arg, np.generic):
+        return np.ctypeslib.as_ctypes(np.array(arg))
+    return arg.ctypes.data_as(ctypes.c_void_p)

@@ -1,0 +1,52 @@
+"""What the operating system says about this machine, with no driver loaded."""
+
+import os
+import platform
+import re
+from pathlib import Path
+
+from reducelab.hashing import digest
+
+GPU_VENDORS = {0x10DE: "NVIDIA", 0x1002: "AMD", 0x8086: "Intel"}
+PCI = Path("/sys/bus/pci/devices")
+NVIDIA_NODES = (Path("/dev/nvidiactl"), Path("/proc/driver/nvidia/version"))
+
+
+def gpu_vendors() -> set[str]:
+    """The makers of the GPUs that are plugged in, whether or not a driver serves them."""
+    found = {"NVIDIA"} if any(node.exists() for node in NVIDIA_NODES) else set()
+    for slot in PCI.glob("*"):
+        vendor = int((slot / "vendor").read_text(), 16)
+        if (slot / "class").read_text().startswith("0x03") and vendor in GPU_VENDORS:
+            found.add(GPU_VENDORS[vendor])
+    return found
+
+
+def gpus_hidden() -> bool:
+    return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles")
+
+
+def cpu_name() -> str:
+    model = re.search(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return model[1] if model else platform.machine()
+
+
+def cpu_hardware() -> str:
+    return digest(platform.node(), cpu_name())
+
+
+def cpu_cache_bytes() -> int:
+    """The largest cache, times the number of copies that the cores have between them."""
+    caches = {
+        (
+            int(size.read_text().strip().removesuffix("K")),
+            (size.parent / "shared_cpu_list").read_text(),
+        )
+        for size in Path("/sys/devices/system/cpu").glob("cpu*/cache/index*/size")
+    }
+    sizes = [kib for kib, _ in caches]
+    return 1024 * max(sizes) * sizes.count(max(sizes)) if sizes else 0
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))

@@ -1,0 +1,1 @@
+"""OpenCL, through PyOpenCL."""

@@ -1,0 +1,120 @@
+"""An OpenCL device and one in-order queue."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import psutil
+import pyopencl as cl
+
+from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
+from reducelab.catalogue.launch import Build, Launch, Local
+from reducelab.errors import CompileError, OutOfMemory, Unsupported
+from reducelab.numerics.dtypes import Array
+
+
+class OpenClDevice:
+    def __init__(self, info: DeviceInfo, queue: Any) -> None:
+        self.info, self.queue = info, queue
+        # The newest command. Its end is the mark: not every driver times a marker.
+        self.last: Any = None
+        self._programs: dict[Build, Any] = {}
+
+    def allocate(self, nbytes: int) -> Buffer:
+        limit = self.queue.device.max_mem_alloc_size
+        if self.info.limits.cpu:
+            limit = min(limit, psutil.virtual_memory().available)
+        if nbytes > limit:
+            raise OutOfMemory(f"needs a buffer of {nbytes:,} bytes; the device allows {limit:,}")
+        try:
+            buffer = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, max(nbytes, 1))
+            # Drivers allocate on first use. Make a shortage show here, not in some kernel.
+            cl.enqueue_fill_buffer(self.queue, buffer, np.uint8(0), 0, 1)
+        except cl.MemoryError:
+            raise OutOfMemory(f"the device has no room for {nbytes:,} more bytes") from None
+        return buffer
+
+    def write(self, buffer: Buffer, array: Array, offset: int = 0) -> None:
+        if array.size:
+            raw = np.ascontiguousarray(array).view(np.uint8)
+            self.last = cl.enqueue_copy(self.queue, buffer, raw, dst_offset=offset)
+
+    def read(self, buffer: Buffer, dtype: np.dtype[Any], count: int, offset: int = 0) -> Array:
+        array = np.empty(count, dtype)
+        if count:
+            cl.enqueue_copy(self.queue, array.view(np.uint8), buffer, src_offset=offset)
+        return array
+
+    def fill(self, buffer: Buffer, nbytes: int, byte: int = 0) -> None:
+        if nbytes:
+            # Drivers fill one pattern at a time, so a wider one is faster.
+            pattern = np.full(min(nbytes & -nbytes, 16), byte, np.uint8)
+            self.last = cl.enqueue_fill_buffer(self.queue, buffer, pattern, 0, nbytes)
+
+    def copy(self, target: Buffer, source: Buffer, nbytes: int) -> None:
+        if nbytes:
+            self.last = cl.enqueue_copy(self.queue, target, source, byte_count=nbytes)
+
+    def kernel(self, launch: Launch) -> Any:
+        """A new kernel object, with no arguments set."""
+        if launch.build not in self._programs:
+            program = cl.Program(self.queue.context, launch.build.source.text)
+            try:
+                with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+                    program.build(self.flags(launch), [self.queue.device], cache_dir=False)
+            except cl.Error:
+                raise CompileError(self._log(program)) from None
+            self._programs[launch.build] = program
+        try:
+            return cl.Kernel(self._programs[launch.build], launch.kernel)
+        except cl.Error:
+            raise CompileError(
+                f"{launch.build.source.name} has no kernel {launch.kernel}"
+            ) from None
+
+    def _log(self, program: Any) -> str:
+        return str(program.get_build_info(self.queue.device, cl.program_build_info.LOG)).strip()
+
+    def bind(
+        self, launch: Launch, args: Sequence[Buffer | np.generic | Local]
+    ) -> Callable[[], object]:
+        kernel = self.kernel(launch)
+        if kernel.num_args != len(args):
+            raise Unsupported(
+                f"{launch.kernel} takes {kernel.num_args} arguments; its manifest gives {len(args)}"
+            )
+        for position, arg in enumerate(args):
+            kernel.set_arg(position, _argument(arg))
+        rank = max(len(launch.grid), len(launch.block))
+        grid, block = ((*sizes, 1, 1)[:rank] for sizes in (launch.grid, launch.block))
+        items = tuple(groups * size for groups, size in zip(grid, block, strict=True))
+
+        # A kernel object does not keep its buffers alive, so the call holds on to `args`.
+        def enqueue(_args: object = args) -> None:
+            self.last = cl.enqueue_nd_range_kernel(self.queue, kernel, items, block)
+
+        return enqueue
+
+    def flags(self, launch: Launch) -> list[str]:
+        return [*launch.build.options(), *([] if launch.build.fma else ["-DRL_NO_FMA"])]
+
+    def finish(self) -> None:
+        self.queue.finish()
+
+    def mark(self) -> Mark:
+        return self.last
+
+    def reached(self, mark: Mark) -> bool:
+        self.queue.flush()
+        return bool(mark.command_execution_status == cl.command_execution_status.COMPLETE)
+
+    def elapsed_us(self, start: Mark, stop: Mark) -> float:
+        stop.wait()
+        return float(stop.profile.end - start.profile.end) / 1e3
+
+
+def _argument(arg: Buffer | np.generic | Local) -> Any:
+    if isinstance(arg, Local):
+        return cl.LocalMemory(max(arg.nbytes, 1))
+    return arg.tobytes() if isinstance(arg, np.generic) else arg

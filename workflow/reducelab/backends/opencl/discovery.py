@@ -1,0 +1,101 @@
+"""Finding OpenCL devices, and the GPUs that OpenCL should see and does not."""
+
+import ctypes
+import platform
+from typing import Any
+
+import pyopencl as cl
+
+from reducelab.backends import machine
+from reducelab.backends.cuda.discovery import gpu_hardware
+from reducelab.backends.opencl.device import OpenClDevice
+from reducelab.backends.protocol import Device, DeviceInfo
+from reducelab.catalogue.launch import Limits
+from reducelab.hashing import digest
+
+DRIVERS = {
+    "NVIDIA": "Install the driver's OpenCL library, and check that /etc/OpenCL/vendors/nvidia.icd "
+    "holds the line libnvidia-opencl.so.1.",
+    "AMD": "Install ROCm's OpenCL runtime, or Mesa's Rusticl.",
+    "Intel": "Install Intel's compute runtime (intel-opencl-icd).",
+}
+CL_DEVICE_UUID_KHR = 0x106A
+
+
+def _devices() -> list[Any]:
+    """Each device once, although the loader may list a platform twice."""
+    try:
+        platforms = {(p.name, p.version): p for p in cl.get_platforms()}
+    except cl.Error:
+        return []
+    return [device for each in platforms.values() for device in each.get_devices()]
+
+
+def list_devices() -> list[DeviceInfo]:
+    devices = _devices()
+    found = [describe(device, ordinal) for ordinal, device in enumerate(devices)]
+    served = {machine.GPU_VENDORS.get(d.vendor_id) for d in devices if d.type & cl.device_type.GPU}
+    for vendor in sorted(machine.gpu_vendors() - served):
+        if not (vendor == "NVIDIA" and machine.gpus_hidden()):
+            reason = f"An {vendor} GPU is present, but OpenCL does not list it. {DRIVERS[vendor]}"
+            found.append(
+                DeviceInfo("opencl", f"{vendor} GPU", "gpu", "unusable", reason, hardware=vendor)
+            )
+    if not found:
+        reason = (
+            "No OpenCL driver is installed. PoCL runs on any CPU: `pip install pyopencl[pocl]`."
+        )
+        found.append(DeviceInfo("opencl", "OpenCL device", "cpu", "unusable", reason))
+    return found
+
+
+def describe(device: Any, ordinal: int = 0) -> DeviceInfo:
+    cpu = bool(device.type & cl.device_type.CPU)
+    features = set(device.extensions.split())
+    if device.platform._get_cl_version() >= (3, 0) and device._get_cl_version() >= (3, 0):
+        features |= {feature.name for feature in device.opencl_c_features}
+    if "cl_nv_device_attribute_query" in features:
+        arch = f"sm_{device.compute_capability_major_nv}{device.compute_capability_minor_nv}"
+    else:
+        arch = platform.machine() if cpu else device.name.strip()
+    return DeviceInfo(
+        "opencl",
+        machine.cpu_name() if cpu else device.name.strip(),
+        "cpu" if cpu else "gpu",
+        ordinal=ordinal,
+        hardware=machine.cpu_hardware() if cpu else _hardware(device, ordinal),
+        platform=f"{device.platform.name} {device.name} {device.driver_version if cpu else ''}",
+        arch=arch,
+        limits=Limits(
+            cpu=cpu,
+            units=device.max_compute_units,
+            max_block=device.max_work_group_size,
+            local_bytes=device.local_mem_size,
+            features=frozenset(features),
+        ),
+        memory_bytes=device.global_mem_size,
+        cache_bytes=machine.cpu_cache_bytes() if cpu else device.global_mem_cache_size,
+        versions={
+            "driver": device.driver_version,
+            "platform": f"{device.platform.name}, {' '.join(device.platform.version.split()[:4])}",
+            "compiler": device.opencl_c_version.strip(),
+            "pyopencl": cl.VERSION_TEXT,
+        },
+    )
+
+
+def _hardware(device: Any, ordinal: int) -> str:
+    """The UUID that CUDA also reports, so that both backends know one card by one name."""
+    if "cl_khr_device_uuid" not in device.extensions:
+        return digest(platform.node(), device.name, ordinal)
+    # PyOpenCL has no name for this query, so it goes to the loader that PyOpenCL is linked to.
+    uuid = ctypes.create_string_buffer(16)
+    query = ctypes.CDLL(cl._cl.__file__).clGetDeviceInfo
+    query(ctypes.c_void_p(device.int_ptr), CL_DEVICE_UUID_KHR, ctypes.c_size_t(16), uuid, None)
+    return gpu_hardware(uuid.raw)
+
+
+def open_device(info: DeviceInfo) -> Device:
+    context = cl.Context([_devices()[info.ordinal]])
+    queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+    return OpenClDevice(info, queue)

@@ -1,0 +1,87 @@
+"""A variant made ready to run on one input: our kernels and the libraries behind one interface."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+from reducelab.backends.protocol import Buffer, Device
+from reducelab.catalogue.launch import Problem, Shape, check_dtype, plan_launch
+from reducelab.catalogue.variants import Variant
+from reducelab.numerics.dtypes import DTYPES, Array
+
+
+@dataclass(frozen=True)
+class Request:
+    device: Device
+    variant: Variant
+    problem: Problem
+    inputs: Mapping[str, Buffer]
+    shape: Shape = field(default_factory=Shape)
+    shim: Path | None = None  # the folder that the CUB shim was built in
+
+
+@dataclass(frozen=True)
+class Operation:
+    enqueue: Callable[[], object]  # the whole operation: clearing, every stage, the last rounding
+    fetch: Callable[[], Array]  # waits, and gives the answer's cells or the partials
+    accumulator: str
+    result_dtype: str
+    flags: str | None = None
+    block: int | None = None
+    grid: int | None = None
+    on_host: bool = False  # runs in the calling thread, so the host's clock times it
+    restore: Callable[[], object] = lambda: None  # undoes damage to the input; not timed
+
+    def run(self) -> Array:
+        self.restore()
+        self.enqueue()
+        return self.fetch()
+
+
+def make_operation(request: Request) -> Operation:
+    """Raises NotMeasured where the variant cannot run on this problem and device."""
+    check_dtype(request.variant, request.problem.dtype)
+    if adapter := request.variant.manifest.get("adapter"):
+        operation: Operation = import_module(f"reducelab.backends.adapters.{adapter}").make(request)
+        return operation
+    return kernel_operation(request)
+
+
+def kernel_operation(request: Request) -> Operation:
+    device, problem = request.device, request.problem
+    plan = plan_launch(request.variant, problem, device.info.limits, request.shape)
+    buffers = dict(request.inputs)
+    steps: list[Callable[[], object]] = []
+    restores: list[Callable[[], object]] = []
+    if request.variant.manifest.get("overwrites_input"):
+        for role, dtype in problem.input_dtypes().items():
+            nbytes = problem.n * dtype.itemsize
+            buffers[role] = device.allocate(nbytes)
+            restores.append(partial(device.copy, buffers[role], request.inputs[role], nbytes))
+    for name, scratch in plan.buffers.items():
+        buffers[name] = device.allocate(scratch.nbytes)
+        # All ones is NaN or -1: reading a cell that nothing wrote cannot pass for a zero.
+        device.fill(buffers[name], scratch.nbytes, 0 if scratch.clear == "once" else 0xFF)
+        if scratch.clear == "always":
+            steps.append(partial(device.fill, buffers[name], scratch.nbytes))
+    for launch in plan.launches:
+        args = [buffers[arg] if isinstance(arg, str) else arg for arg in launch.args]
+        steps.append(device.bind(launch, args))
+    return Operation(
+        enqueue=partial(_call_each, steps),
+        fetch=partial(device.read, buffers["out"], DTYPES[plan.result_dtype], plan.out_cells),
+        accumulator=plan.accumulator,
+        result_dtype=plan.result_dtype,
+        flags=" ".join(device.flags(plan.launches[0])) if plan.launches else None,
+        block=plan.block,
+        grid=plan.grid,
+        on_host=device.info.backend == "host",
+        restore=partial(_call_each, restores),
+    )
+
+
+def _call_each(steps: list[Callable[[], object]]) -> None:
+    for step in steps:
+        step()

@@ -1,0 +1,63 @@
+"""A sweep's config, as it is typed, made regular and checked against its schema."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import PurePath
+from typing import Any
+
+import yaml
+
+from reducelab.catalogue.validation import read_yaml, validate
+from reducelab.layout import CONFIGS, SCHEMAS
+
+
+@cache
+def _schema() -> dict[str, Any]:
+    schema: dict[str, Any] = read_yaml(SCHEMAS / "config.schema.yaml")
+    return schema
+
+
+def load_config(given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given` over the default config. A key that is given replaces the default's whole."""
+    config: dict[str, Any] = _regular({**read_yaml(CONFIGS / "config.yaml"), **given}, _schema())
+    validate(config, "config", "the config")
+    return config
+
+
+def _regular(value: Any, schema: Mapping[str, Any]) -> Any:
+    """Accept one item for a list, any letter case in a fixed word, and a number as text.
+
+    Snakemake's --config passes every nested value as text.
+    """
+    if "$ref" in schema:
+        schema = _schema()["$defs"][schema["$ref"].rpartition("/")[2]]
+    if schema.get("type") == "array":
+        items = value if isinstance(value, list) else [] if value is None else [value]
+        return [_regular(item, schema["items"]) for item in items]
+    if isinstance(value, Mapping):
+        known = schema.get("properties", {})
+        return {key: _regular(item, known.get(key, {})) for key, item in value.items()}
+    if isinstance(value, str) and "enum" in schema:
+        return next((word for word in schema["enum"] if str(word) == value.lower()), value)
+    if isinstance(value, str) and schema.get("type") in ("integer", "number"):
+        try:
+            return int(value) if value.isdecimal() else float(value)
+        except ValueError:
+            return value
+    if isinstance(value, str) and schema.get("type") == "boolean":
+        return {"true": True, "false": False}.get(value.lower(), value)
+    return value
+
+
+def shareable(config: Mapping[str, Any]) -> str:
+    """The config as YAML for the report, with the user's folders left out of every path."""
+
+    def strip(value: Any, key: str) -> Any:
+        if isinstance(value, Mapping):
+            return {name: strip(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [strip(item, key) for item in value]
+        is_path = key in ("kernels", "data", "datasets", "path", "y", "index")
+        return PurePath(value).name if is_path else value
+
+    return yaml.safe_dump(strip(config, ""), sort_keys=False, default_flow_style=None, width=100)

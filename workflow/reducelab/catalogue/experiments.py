@@ -1,0 +1,198 @@
+"""Experiments: which variants meet which inputs, and what is measured."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from reducelab.catalogue.expressions import count
+from reducelab.catalogue.validation import unknown
+from reducelab.catalogue.variants import BACKENDS, OPS, Catalogue
+from reducelab.data.datafile import DataFile
+from reducelab.data.datasets import applies, check_dataset, own_length
+from reducelab.data.files import file_input, is_file
+from reducelab.data.inputs import Input
+from reducelab.errors import UserError
+
+DEFAULTS: dict[str, Any] = {
+    "op": "sum",
+    "backends": BACKENDS,
+    "variants": ["all"],
+    "dtypes": ["float32"],
+    "sizes": [2**20],
+    "datasets": ["normal"],
+    "bins": [1024],
+    "skews": ["uniform"],
+    "index_dtypes": ["int32"],
+}
+GROUPS = {
+    "all": ("kernel", "baseline"),
+    "kernels": ("kernel",),
+    "baselines": ("baseline",),
+    "faulty": ("faulty", "control"),
+}
+# Empty, and either side of a warp, a block, a tile and a launch's worth of threads.
+PROBE_SIZES = {
+    "sum": (0, 1, 2, 33, 255, 256, 257, 1000, 4097, 2**16 + 1, 2**19 + 3),
+    "dot": (0, 1, 33, 257, 4097, 2**19 + 3),
+    "scatter": (0, 1, 257, 2**16 + 3),
+}
+PROBE_BINS = (1, 1000, 2**16 + 1)
+PROBES = ("probe:0", "probe:1", "probe:2")
+
+
+@dataclass(frozen=True)
+class Settings:
+    cell_seconds: float
+    run_seconds: float
+    timeout_seconds: float
+    cpu_max_n: int
+    question: int | None = None
+    caches: Sequence[str] = ("cold",)
+    runs: int = 20
+    steps: int = 400
+    block: int | None = None
+    build_for: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    op: str
+    measures: Sequence[str]
+    settings: Settings
+    inputs: Sequence[Input]
+    variants: Mapping[str, Mapping[str, Sequence[str]]]  # names, by backend and then by dtype
+
+    @property
+    def needs_answers(self) -> bool:
+        return "accuracy" in self.measures or "determinism" in self.measures
+
+
+def plan_experiments(config: Mapping[str, Any], catalogue: Catalogue) -> list[Experiment]:
+    """The config's experiments, and before them the probes of every variant that they use."""
+    entries = list(config["experiments"])
+    if config["data"]:
+        measure = ["time", "accuracy", "determinism"]
+        entries.append({"name": "your-data", "measure": measure, "datasets": config["data"]})
+    names = [entry["name"] for entry in entries]
+    for name in names:
+        if names.count(name) > 1 or name.startswith("probes-"):
+            raise UserError(f"In the config: the experiment name '{name}' is taken.")
+    for name in config["only"]:
+        if name not in names:
+            raise UserError(f"In the config, at only: {unknown('experiment', name, names)}")
+    chosen = []
+    for entry in entries:
+        if entry["name"] in (config["only"] or names):
+            try:
+                chosen.append(_experiment({**config, **DEFAULTS, **entry}, catalogue))
+            except UserError as error:
+                raise UserError(f"In experiment '{entry['name']}': {error}") from None
+    by_op = {op: [each for each in chosen if each.op == op] for op in OPS}
+    return [_probes(op, users, config) for op, users in by_op.items() if users] + chosen
+
+
+def _settings(entry: Mapping[str, Any]) -> Settings:
+    given = {field.name: entry[field.name] for field in fields(Settings) if field.name in entry}
+    given["cpu_max_n"] = count(entry["cpu_max_n"], {})
+    return Settings(**given)
+
+
+def _experiment(entry: Mapping[str, Any], catalogue: Catalogue) -> Experiment:
+    op, inputs = entry["op"], _inputs(entry)
+    if not inputs:
+        raise UserError("none of its datasets can be made in any of its dtypes.")
+    if "simulation" in entry["measure"] and op != "sum":
+        raise UserError("a simulation is driven by a sum.")
+    names = _variant_names(entry, catalogue)
+    dtypes = dict.fromkeys(data.dtype for data in inputs)
+    variants = {}
+    for backend in entry["backends"]:
+        here = [name for name in names if backend in catalogue.get(op, name)]
+        if here and "time" in entry["measure"]:
+            here += [name for name in _references(op, backend, catalogue) if name not in here]
+        if here:
+            variants[backend] = dict.fromkeys(dtypes, tuple(here))
+    return Experiment(entry["name"], op, entry["measure"], _settings(entry), inputs, variants)
+
+
+def _variant_names(entry: Mapping[str, Any], catalogue: Catalogue) -> list[str]:
+    op, names = entry["op"], []
+    known = {name.lower(): name for name in catalogue.names(op)}
+    for wanted in entry["variants"]:
+        if wanted.lower() in GROUPS:
+            names += [
+                name
+                for name in known.values()
+                if any(v.role in GROUPS[wanted.lower()] for v in catalogue.get(op, name).values())
+            ]
+        elif wanted.lower() in known:
+            names.append(known[wanted.lower()])
+        else:
+            raise UserError(unknown(f"{op} variant", wanted, [*known.values(), *GROUPS]))
+    if "question" not in entry:
+        names += catalogue.own_names(op)
+    return list(dict.fromkeys(names))
+
+
+def _references(op: str, backend: str, catalogue: Catalogue) -> list[str]:
+    """The baselines and the ceiling, which every timing job also times."""
+    variants = (catalogue.get(op, name).get(backend) for name in catalogue.names(op))
+    return [v.name for v in variants if v and v.manifest.get("reference")]
+
+
+def data_file(entry: str | Mapping[str, Any]) -> DataFile:
+    given: dict[str, Any] = {"path": entry} if isinstance(entry, str) else dict(entry)
+    given |= {role: data_file(given[role]) for role in ("y", "index") if role in given}
+    given["path"] = str(Path(given["path"]).expanduser())
+    return DataFile(**given)
+
+
+def _inputs(entry: Mapping[str, Any]) -> list[Input]:
+    """Every combination of the axes, with each series in order of size."""
+    sizes = sorted({count(size, {}) for size in entry["sizes"]})
+    return list(
+        dict.fromkeys(
+            data for dataset in entry["datasets"] for data in _dataset_inputs(entry, dataset, sizes)
+        )
+    )
+
+
+def _dataset_inputs(
+    entry: Mapping[str, Any], dataset: str | Mapping[str, Any], sizes: Sequence[int]
+) -> Iterator[Input]:
+    op, seed = entry["op"], entry["seed"]
+    layouts: list[tuple[Any, ...]] = [(None, None, None)]
+    if op == "scatter":
+        bins = [count(each, {}) for each in entry["bins"]]
+        layouts = list(itertools.product(bins, entry["skews"], entry["index_dtypes"]))
+    for bins_here, skew, index_dtype in layouts:
+        # A file has its own dtype and length, and is never cast or cut to fit the axes.
+        if not isinstance(dataset, str) or is_file(dataset):
+            yield file_input(op, data_file(dataset), bins_here, skew, index_dtype, seed)
+            continue
+        check_dataset(dataset)
+        length = own_length(dataset)
+        for dtype, n in itertools.product(entry["dtypes"], sizes if length is None else [length]):
+            if applies(dataset, dtype):
+                yield Input(op, dataset, dtype, n, bins_here, skew, index_dtype, seed)
+
+
+def _probes(op: str, users: Sequence[Experiment], config: Mapping[str, Any]) -> Experiment:
+    variants: dict[str, dict[str, list[str]]] = {}
+    for user in users:
+        for backend, by_dtype in user.variants.items():
+            for dtype, names in by_dtype.items():
+                known = variants.setdefault(backend, {}).setdefault(dtype, [])
+                known[:] = sorted({*known, *names} - {"read_ceiling"})
+    used = {(data.dtype, data.index_dtype) for user in users for data in user.inputs}
+    inputs = [
+        Input(op, probe, dtype, n, bins, "uniform" if bins else None, index_dtype, config["seed"])
+        for dtype, index_dtype in sorted(used, key=str)
+        for bins in (PROBE_BINS if op == "scatter" else [None])
+        for n in PROBE_SIZES[op]
+        for probe in PROBES
+    ]
+    return Experiment(f"probes-{op}", op, ["accuracy"], _settings(config), inputs, variants)

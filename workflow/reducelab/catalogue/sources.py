@@ -1,0 +1,62 @@
+"""A kernel file with its own headers, as one text.
+
+Drivers cache programs by their text, and some overlook included files. Pasting the headers in
+makes the text tell the whole truth, for those caches and for ours.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from reducelab.layout import INCLUDE
+
+_INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
+_ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    files: tuple[tuple[str, str], ...]  # name and text, the kernel's own file first
+
+    @property
+    def name(self) -> str:
+        return self.files[0][0]
+
+
+def read_source(path: Path, folders: Sequence[Path] = (INCLUDE,)) -> Source:
+    """Paste in every `#include "..."` found beside its includer or in `folders`.
+
+    `#line` directives keep the compiler's messages on the original files and lines.
+    """
+    files: dict[Path, str] = {}
+
+    def paste(file: Path, open_files: tuple[Path, ...]) -> list[str]:
+        text = files.setdefault(file, file.read_text(encoding="utf-8-sig", errors="replace"))
+        lines, guard = [f'#line 1 "{file.name}"'], ""
+        for number, line in enumerate(text.split("\n"), start=1):
+            header = _find(line, (file.parent, *folders))
+            if _ONCE.match(line):
+                guard = f"RL_ONCE_{list(files).index(file)}"
+                lines.append("")
+            elif header is None:
+                lines.append(line)
+            elif header in open_files:
+                lines.append("")
+            else:
+                lines += [
+                    *paste(header, (*open_files, header)),
+                    f'#line {number + 1} "{file.name}"',
+                ]
+        return [f"#ifndef {guard}", f"#define {guard}", *lines, "#endif"] if guard else lines
+
+    path = path.resolve()
+    text = "\n".join(paste(path, (path,))) + "\n"
+    return Source(text, tuple((file.name, content) for file, content in files.items()))
+
+
+def _find(line: str, folders: Sequence[Path]) -> Path | None:
+    if match := _INCLUDE.match(line):
+        return next((f.resolve() for d in folders if (f := d / match[1]).is_file()), None)
+    return None

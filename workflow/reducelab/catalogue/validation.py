@@ -1,0 +1,56 @@
+"""Checking a config or a manifest against its schema, with one message that names the mistake."""
+
+import difflib
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import ValidationError, best_match
+
+from reducelab.errors import UserError
+from reducelab.layout import SCHEMAS
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return yaml.load(path.read_bytes(), Loader=yaml.CSafeLoader)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from None
+
+
+def unknown(what: str, name: object, choices: Iterable[object]) -> str:
+    """Say that `name` is not one of `choices`, and which was probably meant."""
+    known = sorted(map(str, choices))
+    close = difflib.get_close_matches(str(name).lower(), known, n=1)
+    advice = f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(known)}."
+    return f"unknown {what} '{name}'. {advice}"
+
+
+@cache
+def _validator(schema: str) -> Draft202012Validator:
+    return Draft202012Validator(read_yaml(SCHEMAS / f"{schema}.schema.yaml"))
+
+
+def validate(document: Any, schema: str, origin: str) -> None:
+    errors = list(_validator(schema).iter_errors(document))
+    # A misspelt key also makes a required one missing; the misspelling is the cause.
+    error = best_match([e for e in errors if e.validator == "additionalProperties"] or errors)
+    if error is not None:
+        place = error.json_path.removeprefix("$").removeprefix(".")
+        raise UserError(f"In {origin}{f', at {place}' if place else ''}: {_explain(error)}")
+
+
+def _explain(error: ValidationError) -> str:
+    schema: Any = error.schema
+    instance: Any = error.instance
+    if error.validator == "additionalProperties":
+        key = next(key for key in instance if key not in schema["properties"])
+        return unknown("key", key, schema["properties"])
+    if error.validator == "enum":
+        return unknown("value", instance, schema["enum"])
+    return f"{error.message}."

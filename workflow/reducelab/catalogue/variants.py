@@ -1,0 +1,132 @@
+"""Variants: a folder with a manifest, and a source file for each backend that it runs on."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from reducelab.catalogue.sources import Source, read_source
+from reducelab.catalogue.validation import read_yaml, validate
+from reducelab.errors import UserError
+from reducelab.hashing import digest
+from reducelab.layout import KERNELS, PACKAGE
+from reducelab.numerics.dtypes import DTYPES
+
+OPS = ("sum", "dot", "scatter")
+SUFFIXES = {"cuda": ".cu", "opencl": ".cl", "host": ".c"}
+BACKENDS = tuple(SUFFIXES)
+
+DEFAULTS: dict[str, Any] = {
+    "role": "kernel",
+    "family": "yours",
+    "repeats": "never",
+    "exact": False,
+    "dtypes": list(DTYPES),
+    "accumulator": "input",
+    "result": "accumulator",
+    "fma": True,
+    "block": 1,
+    "grid": 1,
+}
+# These say something about a variant, and change nothing that runs.
+PROSE = ("about", "family", "cure")
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """One variant on one backend. `manifest` has its defaults and that backend's section."""
+
+    op: str
+    name: str
+    backend: str
+    manifest: Mapping[str, Any]
+    file: Path | None  # None for a library
+
+    @cached_property
+    def source(self) -> Source:
+        assert self.file is not None
+        return read_source(self.file)
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """All the code that is particular to this variant, by file name."""
+        files = dict(self.source.files) if self.file else {}
+        if adapter := self.manifest.get("adapter"):
+            module = PACKAGE / "backends" / "adapters" / f"{adapter}.py"
+            files[module.name] = module.read_text(encoding="utf-8")
+        return files
+
+    @cached_property
+    def source_hash(self) -> str:
+        return digest({k: v for k, v in self.manifest.items() if k not in PROSE}, self.files)
+
+    @property
+    def role(self) -> str:
+        return str(self.manifest["role"])
+
+    @property
+    def finished_on_host(self) -> bool:
+        return "partials" in self.manifest.get("out", {})
+
+
+def load_folder(folder: Path) -> dict[str, Variant]:
+    """The variant in `folder`, for each backend that it runs on."""
+    folder = folder.resolve()
+    manifest, folders = _read_manifest(folder, ())
+    op = manifest.get("op", folder.parent.name)
+    if op not in OPS:
+        raise UserError(f"{folder / 'kernel.yaml'} needs `op:`, one of {', '.join(OPS)}.")
+    shared = {key: value for key, value in manifest.items() if key not in BACKENDS}
+    variants = {}
+    for backend, suffix in SUFFIXES.items():
+        file = next((f for d in folders if (f := d / f"kernel{suffix}").is_file()), None)
+        own = DEFAULTS | shared | manifest.get(backend, {})
+        if backend in manifest.get("backends", [backend] if file else []):
+            if not own.get("adapter") and not (file and own.get("stages")):
+                raise UserError(f"{folder} needs kernel{suffix}, and `stages:` in kernel.yaml.")
+            variants[backend] = Variant(op, folder.name, backend, own, file)
+    if not variants:
+        raise UserError(f"{folder} has no kernel.cu, kernel.cl or kernel.c.")
+    return variants
+
+
+def _read_manifest(folder: Path, heirs: tuple[Path, ...]) -> tuple[dict[str, Any], list[Path]]:
+    """A manifest laid over the one that it is `like`, and the folders that may hold its source."""
+    path = folder / "kernel.yaml"
+    if folder in heirs:
+        raise UserError(f"{path} is `like` itself.")
+    manifest = read_yaml(path)
+    validate(manifest, "kernel", str(path))
+    if "like" not in manifest:
+        return manifest, [folder]
+    model, folders = _read_manifest((folder / manifest.pop("like")).resolve(), (*heirs, folder))
+    return model | manifest, [folder, *folders]
+
+
+@cache
+def builtin(op: str, name: str) -> dict[str, Variant]:
+    return load_folder(KERNELS / op / name)
+
+
+class Catalogue:
+    """The variants that ship with reducelab, and the user's own folders."""
+
+    def __init__(self, folders: Iterable[str] = ()) -> None:
+        self._own: dict[tuple[str, str], dict[str, Variant]] = {}
+        for folder in folders:
+            variants = load_folder(Path(folder))
+            first = next(iter(variants.values()))
+            if first.name in self.names(first.op):
+                raise UserError(f"{folder}: there is already a {first.op} variant of that name.")
+            self._own[first.op, first.name] = variants
+
+    def own_names(self, op: str) -> list[str]:
+        return [name for own_op, name in self._own if own_op == op]
+
+    def names(self, op: str) -> list[str]:
+        shipped = sorted(path.parent.name for path in (KERNELS / op).glob("*/kernel.yaml"))
+        return shipped + self.own_names(op)
+
+    def get(self, op: str, name: str) -> dict[str, Variant]:
+        return self._own.get((op, name)) or builtin(op, name)

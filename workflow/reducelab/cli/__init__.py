@@ -1,0 +1,36 @@
+"""The `reducelab` command: arguments in, exit code out. Each subcommand is a module here."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from reducelab.errors import UserError
+
+# Each module has `add_arguments(parser)` and `run(args) -> int`, and is loaded only when used.
+COMMANDS = {
+    "run": "run the sweep, into results/ in the current folder",
+    "devices": "list what can be measured here, and why something cannot",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="reducelab")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            import_module(f"reducelab.cli.{name}").add_arguments(subparser)
+    args, rest = parser.parse_known_args(words)
+    if "passed_on" in args:
+        args.passed_on = rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    try:
+        return int(import_module(f"reducelab.cli.{args.command}").run(args))
+    except UserError as error:
+        print(f"reducelab: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

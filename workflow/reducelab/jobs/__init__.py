@@ -1,0 +1,1 @@
+"""What the workflow's rules run, a module each, and the sweep that names their files."""

@@ -1,0 +1,65 @@
+"""The job that gathers every other job's rows into the tables."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from reducelab.catalogue.variants import Catalogue, Variant
+from reducelab.hashing import digest
+from reducelab.tables.schemas import TABLES
+from reducelab.tables.store import Row, from_rows, write_table
+
+# A compiler's message may name the user's folders, and the tables are made to be shared.
+_FOLDERS = re.compile(r"(?<![\w.)/])(?:/[^\s/:\"']+)+/(?=\S)")
+LONGEST_REASON = 2000
+
+
+@dataclass(frozen=True)
+class Collection:
+    command: str
+    config: str
+    kernels: Sequence[str]
+    variants: Sequence[tuple[str, str, str]]  # op, name, backend
+
+
+def run(collection: Collection, output: Path, inputs: Sequence[Path]) -> None:
+    """Write the tables into the folder `output`."""
+    rows: dict[str, list[Row]] = {name: [] for name in TABLES}
+    for path in inputs:
+        for name, more in json.loads(path.read_bytes()).items():
+            rows[name] += more
+    catalogue = Catalogue(collection.kernels)
+    rows["variants"] = [
+        _variant_row(catalogue.get(op, name)[backend]) for op, name, backend in collection.variants
+    ]
+    provenance = {"command": collection.command, "config": collection.config}
+    for row in rows["devices"]:
+        row.update(provenance, sweep=digest(provenance))
+    for name, table in TABLES.items():
+        # Every job lists its devices, and datasets of one size share their probe of the edges.
+        unique: dict[tuple[object, ...], Row] = {}
+        for row in rows[name]:
+            if row.get("reason"):
+                row["reason"] = _FOLDERS.sub("", row["reason"])[:LONGEST_REASON]
+            key = tuple(row.get(column) for column in table.key)
+            if key not in unique or row.get("ulp_error"):
+                unique[key] = row
+        write_table(from_rows(name, unique.values()), output / f"{name}.parquet")
+
+
+def _variant_row(variant: Variant) -> Row:
+    manifest = variant.manifest
+    return {
+        "op": variant.op,
+        "variant": variant.name,
+        "backend": variant.backend,
+        "source_hash": variant.source_hash,
+        **{
+            key: manifest.get(key)
+            for key in ("role", "family", "about", "repeats", "exact", "cure")
+        },
+        "finished_on_host": variant.finished_on_host,
+        "sources": variant.files,
+    }

@@ -1,0 +1,1 @@
+"""Timing, accuracy and determinism, measured in a child process that is allowed to die."""

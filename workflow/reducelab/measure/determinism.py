@@ -1,0 +1,86 @@
+"""Whether a variant's bits repeat: from run to run, and under other launch shapes."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from reducelab.catalogue.experiments import Settings
+from reducelab.catalogue.launch import Shape, plan_launch
+from reducelab.errors import NotMeasured
+from reducelab.measure.cell import Cell, Row
+from reducelab.measure.results import result_hash
+from reducelab.numerics.answer import Answer
+from reducelab.numerics.error import measure_error
+
+FEWEST_RUNS = 3
+
+
+def determinism_rows(cell: Cell, answer: Answer, settings: Settings) -> list[Row]:
+    rows = [_repeat(cell, "default", answer, settings)]
+    # A question's experiment is about the asker's own launch.
+    for name, shape in _other_shapes(cell) if settings.question is None else []:
+        try:
+            rows.append(_repeat(cell.reshaped(shape), name, answer, settings))
+        except NotMeasured as error:
+            rows.append(
+                {**cell.labels, "shape": name, "status": error.status, "reason": str(error)}
+            )
+    return rows
+
+
+def _other_shapes(cell: Cell) -> Iterator[tuple[str, Shape]]:
+    """Shapes that really change the launch. A library's launch is its own affair."""
+    request, block = cell.request, cell.operation.block
+    if block is None:
+        return
+    limits = request.device.info.limits
+    other_block = block // 2 if block >= 64 else min(2 * block, limits.max_block)
+    own = plan_launch(request.variant, request.problem, limits, request.shape)
+    for name, shape in {
+        "other block": replace(request.shape, block=other_block),
+        "other grid": replace(request.shape, units=limits.units * 3 // 4 or 2),
+    }.items():
+        try:
+            if plan_launch(request.variant, request.problem, limits, shape) != own:
+                yield name, shape
+        except NotMeasured:
+            yield name, shape
+
+
+def _repeat(cell: Cell, shape: str, answer: Answer, settings: Settings) -> Row:
+    first = cell.run()
+    bits = f"u{first.dtype.itemsize}"
+    counts: Counter[str] = Counter()
+    errors: dict[str, float] = {}
+    varying = np.zeros(first.size, bool)
+    low = high = first.astype(np.float64)
+    result, deadline = first, time.perf_counter() + settings.cell_seconds
+    while True:
+        name = result_hash(result)
+        if name not in counts:
+            errors[name] = measure_error(result, answer, cell.request.problem.dtype).ulp_error
+            varying |= result.view(bits) != first.view(bits)
+            wide = result.astype(np.float64)
+            low, high = np.minimum(low, wide), np.maximum(high, wide)
+        counts[name] += 1
+        runs = counts.total()
+        if runs >= settings.runs or (runs >= FEWEST_RUNS and time.perf_counter() > deadline):
+            break
+        result = cell.run()
+    with np.errstate(invalid="ignore", over="ignore"):
+        widest = int(np.where(varying, high - low, -1).argmax())
+    return cell.row(
+        shape=shape,
+        runs=runs,
+        distinct_results=len(counts),
+        result_hash=counts.most_common(1)[0][0],
+        varying_cells=int(varying.sum()),
+        result_min=float(low[widest]),
+        result_max=float(high[widest]),
+        true_value=float(answer.rounded("float64")[widest]),
+        wrong_runs=sum(times for name, times in counts.items() if errors[name]),
+        max_ulp_error=max(errors.values()),
+    )

@@ -1,0 +1,95 @@
+"""One sample of an operation's time on the device."""
+
+import time
+from collections.abc import Callable
+from functools import cached_property
+
+from reducelab.backends.operation import Operation, Request, kernel_operation
+from reducelab.backends.protocol import Device
+from reducelab.catalogue.launch import Problem
+from reducelab.catalogue.variants import builtin
+
+# Rounds of the holding kernel: from tens of microseconds to a millisecond or two.
+HOLDS = (2**13, 2**15, 2**17, 2**19)
+# Past this, the cost of launching is lost in the noise, and a second try would be waste.
+LONG_US = 10_000
+# NVIDIA's OpenCL reports the L1 cache where the L2 is meant, so a GPU's figure is not trusted.
+LEAST_GPU_SWEEP_BYTES = 256 * 2**20
+LEAST_CPU_SWEEP_BYTES = 32 * 2**20
+
+
+class Timer:
+    """Times work that is queued behind a spinning kernel, so that Python's cost stays out.
+
+    Without the spin the device would wait for the host between the two marks.
+    """
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._holds: dict[int, Operation] = {}
+        self._levels: dict[object, int] = {}
+
+    @cached_property
+    def _sweep(self) -> Operation:
+        """Empties the cache by reading. Writing would leave dirty lines for the next kernel."""
+        info = self.device.info
+        if info.limits.cpu:
+            nbytes = max(LEAST_CPU_SWEEP_BYTES, info.cache_bytes * 5 // 4)
+        else:
+            nbytes = max(LEAST_GPU_SWEEP_BYTES, 4 * info.cache_bytes)
+        buffer = self.device.allocate(nbytes)
+        self.device.fill(buffer, nbytes, 1)  # untouched pages would all map to one page of zeros
+        variant = builtin("sum", "read_ceiling")[info.backend]
+        problem = Problem("sum", "float32", nbytes // 4)
+        return self._warmed(Request(self.device, variant, problem, {"x": buffer}))
+
+    def _hold(self, level: int) -> Operation:
+        if level not in self._holds:
+            variant = builtin("harness", "hold")[self.device.info.backend]
+            request = Request(self.device, variant, Problem("sum", "float32", HOLDS[level]), {})
+            self._holds[level] = self._warmed(request)
+        return self._holds[level]
+
+    @staticmethod
+    def _warmed(request: Request) -> Operation:
+        operation = kernel_operation(request)
+        operation.run()
+        return operation
+
+    def prepare(self) -> None:
+        """Allocate and compile now, before an input has taken the memory."""
+        _ = self._sweep
+
+    def sample_us(self, operation: Operation, cache: str, key: object = None) -> float:
+        """`operation` must have run once. The hold that it needs is remembered under `key`."""
+        set_cache = self._sweep.enqueue if cache == "cold" else _rehearsal(operation)
+        if operation.on_host:
+            operation.restore()
+            set_cache()
+            self.device.finish()
+            began = time.perf_counter_ns()
+            operation.enqueue()
+            return (time.perf_counter_ns() - began) / 1e3
+        while True:
+            level = self._levels.get(key, 0)
+            hold = self._hold(level)
+            operation.restore()
+            hold.enqueue()
+            set_cache()
+            start = self.device.mark()
+            operation.enqueue()
+            stop = self.device.mark()
+            held = not self.device.reached(start)
+            elapsed = self.device.elapsed_us(start, stop)
+            # A library that synchronises is never held, and is timed with its waiting.
+            if held or elapsed > LONG_US or level == len(HOLDS) - 1:
+                return elapsed
+            self._levels[key] = level + 1
+
+
+def _rehearsal(operation: Operation) -> Callable[[], None]:
+    def rehearse() -> None:
+        operation.enqueue()
+        operation.restore()
+
+    return rehearse

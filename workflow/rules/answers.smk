@@ -1,0 +1,15 @@
+rule answers:
+    """The exact answer to each input of an experiment, shared by every device."""
+    output:
+        directory(jobs.ANSWERS),
+    log:
+        f"{jobs.LOGS}/answers/{{experiment}}.{{hash}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        python=jobs.PYTHON,
+        spec=sweep.answers_spec,
+    message:
+        "Exact answers for {wildcards.experiment}"
+    shell:
+        "{params.python:q} -Pm reducelab.jobs answers {output:q} --spec {params.spec:q} 2> {log:q}"

@@ -1,0 +1,34 @@
+rule shim:
+    """The library through which CUB is called, or a note of why it cannot be built."""
+    output:
+        directory(jobs.SHIM),
+    log:
+        f"{jobs.LOGS}/{{target}}/cub.{{hash}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        python=jobs.PYTHON,
+    message:
+        "The CUB shim for {wildcards.target}"
+    shell:
+        "{params.python:q} -Pm reducelab.jobs shim {output:q} 2> {log:q}"
+
+
+rule measure:
+    """One experiment on one backend. It takes every core, so that no other job disturbs its times."""
+    input:
+        sweep.measure_inputs,
+    output:
+        jobs.ROWS,
+    log:
+        f"{jobs.LOGS}/{{target}}/{{backend}}/{{experiment}}.{{hash}}.log",
+    conda:
+        ENVIRONMENT
+    threads: workflow.cores
+    params:
+        python=jobs.PYTHON,
+        spec=sweep.measure_spec,
+    message:
+        "Measuring {wildcards.experiment} through {wildcards.backend} on {wildcards.target}"
+    shell:
+        "{params.python:q} -Pm reducelab.jobs measure {output:q} {input:q} --spec {params.spec:q} 2> {log:q}"

@@ -1,0 +1,38 @@
+rule tables:
+    """Every job's rows, gathered into the Parquet tables."""
+    input:
+        sweep.row_files(),
+    output:
+        **jobs.TABLE_FILES,
+    log:
+        f"{jobs.LOGS}/tables.log",
+    conda:
+        ENVIRONMENT
+    params:
+        python=jobs.PYTHON,
+        spec=sweep.collect_spec,
+        folder=subpath(output.devices, parent=True),
+        hash=sweep.tables_hash(),
+    message:
+        "Writing the tables"
+    shell:
+        "{params.python:q} -Pm reducelab.jobs collect {params.folder:q} {input:q} --spec {params.spec:q} 2> {log:q}"
+
+
+rule report:
+    """The page, from the tables alone."""
+    input:
+        **jobs.TABLE_FILES,
+    output:
+        jobs.REPORT,
+    log:
+        f"{jobs.LOGS}/report.log",
+    conda:
+        ENVIRONMENT
+    params:
+        python=jobs.PYTHON,
+        hash=jobs.report_hash(),
+    message:
+        "Rendering the report"
+    shell:
+        "{params.python:q} -Pm reducelab.jobs report {output:q} {input:q} 2> {log:q}"

@@ -1,0 +1,75 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: A sweep's configuration. config/README.md explains each key.
+
+$defs:
+  name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_-]*$"}
+  size: {type: [number, string]}
+  sizes: {type: array, minItems: 1, items: {$ref: "#/$defs/size"}}
+  words: {type: array, items: {type: string}}
+  dtype: {enum: [float16, bfloat16, float32, float64, int32, int64]}
+  backends: {type: array, minItems: 1, items: {enum: [cuda, opencl, host]}}
+  devices: {type: array, minItems: 1, items: {type: string}}
+  dataset:
+    type: [string, object]
+    required: [path]
+    additionalProperties: false
+    properties:
+      path: {type: string}
+      key: {type: string}
+      column: {type: string}
+      dtype: {$ref: "#/$defs/dtype"}
+      y: {$ref: "#/$defs/dataset"}
+      index: {$ref: "#/$defs/dataset"}
+
+type: object
+required: [experiments]
+additionalProperties: false
+properties:
+  # An experiment may set these for itself.
+  <<: &settings
+    seed: {type: integer, minimum: 0}
+    cell_seconds: {type: number, exclusiveMinimum: 0}
+    run_seconds: {type: number, exclusiveMinimum: 0}
+    timeout_seconds: {type: number, exclusiveMinimum: 0}
+    cpu_max_n: {$ref: "#/$defs/size"}
+  backends: {$ref: "#/$defs/backends"}
+  devices: {$ref: "#/$defs/devices"}
+  targets:
+    type: array
+    minItems: 1
+    items:
+      type: object
+      required: [name]
+      additionalProperties: false
+      properties:
+        name: {$ref: "#/$defs/name"}
+        backends: {$ref: "#/$defs/backends"}
+        devices: {$ref: "#/$defs/devices"}
+  kernels: {$ref: "#/$defs/words"}
+  data: {type: array, items: {$ref: "#/$defs/dataset"}}
+  only: {$ref: "#/$defs/words"}
+  experiments:
+    type: array
+    items:
+      type: object
+      required: [name, measure]
+      additionalProperties: false
+      properties:
+        <<: *settings
+        name: {$ref: "#/$defs/name"}
+        question: {enum: [1, 2, 3, 4, 5]}
+        op: {enum: [sum, dot, scatter]}
+        measure: {type: array, minItems: 1, items: {enum: [time, accuracy, determinism, simulation]}}
+        backends: {$ref: "#/$defs/backends"}
+        variants: {type: array, minItems: 1, items: {type: string}}
+        dtypes: {type: array, minItems: 1, items: {$ref: "#/$defs/dtype"}}
+        sizes: {$ref: "#/$defs/sizes"}
+        datasets: {type: array, minItems: 1, items: {$ref: "#/$defs/dataset"}}
+        bins: {$ref: "#/$defs/sizes"}
+        skews: {type: array, minItems: 1, items: {enum: [uniform, zipf, single, sorted]}}
+        index_dtypes: {type: array, minItems: 1, items: {enum: [int32, int64]}}
+        caches: {type: array, minItems: 1, items: {enum: [cold, warm]}}
+        runs: {type: integer, minimum: 2}
+        steps: {type: integer, minimum: 2}
+        block: {enum: [32, 64, 128, 256, 512, 1024]}
+        build_for: {type: array, items: {type: string, pattern: "^compute_[0-9]+$"}}
