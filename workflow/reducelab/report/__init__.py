@@ -1,0 +1,1 @@
+"""The report: findings, figures and the page, from the tables alone."""
