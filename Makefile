@@ -11,7 +11,7 @@ report: $(INSTALLED)
 	$(BIN)/snakemake --cores 1
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/cluster
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

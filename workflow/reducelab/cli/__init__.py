@@ -11,6 +11,11 @@ from reducelab.errors import UserError
 COMMANDS = {
     "run": "run the sweep, into results/ in the current folder",
     "devices": "list what can be measured here, and why something cannot",
+    "check": "give a verdict on one kernel: is it a bug, or is it rounding?",
+    "explain": "give a verdict on a number, with no kernel",
+    "merge": "join several machines' results into one set of tables and one report",
+    "compare": "say what changed between two runs; exit 1 on a regression",
+    "report": "rebuild the report from its tables",
 }
 
 
