@@ -1,10 +1,13 @@
 """Fixtures that run a test on every device present."""
 
+import os
 from functools import cache
+from pathlib import Path
 
 import pytest
 
 from reducelab.backends import list_devices, open_device
+from reducelab.backends.cuda import shim
 
 
 @cache
@@ -43,3 +46,13 @@ device = pytest.fixture(_open, name="device")
 any_device = pytest.fixture(_open, name="any_device")
 cuda_device = pytest.fixture(_open, name="cuda_device")
 opencl_device = pytest.fixture(_open, name="opencl_device")
+
+
+@pytest.fixture(scope="session")
+def cub_shim(tmp_path_factory):
+    """The folder of the CUB shim: a prebuilt one if REDUCELAB_TEST_SHIM names it."""
+    if prebuilt := os.environ.get("REDUCELAB_TEST_SHIM"):
+        return Path(prebuilt)
+    folder = tmp_path_factory.mktemp("shim")
+    shim.build(folder, [info.arch for info in usable("cuda")])
+    return folder

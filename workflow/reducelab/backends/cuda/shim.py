@@ -9,9 +9,8 @@ import re
 import shutil
 import subprocess
 from collections.abc import Sequence
+from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
-
-from cuda import pathfinder
 
 from reducelab.errors import CompileError, Unavailable
 from reducelab.files import write_text
@@ -40,8 +39,12 @@ def _build(folder: Path, architectures: Sequence[str]) -> dict[str, str]:
     for number in sorted({arch.removeprefix("sm_") for arch in architectures}):
         # PTX as well, for a newer GPU in the same partition.
         flags.append(f"-gencode=arch=compute_{number},code=[sm_{number},compute_{number}]")
-    cccl = pathfinder.find_nvidia_header_directory("cccl")
-    command = [nvcc, *flags, "-shared", "-Xcompiler=-fPIC", *([f"-I{cccl}"] if cccl else [])]
+    try:
+        # The toolkit's own CUB may be too old for the gpu_to_gpu mode.
+        cccl = distribution("nvidia-cuda-cccl").locate_file("nvidia/cu13/include/cccl")
+    except PackageNotFoundError:
+        return {"unavailable": "the CUB shim needs the nvidia-cuda-cccl package"}
+    command = [nvcc, *flags, "-shared", "-Xcompiler=-fPIC", f"-I{cccl}"]
     answer = subprocess.run(
         [*command, str(SOURCE), "-o", str(folder / LIBRARY)], capture_output=True, text=True
     )
