@@ -1,0 +1,75 @@
+// The exact scatter-add, each bin rounded once: the same bits in any order, on any device.
+//
+// Each value becomes an integer (exact_terms.h), and each bin is a long total in global memory
+// (exact_totals.h), laid out [cell][bin]: real data reaches few digits, and only those take up
+// the cache. One of two kernels fills the totals, and exact_round rounds them.
+//
+// exact_scatter_global sends a value straight to its bin, in one 64-bit atomic (two for float64).
+//
+// exact_scatter_shared is for few bins, where atomics on one address would queue. Each group keeps
+// totals of its own in local memory: on a GPU up to 32 copies of them, so that lanes keep off each
+// other's banks. If not even one copy fits, the bins are cut into slices and a group keeps one
+// slice. The input is then read once for each slice.
+//
+// Headroom: 2^40 values in a bin, whatever they are.
+//
+// The host clears `totals`, which is CELLS * bins cells, and `bad_index`. An index outside
+// [0, bins) adds nothing and sets `bad_index`.
+#include "exact_rounding.h"
+#include "types.clh"
+
+__kernel void exact_scatter_global(__global const raw_t *x, __global const index_t *index, ulong n,
+                                   ulong bins, __global u64 *totals, __global u32 *bad_index)
+{
+    bool bad = false;
+    FOR_MY_SHARE(i, n) {
+        const ulong bin = index[i];  // a negative index becomes a huge one
+        const raw_t value = x[i];
+        if (bin < bins) device_add_value(totals + bin, bins, value);
+        else bad = true;
+    }
+    if (bad) atomic_or(bad_index, 1u);
+}
+
+// The number of groups is a multiple of `slices`, and `copies` a power of two. `columns` is
+// ROWS * ceil(bins / slices) * copies words, laid out [row][bin][copy].
+__kernel void exact_scatter_shared(__global const raw_t *x, __global const index_t *index, ulong n,
+                                   ulong bins, uint slices, uint copies, __global u64 *totals,
+                                   __global u32 *bad_index, __local u32 *columns)
+{
+    const uint me = get_local_id(0), group = get_group_id(0);
+    const uint slice_bins = ((uint)bins + slices - 1) / slices, first_bin = group % slices * slice_bins;
+    const uint stride = slice_bins * copies;
+    for (uint word = me; word < ROWS * stride; word += get_local_size(0)) columns[word] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    // The items that keep this slice share out the whole input.
+    const ulong item = (ulong)(group / slices) * get_local_size(0) + me, items = item_count() / slices;
+#if RL_CPU
+    const ulong share = (n + items - 1) / items, first = item * share, end = min(first + share, n), step = 1;
+#else
+    const ulong first = item, end = n, step = items;
+#endif
+    __local u32 *my_copy = columns + (me & (copies - 1));
+    bool bad = false;
+    for (ulong i = first; i < end; i += step) {
+        const ulong bin = index[i];
+        const raw_t value = x[i];
+        const uint in_slice = (uint)bin - first_bin;
+        if (bin >= bins) bad = true;
+        else if (in_slice < slice_bins) block_add_value(my_copy + in_slice * copies, stride, value);
+    }
+    if (bad) atomic_or(bad_index, 1u);
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    for (uint k = me; k < CELLS * slice_bins; k += get_local_size(0)) {
+        const uint cell = k / slice_bins, bin = k % slice_bins;
+        if (first_bin + bin < bins)
+            hand_over(columns + bin * copies, stride, copies, me, cell, totals + first_bin + bin, bins);
+    }
+}
+
+__kernel void exact_round(__global const u64 *restrict totals, ulong bins, __global raw_result_t *restrict result)
+{
+    FOR_MY_SHARE(bin, bins) result[bin] = round_total(totals + bin, bins);
+}

@@ -1,0 +1,27 @@
+about: >-
+  The exact sum, rounded once to nearest even on the device. Terms are added as long integers, so
+  the bits are the same for any order of the input, any launch and any device.
+family: exact
+exact: true
+repeats: devices
+dtypes: [float16, bfloat16, float32, float64]
+result: input
+accumulator_name: long integer
+block: min(512, max_block)
+buffers:
+  scratch: {type: uint64, count: 136, clear: once}  # enough for every type, and the ticket
+cuda:
+  let:
+    bin_bytes: 0 if float64 else 32 if float16 else 128
+  grid: max(1, min(ceil(n / block), max(16, ceil(n * itemsize / (64 * block))), 3 * units))
+  stages:
+    - {kernel: exact_reduce, args: [inputs, n, scratch, out, {local: ceil(block / 32) * 32 * bin_bytes}]}
+opencl:
+  needs: [cl_khr_int64_base_atomics]
+  defines:
+    COPIES: 1 if cpu else 16 if float64 and local_bytes < 36000 else 32
+  block: 1 if cpu else min(512, max_block)
+  grid: max(1, min(ceil(n / (2 ^ 14 if cpu else 8 * block)), 4 * units))
+  stages:
+    - {kernel: exact_reduce, args: [inputs, n, scratch]}
+    - {kernel: exact_finish, args: [scratch, out], grid: 1, block: 1}
