@@ -1,0 +1,43 @@
+"""`reducelab compare`: what changed between two runs. Exits 1 on a regression."""
+
+import argparse
+import json
+import math
+from dataclasses import asdict
+from pathlib import Path
+
+from reducelab.errors import UserError
+from reducelab.tables.compare import compare_tables, text
+from reducelab.tables.folders import find_tables
+from reducelab.tables.store import read_tables
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", type=Path, metavar="OLD", help="a results folder, or its tables/")
+    parser.add_argument("new", type=Path, metavar="NEW", help="the results to hold against it")
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        default=5.0,
+        metavar="PERCENT",
+        help="the smallest change of time that counts (default: 5)",
+    )
+    parser.add_argument("--all", action="store_true", help="list every cell's verdict")
+    parser.add_argument("--json", action="store_true", help="print every verdict as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not 0 < args.threshold < math.inf:
+        raise UserError(f"--threshold must be a percentage above 0, not {args.threshold:g}.")
+    old, new = (read_tables(find_tables(folder)) for folder in (args.old, args.new))
+    comparison = compare_tables(old, new, args.threshold / 100)
+    if not comparison.regressions and not any(comparison.compared.values()):
+        raise UserError(
+            f"{args.old} and {args.new} have no measured cell with the same input in common. "
+            "Run both with the same config and seed."
+        )
+    if args.json:
+        print(json.dumps({"regressions": len(comparison.regressions), **asdict(comparison)}))
+    else:
+        print(*text.lines(comparison, args.all), sep="\n")
+    return 1 if comparison.regressions else 0

@@ -1,0 +1,51 @@
+"""A comparison as text for a terminal."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from reducelab.tables.compare.finding import Comparison, Finding
+
+TIME_VERDICTS = ("slower", "faster", "same", "unclear")
+ONLY_COUNTED = ("same", "unclear", "new")
+LINES_PER_VERDICT = 20
+
+
+def lines(comparison: Comparison, every_cell: bool) -> Iterator[str]:
+    yield from comparison.notes
+    sections = defaultdict(list)
+    for finding in comparison.findings:
+        if every_cell or finding.verdict not in ONLY_COUNTED:
+            sections[finding.regression, finding.verdict].append(finding)
+    # Regressions come last, where the eye lands.
+    for (regression, verdict), findings in sorted(sections.items()):
+        yield f"\n{'REGRESSION: ' if regression else ''}{verdict} ({len(findings)})"
+        shown = findings if every_cell else findings[:LINES_PER_VERDICT]
+        yield from (f"  {f.device} {_name(f)}: {f.message}" for f in shown)
+        if len(shown) < len(findings):
+            yield f"  and {len(findings) - len(shown)} more, which --all lists"
+    yield ""
+    yield from _totals(comparison)
+
+
+def _name(finding: Finding) -> str:
+    if finding.scope == "device":
+        return "as a whole"
+    cell = dict(finding.cell)
+    words = [f"{cell.pop('op')}/{cell.pop('variant')}"]
+    experiment = cell.pop("experiment", None)
+    words += [f"{k}={v}" if k in ("n", "bins", "shape") else str(v) for k, v in cell.items()]
+    return " ".join([*words, f"[{experiment}, {finding.table}]"] if experiment else words)
+
+
+def _counts(verdicts: Sequence[str]) -> str:
+    return ", ".join(f"{n:,} {verdict}" for verdict, n in Counter(verdicts).items())
+
+
+def _totals(comparison: Comparison) -> Iterator[str]:
+    cells = [finding.verdict for finding in comparison.findings if finding.scope == "cell"]
+    yield "Cells compared: " + ", ".join(f"{n:,} {t}" for t, n in comparison.compared.items()) + "."
+    yield "Times: " + ", ".join(f"{cells.count(each):,} {each}" for each in TIME_VERDICTS) + "."
+    if others := [verdict for verdict in cells if verdict not in TIME_VERDICTS]:
+        yield f"Other cells: {_counts(others)}."
+    regressions = [finding.verdict for finding in comparison.regressions]
+    yield f"Regressions: {_counts(regressions)}." if regressions else "No regression."
