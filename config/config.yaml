@@ -9,6 +9,9 @@ kernels: []
 data: []
 only: []
 
+architectures: [sm_50, sm_60, sm_70, sm_75, sm_80, sm_86, sm_90, sm_100, sm_120]
+architecture_variants: []
+
 seed: 0
 cell_seconds: 0.06
 run_seconds: 0.1

@@ -47,6 +47,8 @@ properties:
         devices: {$ref: "#/$defs/devices"}
   kernels: {$ref: "#/$defs/words"}
   data: {type: array, items: {$ref: "#/$defs/dataset"}}
+  architectures: {type: array, items: {type: string, pattern: "^sm_[0-9]+$"}}
+  architecture_variants: {$ref: "#/$defs/words"}
   only: {$ref: "#/$defs/words"}
   experiments:
     type: array

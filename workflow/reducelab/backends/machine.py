@@ -32,7 +32,7 @@ def cpu_name() -> str:
 
 
 def cpu_hardware() -> str:
-    return digest(platform.node(), cpu_name())
+    return digest(platform.node(), cpu_name(), os.cpu_count())
 
 
 def cpu_cache_bytes() -> int:

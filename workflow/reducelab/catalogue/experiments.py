@@ -78,10 +78,10 @@ def plan_experiments(config: Mapping[str, Any], catalogue: Catalogue) -> list[Ex
         entries.append({"name": "your-data", "measure": measure, "datasets": config["data"]})
     names = [entry["name"] for entry in entries]
     for name in names:
-        if names.count(name) > 1 or name.startswith("probes-"):
+        if names.count(name) > 1 or name.startswith("probes-") or name == "architectures":
             raise UserError(f"In the config: the experiment name '{name}' is taken.")
     for name in config["only"]:
-        if name not in names:
+        if name not in (*names, "architectures"):
             raise UserError(f"In the config, at only: {unknown('experiment', name, names)}")
     chosen = []
     for entry in entries:

@@ -99,7 +99,7 @@ class Plan:
         experiment, backend = job.experiment, job.backend
         variants = [self.catalogue.get(experiment.op, name)[backend] for name in job.variant_names]
         suffix = SUFFIXES[backend]
-        timer = ("harness/*/*.yaml", f"harness/*/*{suffix}", f"sum/read_ceiling/*{suffix}")
+        timer = ("harness/hold/*.yaml", f"harness/hold/*{suffix}", f"sum/read_ceiling/*{suffix}")
         return digest(
             asdict(replace(experiment, inputs=(), variants={})),
             experiment.variants[backend],

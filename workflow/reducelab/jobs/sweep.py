@@ -7,12 +7,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from reducelab.architectures.machine_code import disassemblers
+from reducelab.architectures.subjects import subjects
 from reducelab.backends.fingerprint import fingerprint
 from reducelab.backends.selection import check_named
 from reducelab.catalogue.config import load_config, shareable
 from reducelab.catalogue.plan import Job, Plan, code_hash
 from reducelab.files import replacing
 from reducelab.hashing import digest
+from reducelab.jobs.architectures import Matrix
 from reducelab.jobs.collect import Collection
 from reducelab.layout import KERNELS, PACKAGE, TEMPLATES
 from reducelab.measure.supervisor import find_devices
@@ -24,6 +27,7 @@ WORK, LOGS = "results/work", "results/logs"
 ANSWERS = f"{WORK}/answers/{{experiment}}.{{hash}}"
 SHIM = f"{WORK}/{{target}}/cub.{{hash}}"
 ROWS = f"{WORK}/{{target}}/{{backend}}/{{experiment}}.{{hash}}.json"
+MATRIX = f"{WORK}/architectures.{{hash}}.json"
 TABLE_FILES = {name: f"results/tables/{name}.parquet" for name in TABLES}
 REPORT = "results/report.html"
 
@@ -47,6 +51,11 @@ class Sweep:
         """Raises UserError for any mistake in the config, before a job has started."""
         self.config = load_config(given)
         self.plan = Plan(self.config)
+        wanted = not self.config["only"] or "architectures" in self.config["only"]
+        self.matrix = Matrix(
+            subjects(self.plan.catalogue, self.config["architecture_variants"]),
+            self.config["architectures"] if wanted else [],
+        )
         # Jobs inherit this, and so find the package of a checkout that is not installed.
         paths = [str(PACKAGE.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
         os.environ["PYTHONPATH"] = os.pathsep.join(paths)
@@ -84,8 +93,18 @@ class Sweep:
     def measure_spec(self, wildcards: Wildcards) -> Path:
         return _spec(ROWS.format(**wildcards), self._job(wildcards))
 
+    def matrix_spec(self, wildcards: Wildcards) -> Path:
+        return _spec(MATRIX.format(**wildcards), self.matrix)
+
+    def _matrix_files(self) -> list[str]:
+        sources = [(s.op, s.variant, s.dtype, s.source_hash) for s in self.matrix.subjects]
+        code = code_hash(PACKAGE, "architectures/*.py", "backends/cuda/nvrtc.py")
+        tools = [fingerprint("cuda"), disassemblers()]
+        name = MATRIX.format(hash=digest(sources, self.matrix.targets, code, tools))
+        return [name] if self.matrix.targets else []
+
     def row_files(self) -> list[str]:
-        return [
+        return self._matrix_files() + [
             ROWS.format(
                 target=target,
                 backend=backend,
@@ -114,7 +133,7 @@ class Sweep:
         prose = [
             self.plan.catalogue.get(op, name)[b].manifest for op, name, b in collection.variants
         ]
-        code = code_hash(PACKAGE, "jobs/collect.py", "tables/s*.py")
+        code = code_hash(PACKAGE, "jobs/collect.py", "architectures/rows.py", "tables/s*.py")
         return digest(self.row_files(), collection.config, prose, code)
 
 

@@ -62,7 +62,8 @@ def _header_flags() -> list[str]:
 def compile_cuda(build: Build, arch: str) -> Compiled:
     """Compile for `arch`, unless the build names its own. Results are kept on disk."""
     options = [*flags(build, arch), *_header_flags()]
-    path = CACHE / "cuda" / f"{digest(toolkit(), build.source.text, build.kernels, options)}.json"
+    name = digest(toolkit(), options, build.source.text, build.kernels)
+    path = CACHE / "cuda" / f"{name}.json"
     if not path.exists():
         made = _compile(build, options, virtual=(build.arch or arch).startswith("compute_"))
         write_text(path, json.dumps([base64.b64encode(made.code).decode(), made.symbols, made.log]))
@@ -79,11 +80,18 @@ def _compile(build: Build, options: list[str], virtual: bool) -> Compiled:
         try:
             nvrtc.compileProgram(program, options)
         except nvrtc.NVRTCError as error:
-            raise CompileError(nvrtc.getProgramLog(program).strip() or str(error)) from None
+            raise CompileError(_log(program) or str(error)) from None
+        code = nvrtc.getPTX(program) if virtual else nvrtc.getCUBIN(program)
         return Compiled(
-            nvrtc.getPTX(program) + b"\0" if virtual else nvrtc.getCUBIN(program),
+            code + b"\0",  # CuPy drops the last byte of both, as if it only ended a string
             {kernel: nvrtc.getLoweredName(program, kernel) for kernel in build.kernels},
-            nvrtc.getProgramLog(program),
+            _log(program),
         )
     finally:
         nvrtc.destroyProgram(program)
+
+
+def _log(program: int) -> str:
+    """The compiler's messages, less its notice about old targets, which would stand first."""
+    lines = _library().getProgramLog(program).strip().splitlines()
+    return "\n".join(line for line in lines if "Architectures prior to" not in line)

@@ -1,0 +1,1 @@
+"""Which targets compile each atomic and variant, and into what. No GPU is needed."""

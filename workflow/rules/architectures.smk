@@ -1,0 +1,15 @@
+rule architectures:
+    """Compile for each CUDA target, and read the machine code. Needs no GPU."""
+    output:
+        jobs.MATRIX,
+    log:
+        f"{jobs.LOGS}/architectures.{{hash}}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        python=jobs.PYTHON,
+        spec=sweep.matrix_spec,
+    message:
+        "Compiling for each architecture"
+    shell:
+        "{params.python:q} -Pm reducelab.jobs architectures {output:q} --spec {params.spec:q} 2> {log:q}"
