@@ -1,21 +1,12 @@
 """Fixtures that run a test on every device present."""
 
 import os
-from functools import cache
 from pathlib import Path
 
 import pytest
 
-from reducelab.backends import list_devices, open_device
 from reducelab.backends.cuda import shim
-
-
-@cache
-def usable(backend):
-    return [info for info in list_devices(backend) if info.status == "ok"]
-
-
-opened = cache(lambda backend, position: open_device(usable(backend)[position]))
+from running import opened, usable
 
 DEVICE_FIXTURES = {
     "device": ("cuda", "opencl"),

@@ -4,16 +4,26 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import yaml
 
+from reducelab.backends import list_devices, open_device
 from reducelab.backends.operation import Request, make_operation
 from reducelab.catalogue.launch import Problem, Shape
 from reducelab.catalogue.variants import builtin
 from reducelab.layout import PACKAGE, ROOT
 from reducelab.measure.results import finish_partials
+
+
+@cache
+def usable(backend):
+    return [info for info in list_devices(backend) if info.status == "ok"]
+
+
+opened = cache(lambda backend, position: open_device(usable(backend)[position]))
 
 
 def prepare(device, op, name, arrays, bins=None, shape=None, result_dtype=None, shim=None):

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from running import prepare, total
 
 from reducelab.backends.operation import Request, make_operation
 from reducelab.catalogue.launch import Problem, Shape
 from reducelab.catalogue.variants import builtin
 from reducelab.data.inputs import Input
 from reducelab.measure.edges import plant_edges
+from running import prepare, total
 
 TINY = 2.0**-149
 
@@ -99,7 +99,9 @@ def test_question_4_a_serial_float32_loop_stalls_at_2_to_the_24(any_device):
     assert total(any_device, "serial", np.ones(2**24 + 1000)) == 2**24
 
 
-@pytest.mark.parametrize("name", ["racy_thread", "racy_block", "clear_in_kernel", "missing_barrier"])
+@pytest.mark.parametrize(
+    "name", ["racy_thread", "racy_block", "clear_in_kernel", "missing_barrier"]
+)
 def test_a_faulty_variant_is_right_on_one_element(device, name):
     """A race cannot be made to show on demand, but its kernel must build and run."""
     assert total(device, name, [7], "int32") == 7

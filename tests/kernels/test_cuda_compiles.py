@@ -27,7 +27,9 @@ def test_a_cuda_kernel_compiles(variant):
         for bins, index_dtype in layouts:
             problem = Problem(variant.op, dtype, 2**22, bins, index_dtype)
             try:
-                builds |= {launch.build for launch in plan_launch(variant, problem, HOPPER).launches}
+                builds |= {
+                    launch.build for launch in plan_launch(variant, problem, HOPPER).launches
+                }
             except Unsupported:
                 assert bins == 2**20
         assert builds

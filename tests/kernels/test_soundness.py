@@ -5,34 +5,34 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from running import prepare
 
-from reducelab.catalogue.variants import OPS, Catalogue
+from reducelab.catalogue.variants import BACKENDS, OPS, Catalogue
 from reducelab.data.inputs import Input
 from reducelab.errors import Unavailable, Unsupported
 from reducelab.numerics.dtypes import DTYPES
+from running import opened, prepare, usable
 
 CATALOGUE = Catalogue()
 SIZES = (0, 1, 2, 31, 257, 1024, 4099, 20011)
+QUADRATIC = ("lock", "cas_loop")  # on a GPU, in n
 # A CPU driver takes half a second to compile each dtype, so there only the variants that treat
 # types differently get them all. A GPU runs every variant in every dtype.
 EVERY_DTYPE = {("sum", "tuned"), ("sum", "sequential"), ("sum", "wide"), ("sum", "fixed_point")}
 EVERY_DTYPE |= {("sum", "atomic"), ("dot", "tuned"), ("scatter", "tuned")}
 
 
-def variants(backend, roles):
-    for op in OPS:
-        for name in CATALOGUE.names(op):
-            variant = CATALOGUE.get(op, name).get(backend)
-            if variant and variant.role in roles:
-                yield variant
+def sound(backend):
+    variants = (CATALOGUE.get(op, name).get(backend) for op in OPS for name in CATALOGUE.names(op))
+    return [v for v in variants if v and v.role in ("kernel", "control", "baseline")]
 
 
-def pytest_generate_tests(metafunc):
-    if "op" in metafunc.fixturenames:
-        roles = ("kernel", "control", "baseline")
-        sound = {(v.op, v.name) for b in ("cuda", "opencl", "host") for v in variants(b, roles)}
-        metafunc.parametrize(("op", "name"), sorted(sound))
+CASES = [
+    pytest.param((backend, position), v, id=f"{v.op}-{v.name}-{backend}-{info.kind}")
+    for backend in BACKENDS
+    for position, info in enumerate(usable(backend))
+    for v in sound(backend)
+    if info.limits.cpu or not v.manifest.get("cpu_only")
+]
 
 
 def expected(op, arrays, bins):
@@ -55,7 +55,7 @@ def layouts(op, device):
 
 def check(device, op, name, dtype, shim=None):
     for bins, skew, index_dtype in layouts(op, device):
-        for k, n in enumerate(SIZES):
+        for k, n in enumerate(SIZES[:-2] if name in QUADRATIC else SIZES):
             arrays = Input(op, f"probe:{k % 3}", dtype, n, bins, skew, index_dtype).arrays()
             try:
                 operation = prepare(device, op, name, arrays, bins, shim=shim)
@@ -70,11 +70,11 @@ def check(device, op, name, dtype, shim=None):
                 np.testing.assert_array_equal(result.astype(np.float64), wanted, f"{dtype} {n=}")
 
 
-def test_a_sound_variant_passes_the_probes(any_device, op, name, cub_shim):
-    info = any_device.info
-    variant = CATALOGUE.get(op, name).get(info.backend)
-    if not variant or (variant.manifest.get("cpu_only") and not info.limits.cpu):
-        pytest.skip("not a variant of this backend")
+@pytest.mark.parametrize(("place", "variant"), CASES)
+def test_a_sound_variant_passes_the_probes(place, variant, request):
+    device, op, name = opened(*place), variant.op, variant.name
+    info = device.info
+    shim = request.getfixturevalue("cub_shim") if name.startswith("cub") else None
     if set(variant.manifest.get("needs", [])) - info.limits.features:
         pytest.skip("the device lacks a feature that the variant needs")
     dtypes = variant.manifest["dtypes"]
@@ -82,7 +82,7 @@ def test_a_sound_variant_passes_the_probes(any_device, op, name, cub_shim):
         dtypes = ["float32"]
     for dtype in dtypes:
         try:
-            check(any_device, op, name, dtype, cub_shim)
+            check(device, op, name, dtype, shim)
         except Unavailable as error:
             pytest.skip(str(error))
 

@@ -3,9 +3,9 @@
 
 __device__ inline unsigned read(const uint4 *words, size_t count)
 {
-    const size_t stride = size_t(gridDim.x) * blockDim.x;
+    const size_t stride = blockDim.x, tile = 4 * stride;
     unsigned mixed = 0;
-    for (size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; i < count; i += 4 * stride) {
+    for (size_t i = blockIdx.x * tile + threadIdx.x; i < count; i += gridDim.x * tile) {
         uint4 word[4] = {};
 #pragma unroll
         for (int d = 0; d < 4; d++)

@@ -2,7 +2,8 @@
 //
 // Memory answers about 600 ns after it is asked, so streaming 4 TB/s takes some 2.4 MB on the way
 // at all times, or 18 KB for each of 132 multiprocessors. 2,048 threads with one 4-byte load each
-// have 8 KB. Here each thread asks for 64 bytes before it adds any of them.
+// have 8 KB. Here each thread asks for 64 bytes before it adds any of them, and a block's
+// requests make one unbroken tile, which memory serves a little faster than scattered ones.
 // Small inputs are bound by the launch instead, so there is only one: the last block finishes.
 //
 // The inputs must start on a 16-byte boundary, as cudaMalloc's do.
@@ -33,9 +34,10 @@ struct Terms {
 __global__ void __launch_bounds__(1024)
 reduce(INPUTS, size_t n, acc_t *partials, unsigned *ticket, acc_t *total)
 {
-    const size_t vectors = n / WIDTH, stride = thread_count();
+    const size_t vectors = n / WIDTH, stride = blockDim.x;
+    const size_t first = blockIdx.x * stride * DEPTH + threadIdx.x;
     acc_t mine = ZERO;
-    for (size_t v = thread_id(); v < vectors; v += DEPTH * stride) {
+    for (size_t v = first; v < vectors; v += DEPTH * thread_count()) {
         Terms terms[DEPTH] = {};
 #pragma unroll
         for (int d = 0; d < DEPTH; d++)

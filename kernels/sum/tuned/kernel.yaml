@@ -5,9 +5,9 @@ about: >-
 family: tuned
 repeats: runs
 accumulator: single
-block: min(512, max_block)
-grid: max(1, min(ceil(n * itemsize / (16 * block)), 4 * units))
 cuda:
+  block: 512 if n * itemsize <= 2 ^ 22 else 1024
+  grid: max(1, min(ceil(n * itemsize / (64 * block)), 2048 // block * units))
   buffers:
     partials: {type: accumulator, count: grid}
     ticket: {type: uint32, count: 1, clear: once}
