@@ -39,57 +39,64 @@ EXACT_FUNCTION u32 fetch_add_32(__local u32 *word, u32 amount)
 #define FLAGS_ROW (2 * DIGITS)
 #define ROWS (2 * DIGITS + 1)
 
-// The upper word of (upper, lower) << shift.
+// The upper word of (upper, lower) << (shift % 32).
 EXACT_FUNCTION u32 funnel(u32 lower, u32 upper, u32 shift)
 {
 #ifdef __CUDACC__
     return __funnelshift_l(lower, upper, shift);
 #else
-    return (u32)((((u64)upper << 32 | lower) << shift) >> 32);
+    return (u32)((((u64)upper << 32 | lower) << shift % 32) >> 32);
 #endif
 }
 
-// Adds a term of at most `bits` bits to the words that it covers. Returns the word that is still
-// owed a carry, through `next`, and whether it is.
-EXACT_FUNCTION u32 add_words(IN_BLOCK u32 *column, u32 stride, Term term, int bits, IN_BLOCK u32 **next)
+// The words that a term of this many bits covers, once shifted by up to 31.
+#define SPAN(bits) (((bits) + 62) / 32)
+
+EXACT_FUNCTION IN_BLOCK u32 *first_word(IN_BLOCK u32 *column, u32 stride, Term term)
 {
-    const u32 limbs[6] = {0, (u32)term.low, (u32)(term.low >> 32), (u32)term.high, (u32)(term.high >> 32), 0};
-    IN_BLOCK u32 *word = column + (term.negative * DIGITS + term.position / 32) * stride;
-    u32 carry = 0;
-#pragma unroll
-    for (int k = 0; k < 5; k++) {
-        if (32 * k >= bits + 31) break;
-        const u32 digit = funnel(limbs[k], limbs[k + 1], term.position % 32);
-        const u32 before = fetch_add_32(word, digit + carry);
-        carry = (u32)(((u64)before + digit + carry) >> 32);
-        word += stride;
-    }
-    *next = word;
-    return carry;
+    return column + term.negative * (DIGITS * stride) + term.position / 32 * stride;
 }
 
-EXACT_FUNCTION void ripple(IN_BLOCK u32 *word, u32 stride, u32 carry)
+// Adds a term to the `span` words that it covers, and says whether it carried out of the last.
+EXACT_FUNCTION bool add_words(IN_BLOCK u32 *word, u32 stride, Term term, int span)
 {
-    for (; carry; word += stride) carry = fetch_add_32(word, 1u) == ~0u;
+    const u32 limbs[6] = {0, (u32)term.low, (u32)(term.low >> 32), (u32)term.high, (u32)(term.high >> 32), 0};
+    u32 carry = 0;
+#pragma unroll
+    for (int k = 0; k < span - 1; k++) {
+        const u32 digit = funnel(limbs[k], limbs[k + 1], term.position);
+        carry = (u32)(((u64)fetch_add_32(word + k * stride, digit + carry) + digit + carry) >> 32);
+    }
+    // No term fills its last word, so the carry fits.
+    const u32 last = funnel(limbs[span - 1], limbs[span], term.position) + carry;
+    return fetch_add_32(word + (span - 1) * stride, last) + last < last;
+}
+
+EXACT_FUNCTION void carry_into(IN_BLOCK u32 *word, u32 stride)
+{
+    while (fetch_add_32(word, 1u) == ~0u) word += stride;
 }
 
 EXACT_FUNCTION void block_add_value(IN_BLOCK u32 *column, u32 stride, raw_t x)
 {
-    IN_BLOCK u32 *next;
-    const u32 carry = add_words(column, stride, term_of(x), TERM_BITS, &next);
-    if (carry | is_special(x)) {
-        ripple(next, stride, carry);
-        if (is_special(x)) fetch_or(column + FLAGS_ROW * stride, flags_of(x));
+    const Term term = term_of(x);
+    IN_BLOCK u32 *word = first_word(column, stride, term);
+    const bool carried = add_words(word, stride, term, SPAN(TERM_BITS));
+    const bool special = term.position == EXPONENT_ONES(RL_VALUE);
+    if (carried || special) {  // one branch for both
+        if (carried) carry_into(word + SPAN(TERM_BITS) * stride, stride);
+        if (special) fetch_or(column + FLAGS_ROW * stride, flags_of(x));
     }
 }
 
 EXACT_FUNCTION void block_add_product(IN_BLOCK u32 *column, u32 stride, raw_t x, raw_t y)
 {
-    IN_BLOCK u32 *next;
-    const u32 carry = add_words(column, stride, product_of(x, y), TERM_BITS, &next);
-    const bool special = is_special(x) | is_special(y);
-    if (carry | special) {
-        ripple(next, stride, carry);
+    const Term term = product_of(x, y);
+    IN_BLOCK u32 *word = first_word(column, stride, term);
+    const bool carried = add_words(word, stride, term, SPAN(TERM_BITS));
+    const bool special = max(exponent_of(x), exponent_of(y)) == EXPONENT_ONES(RL_VALUE);
+    if (carried || special) {
+        if (carried) carry_into(word + SPAN(TERM_BITS) * stride, stride);
         if (special) fetch_or(column + FLAGS_ROW * stride, flags_of_product(x, y));
     }
 }
@@ -116,20 +123,39 @@ EXACT_FUNCTION void device_flag(IN_DEVICE u64 *column, u64 stride, u32 flags)
     if (flags) fetch_or((IN_DEVICE u32 *)(column + DIGITS * stride), flags);
 }
 
-EXACT_FUNCTION void device_add_value(IN_DEVICE u64 *column, u64 stride, raw_t x)
+// Values that a thread meets one after another, bound for the same cell, share an atomic.
+// Headroom: each adds less than 2^55, so a run ends at 2^8 of them.
+#define LONGEST_RUN 256
+
+typedef struct {
+    IN_DEVICE u64 *column;
+    u32 digit, length;
+    i64 amount, next_amount;  // a float64 reaches into the next cell too
+} Run;
+
+EXACT_FUNCTION void end_run(Run *run, u64 stride)
 {
-    if (is_special(x)) {
-        device_flag(column, stride, flags_of(x));
-        return;
-    }
+    device_add(run->column, stride, run->digit, run->amount);
+    if (TERM_BITS > 24) device_add(run->column, stride, run->digit + 1, run->next_amount);
+    run->amount = run->next_amount = run->length = 0;
+}
+
+// `run` starts as zeros, and the caller ends the last one.
+EXACT_FUNCTION void device_add_value(Run *run, IN_DEVICE u64 *column, u64 stride, raw_t x)
+{
+    if (is_special(x)) device_flag(column, stride, flags_of(x));
     const Term term = term_of(x);
     const u32 digit = term.position / 32, shift = term.position % 32;
-    const i64 amount = term.negative ? -(i64)term.low : (i64)term.low;
-    if (TERM_BITS < 32) {
-        device_add(column, stride, digit, (i64)((u64)amount << shift));
+    if (column != run->column || digit != run->digit || run->length == LONGEST_RUN) end_run(run, stride);
+    run->column = column;
+    run->digit = digit;
+    run->length++;
+    const i64 significand = term.negative ? -(i64)term.low : (i64)term.low;
+    if (TERM_BITS <= 24) {
+        run->amount += (i64)((u64)significand << shift);
     } else {
-        device_add(column, stride, digit, (u32)amount << shift);
-        device_add(column, stride, digit + 1, amount >> (32 - shift));
+        run->amount += (u32)significand << shift;
+        run->next_amount += significand >> (32 - shift);
     }
 }
 

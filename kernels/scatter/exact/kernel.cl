@@ -21,13 +21,15 @@
 __kernel void exact_scatter_global(__global const raw_t *x, __global const index_t *index, ulong n,
                                    ulong bins, __global u64 *totals, __global u32 *bad_index)
 {
+    Run run = {0, 0, 0, 0, 0};
     bool bad = false;
     FOR_MY_SHARE(i, n) {
         const ulong bin = index[i];  // a negative index becomes a huge one
         const raw_t value = x[i];
-        if (bin < bins) device_add_value(totals + bin, bins, value);
+        if (bin < bins) device_add_value(&run, totals + bin, bins, value);
         else bad = true;
     }
+    end_run(&run, bins);
     if (bad) atomic_or(bad_index, 1u);
 }
 

@@ -49,8 +49,10 @@ __device__ inline void for_my_elements(const value_t *values, const index_t *ind
 __global__ void __launch_bounds__(1024)
 exact_scatter_global(const value_t *x, const index_t *index, size_t n, size_t bins, u64 *totals, u32 *bad_index)
 {
+    Run run = {};
     for_my_elements(x, index, n, bins, thread_id(), thread_count(), bad_index,
-                    [=](size_t bin, raw_t value) { device_add_value(totals + bin, bins, value); });
+                    [&](size_t bin, raw_t value) { device_add_value(&run, totals + bin, bins, value); });
+    end_run(&run, bins);
 }
 
 // The grid is a multiple of `slices`, and `copies` a power of two. Shared memory is

@@ -69,9 +69,8 @@ struct Adder {
             const u32 position = b * BIN_EXPONENTS;
             const double per_unit = __hiloint2double((1023 - UNIT - SCALE - position) << 20, 0);
             const Term term = {u64(fabs(bin * per_unit)), 0, position, bin < 0};
-            u32 *next;
-            const u32 carry = add_words(column, COPIES, term, BIN_PRECISION, &next);
-            ripple(next, COPIES, carry);
+            u32 *word = first_word(column, COPIES, term);
+            if (add_words(word, COPIES, term, SPAN(BIN_PRECISION))) carry_into(word + SPAN(BIN_PRECISION) * COPIES, COPIES);
         }
         room = ROOM;
     }
