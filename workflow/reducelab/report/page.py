@@ -1,16 +1,85 @@
 """The page: one offline file, from the tables alone."""
 
 from pathlib import Path
+from typing import Any
 
-from jinja2 import Environment, FileSystemLoader
-
-from reducelab.files import write_text
-from reducelab.layout import TEMPLATES
+from reducelab.errors import UserError
+from reducelab.files import replacing, write_text
+from reducelab.report import drawing
+from reducelab.report.loading import load
+from reducelab.report.markup import environment
+from reducelab.report.privacy import shareable
+from reducelab.report.sections.across import across
+from reducelab.report.sections.advice import advice
+from reducelab.report.sections.architectures import architectures
+from reducelab.report.sections.claims import claims
+from reducelab.report.sections.downloads import Download, downloads
+from reducelab.report.sections.exactness import MOST_HEADLINES, headlines, price_table
+from reducelab.report.sections.faults import faults
+from reducelab.report.sections.findings import findings
+from reducelab.report.sections.gaps import gaps
+from reducelab.report.sections.growth import growth
+from reducelab.report.sections.notices import notices
+from reducelab.report.sections.panels import panels
+from reducelab.report.sections.provenance import provenance
+from reducelab.report.sections.questions import answer, scatter_contrast
+from reducelab.report.sections.simulation import simulations
+from reducelab.report.sections.sources import sources
+from reducelab.report.study import Study
 from reducelab.tables.store import read_tables
 
 
 def write_report(tables_folder: Path, output: Path) -> None:
-    tables = read_tables(tables_folder)
-    environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True)
-    counts = {name: len(table) for name, table in tables.items()}
-    write_text(output, environment.get_template("page.html").render(counts=counts))
+    study, data = _read(tables_folder)
+    page = environment().get_template("page.html").render(_sections(study), downloads=data)
+    write_text(output, page)
+
+
+def write_picture(tables_folder: Path, output: Path) -> None:
+    """The page's first figure, as a PNG that stands alone."""
+    charts = headlines(_read(tables_folder)[0])
+    if not charts:
+        raise UserError(
+            f"There is no picture to draw: {tables_folder} times no sound kernel beside a library."
+        )
+    first = charts[0]
+    with replacing(output) as draft:
+        drawing.save_bars(first.bars, first.title, f"{first.site.label}; {first.setting}", draft)
+
+
+def _read(folder: Path) -> tuple[Study, list[Download]]:
+    tables = {name: shareable(table) for name, table in read_tables(folder).items()}
+    return Study(load(tables)), downloads(tables)
+
+
+def _sections(study: Study) -> dict[str, Any]:
+    results = study.results
+    answers = {question: answer(study, question) for question in range(1, 6)}
+    every_panel, charts = panels(study), headlines(study)
+    compared, grown, simulated = across(study), growth(study), simulations(study)
+    illustrated = [*answers.values(), grown, simulated, compared, *every_panel]
+    undrawn = drawing.draw_within_budget(f for each in illustrated for f in each.figures)
+    return {
+        "sites": list(results.sites.values()),
+        "lead": study.lead,
+        "notices": notices(results),
+        "advice": advice(study),
+        "headlines": [(each, drawing.draw_bars(each.bars)) for each in charts[:MOST_HEADLINES]],
+        "more_headlines": len(charts[MOST_HEADLINES:]),
+        "prices": price_table(study),
+        "hard": next((panel for panel in every_panel if panel.hard_inputs), None),
+        "findings": findings(study),
+        "panels": every_panel,
+        "undrawn": undrawn,
+        "across": compared,
+        "answers": answers,
+        "scatter_contrast": scatter_contrast(study),
+        "growth": grown,
+        "simulations": simulated,
+        "architectures": architectures(results),
+        "faults": faults(study),
+        "claims": claims(study),
+        "sources": sources(results),
+        "gaps": gaps(results),
+        "provenance": provenance(results),
+    }

@@ -1,0 +1,169 @@
+"""Drawing figures as small SVG images. Titles and legends are left to the page, where they wrap."""
+
+import io
+import math
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+
+from reducelab.report import words
+from reducelab.report.charts import COLOURS, MARKERS, Bar, Chart, Figure
+from reducelab.report.scales import Scale
+
+# A chart costs about 6 kB of the page and a twentieth of a second.
+MOST_CHARTS = 360
+
+INK, GREY = "#1c2330", "#5b6472"
+_DASHES = {"dashed": (0, (4, 2)), "dotted": (0, (1, 1.5))}
+
+
+@contextmanager
+def _theme() -> Iterator[None]:
+    style = sns.axes_style("whitegrid", {"grid.color": "#e4e7ec", "axes.edgecolor": "#c5cad3"})
+    ours = {
+        "font.sans-serif": ["DejaVu Sans"],
+        "font.size": 10,
+        "svg.fonttype": "none",
+        "svg.hashsalt": "reducelab",
+        "text.parse_math": False,  # a name may hold dollar signs
+        "text.usetex": False,
+    }
+    with mpl.rc_context({**style, **ours}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has more fonts
+        yield
+
+
+def draw_within_budget(figures: Iterable[Figure]) -> int:
+    """Fill in the images of as many figures as the budget allows. Returns how many it left."""
+    room, left = MOST_CHARTS, 0
+    with _theme():
+        for figure in sorted(figures, key=lambda each: each.priority):
+            room -= len(figure.charts)
+            if room >= 0:
+                figure.images = _images(figure)
+            else:
+                left += 1
+    return left
+
+
+def _images(figure: Figure) -> list[str]:
+    lines = [line for chart in figure.charts for line in chart.lines]
+    x = Scale(figure.x, (x for line in lines for x, _ in line.points))
+    y = Scale(figure.y, (y for line in lines for _, y in line.points))
+    canvas = Canvas(figsize=(4.2, 3))
+    axes = canvas.add_axes((0.175, 0.165, 0.79, 0.81))
+    axes.set(xlim=x.limits, ylim=y.limits)
+    axes.set_xticks(list(x.ticks), list(x.ticks.values()))
+    axes.set_yticks(list(y.ticks), list(y.ticks.values()))
+    axes.set_xlabel(figure.x.label)
+    axes.set_ylabel(figure.y.label)
+    # Fixed places spare matplotlib from measuring every tick's label.
+    axes.xaxis.set_label_coords(0.5, -0.125)
+    axes.yaxis.set_label_coords(-0.165, 0.5)
+    images = []
+    for chart in figure.charts:
+        for at in x.breaks:
+            axes.axvline(at, color=GREY, linewidth=0.6)
+        for at in y.breaks:
+            axes.axhline(at, color=GREY, linewidth=0.6)
+        _plot(axes, chart, x, y)
+        images.append(_as_uri(canvas))
+        for artist in (*axes.lines, *axes.patches):
+            artist.remove()
+    return images
+
+
+def _plot(axes: Axes, chart: Chart, x: Scale, y: Scale) -> None:
+    own = sum(line.reference is None for line in chart.lines)
+    for k, line in enumerate(chart.lines):
+        xs, ys = [x(at) for at, _ in line.points], [y(at) for _, at in line.points]
+        if line.reference == "cloud":
+            axes.plot(xs, ys, ".", color="#a9b0bb", zorder=2)
+        elif line.reference:
+            axes.plot(xs, ys, color=INK, linestyle=_DASHES[line.reference], linewidth=1.2, zorder=2)
+        else:
+            # Equal values are common, so each line steps a little aside.
+            aside = (k - (own - 1) / 2) * (x.limits[1] - x.limits[0]) / 130
+            xs = [at + aside for at in xs] if len(xs) > 1 else xs
+            if line.band:
+                edge = [y(low) for low, _ in line.band] + [y(high) for _, high in line.band][::-1]
+                axes.fill(xs + xs[::-1], edge, color=COLOURS[k], alpha=0.2, linewidth=0)
+            axes.plot(
+                xs,
+                ys,
+                color=COLOURS[k],
+                linewidth=1.5 if len(xs) < 50 else 0.9,
+                marker=MARKERS[k],
+                markersize=6.5 if len(xs) > 1 else 9,
+                markeredgecolor="white",
+                markeredgewidth=0.5,
+                markevery=(k * 7 % (len(xs) // 8), len(xs) // 8) if len(xs) >= 50 else None,
+                zorder=3,
+            )
+
+
+def _as_uri(canvas: Canvas) -> str:
+    buffer = io.StringIO()
+    canvas.savefig(
+        buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    )
+    svg = buffer.getvalue()
+    svg = re.sub(r"<[^>]+>", _shorter_tag, svg[svg.index("<svg") :])
+    return "data:image/svg+xml," + quote(re.sub(r">\s+<", "><", svg), safe=" <>/=:;,()'")
+
+
+def _shorter_tag(tag: re.Match[str]) -> str:
+    text = re.sub(r' id="[\w.]+_\d+"|\'', "", tag[0])
+    text = re.sub(r"(\.\d\d)\d+", r"\1", text)
+    return re.sub(r"\s+", " ", text).replace('"', "'").replace(": ", ":").replace("; ", ";")
+
+
+def _bars(bars: Sequence[Bar], width: float, heading: float = 0) -> Canvas:
+    """Ratios as bars that start from 1, on a logarithmic axis, each under its own label."""
+    height = 0.46 * len(bars) + 0.6 + heading
+    canvas = Canvas(figsize=(width, height))
+    axes = canvas.add_axes((0.03, 0.55 / height, 0.94, 1 - (0.6 + heading) / height))
+    lengths = [math.log2(bar.ratio) for bar in bars]
+    low, high = min(-1, *lengths), max(1, *lengths)
+    rows = list(range(len(bars)))
+    sns.barplot(x=lengths, y=rows, orient="y", width=0.3, color=COLOURS[0], errorbar=None, ax=axes)
+    axes.plot(lengths, rows, "o", color=COLOURS[0], markeredgecolor="white", markersize=8, zorder=4)
+    axes.vlines([0] * len(rows), [k - 0.25 for k in rows], [k + 0.25 for k in rows], color=INK)
+    across = axes.get_yaxis_transform()
+    for row, bar in zip(rows, bars, strict=True):
+        axes.text(0, row - 0.3, bar.label, transform=across, color=INK, size=9.5)
+        axes.text(1, row - 0.3, bar.text, transform=across, ha="right", weight="bold", size=9.5)
+    step = math.ceil((high - low) / 5)
+    ticks = [k for k in range(math.ceil(low), math.floor(high) + 1) if k % step == 0]
+    labels = [(f"{2**k}" if k >= 0 else f"1/{2**-k}") + words.TIMES for k in ticks]
+    axes.set_xticks(ticks, labels)
+    margin = (high - low) / 14
+    axes.set(xlim=(low - margin, high + margin), ylim=(len(bars) - 0.6, -0.75), yticks=[])
+    axes.set_xlabel("ratio of times: left of 1 is faster")
+    axes.grid(False)
+    axes.hlines(rows, *axes.get_xlim(), color="#e4e7ec", zorder=0)
+    sns.despine(ax=axes, left=True)
+    axes.tick_params(bottom=True, color=GREY)
+    return canvas
+
+
+def draw_bars(bars: Sequence[Bar]) -> str:
+    with _theme():
+        return _as_uri(_bars(bars, 4.4))
+
+
+def save_bars(bars: Sequence[Bar], title: str, subtitle: str, path: Path) -> None:
+    with _theme():
+        canvas = _bars(bars, 7.5, heading=0.7)
+        height = canvas.get_figheight()
+        canvas.text(0.03, 1 - 0.3 / height, title, size=13, weight="bold", color=INK)
+        canvas.text(0.03, 1 - 0.55 / height, subtitle, size=9.5, color=GREY)
+        canvas.savefig(path, format="png", dpi=150, metadata={"Software": None})

@@ -1,0 +1,78 @@
+"""The fastest, the fastest repeatable and the most accurate, per device, operation and dtype."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from reducelab.report.contests import Contest, fastest
+from reducelab.report.evidence import Dossier, Input
+from reducelab.report.rows import Cell, Site, Timing, group
+
+Subject = tuple[Site, str, str]  # device, operation, dtype
+
+# A contest or a variant with less than this share of the best coverage does not speak for the rest.
+COVERAGE = 0.6
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Each list of winners is one row, or several that tie, fastest first."""
+
+    contest: Contest
+    ranked: Sequence[Timing]
+    fastest: Sequence[Timing]
+    repeatable: Sequence[Timing]
+    accurate: Sequence[Timing]
+    compared: Sequence[Timing]  # the variants among which accuracy was judged,
+    shared: frozenset[Input]  # and the inputs that all of them were given
+
+
+def subject_of(cell: Cell) -> Subject:
+    return cell.site, cell.op, cell.dtype
+
+
+def standings(contests: Iterable[Contest], dossier: Dossier) -> dict[Subject, Standing]:
+    open_contests = (contest for contest in contests if contest.first.question is None)
+    found = {}
+    for subject, held in group(open_contests, lambda each: subject_of(each.first)).items():
+        fields = {each: [row for row in each.rows if dossier.ranked(row)] for each in held}
+        if widest := max(map(len, fields.values())):
+            full = (each for each in held if len(fields[each]) >= COVERAGE * widest)
+            chosen = max(full, key=Contest.typical)
+            found[subject] = _standing(chosen, fields[chosen], dossier)
+    return found
+
+
+def _standing(contest: Contest, field: Sequence[Timing], dossier: Dossier) -> Standing:
+    ranked = sorted(field, key=lambda row: row.median_us)
+    compared, shared = _common_ground(ranked, dossier)
+    # The worst error decides, then the second worst, and so on.
+    errors = {
+        row: sorted((dossier.on(row).errors[key] for key in shared), reverse=True)
+        for row in compared
+    }
+    least = min(errors.values(), default=None)
+    return Standing(
+        contest=contest,
+        ranked=ranked,
+        fastest=fastest(ranked),
+        repeatable=fastest(filter(dossier.repeatable, ranked)),
+        accurate=[row for row in compared if errors[row] == least],
+        compared=compared,
+        shared=shared,
+    )
+
+
+def _common_ground(
+    ranked: Sequence[Timing], dossier: Dossier
+) -> tuple[list[Timing], frozenset[Input]]:
+    """Start from the variant with most inputs, and admit those that share enough of them."""
+    inputs = {row: frozenset(dossier.on(row).errors) for row in ranked}
+    by_coverage = sorted(ranked, key=lambda row: -len(inputs[row]))
+    shared = inputs[by_coverage[0]]
+    enough = max(1, COVERAGE * len(shared))
+    admitted = set()
+    for row in by_coverage:
+        if len(shared & inputs[row]) >= enough:
+            shared &= inputs[row]
+            admitted.add(row)
+    return [row for row in ranked if row in admitted], shared

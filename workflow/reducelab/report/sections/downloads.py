@@ -1,0 +1,71 @@
+"""The tables as gzipped CSV inside the page, for its row browser and its download buttons."""
+
+import base64
+import io
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as csv
+
+# Compressed bytes. Base64 adds a third, and the whole page is to stay under 10 MB.
+BUDGETS = {"timings": 1_000_000, "accuracy": 1_000_000, "determinism": 600_000}
+SMALL_BUDGET = 150_000
+BATCH_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    rows: int
+    base64: str  # empty when the table does not fit
+    lacks: str | None
+
+
+def downloads(tables: Mapping[str, pa.Table]) -> list[Download]:
+    found = []
+    for name, whole in tables.items():
+        for table, lacks in _ever_smaller(name, whole):
+            if packed := _packed(table, BUDGETS.get(name, SMALL_BUDGET)):
+                found.append(Download(name, len(table), base64.b64encode(packed).decode(), lacks))
+                break
+        else:
+            found.append(Download(name, len(whole), "", None))
+    return found
+
+
+def _ever_smaller(name: str, table: pa.Table) -> Iterator[tuple[pa.Table, str | None]]:
+    if name == "variants":
+        yield table.drop_columns("sources"), "the sources, which are printed above"
+        return
+    yield table, None
+    if name == "timings":
+        yield table.drop_columns("samples_us"), "the samples"
+    if name == "accuracy":
+        passed = pc.and_(table["probe"], pc.equal(table["ulp_error"], 0))
+        yield table.filter(pc.invert(pc.fill_null(passed, False))), "the probes that passed"
+
+
+def _packed(table: pa.Table, budget: int) -> bytes | None:
+    packer, packed = zlib.compressobj(6, wbits=31), bytearray()
+    for start in range(0, max(len(table), 1), BATCH_ROWS):
+        batch = table.slice(start, BATCH_ROWS)
+        flat = pa.table({name: _flat(batch[name]) for name in batch.column_names})
+        text = io.BytesIO()
+        csv.write_csv(flat, text, csv.WriteOptions(include_header=start == 0))
+        packed += packer.compress(text.getvalue())
+        if len(packed) > budget:
+            return None
+    return bytes(packed + packer.flush())
+
+
+def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    """CSV has no lists and no maps, so their items are joined."""
+    if pa.types.is_map(column.type):
+        pairs = ("; ".join(f"{k}={v}" for k, v in row or ()) for row in column.to_pylist())
+        return pa.array(pairs, pa.string())
+    if pa.types.is_list(column.type):
+        return pc.binary_join(column.cast(pa.list_(pa.string())), " ")
+    return column

@@ -1,0 +1,33 @@
+"""What a reader must know before any figure: devices that were lost, and that a CPU is a CPU."""
+
+from dataclasses import dataclass
+
+from reducelab.report.rows import BACKENDS, Results
+
+_LOST = {"unusable": "is present but could not be used", "missing": "is missing from these results"}
+
+
+@dataclass(frozen=True)
+class Notice:
+    headline: str
+    detail: str
+    alarm: bool = False
+
+
+def notices(results: Results) -> list[Notice]:
+    found = [
+        Notice(
+            f"{row['device_name'] or 'A device'} ({BACKENDS.get(row['backend'], row['backend'])}, "
+            f"target {row['target']}) {_LOST[row['status']]}.",
+            row["reason"] or "",
+            alarm=True,
+        )
+        for row in results.devices
+        if row["status"] in _LOST
+    ]
+    if next(results.measured(), None) is None:
+        found.append(Notice("Nothing was measured.", "The last sections say why.", alarm=True))
+    elif all(site.cpu for site in results.sites.values()):
+        detail = "No GPU was measured. Times, races and rankings on a GPU will differ."
+        found.append(Notice("Every measurement here is from a CPU.", detail))
+    return list(dict.fromkeys(found))

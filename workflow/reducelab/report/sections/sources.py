@@ -1,0 +1,80 @@
+"""Each variant's explanation and source. A file that several share is printed once."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import PurePath
+
+from markupsafe import Markup, escape
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Comment, Keyword, Number, String
+
+from reducelab.report.rows import BACKENDS, OPS, Results, Variant, group, place
+from reducelab.report.sections.panels import CLAIMS
+
+_LANGUAGES = {".cu": "cuda", ".cuh": "cuda", ".py": "python", ".yaml": "yaml"}
+_STYLES = ((Comment.Preproc, "k"), (Comment, "c"), (Keyword, "k"), (String, "s"), (Number, "s"))
+
+
+@dataclass(frozen=True)
+class Listing:
+    anchor: str
+    title: str
+    html: Markup
+
+
+@dataclass(frozen=True)
+class Described:
+    variant: Variant
+    claim: str
+    backends: str
+    own: Sequence[Listing]
+    shared: Sequence[Listing]
+
+
+@dataclass(frozen=True)
+class Sources:
+    by_op: dict[str, list[Described]]
+    shared: Sequence[Listing]
+
+
+def sources(results: Results) -> Sources:
+    ordered = sorted(
+        results.variants, key=lambda v: (place(v.op, OPS), v.label, place(v.backend, BACKENDS))
+    )
+    entries = group(ordered, lambda variant: (variant.op, variant.label, variant.about)).values()
+    files = [list(dict.fromkeys(f for v in same for f in v.sources.items())) for same in entries]
+    users = Counter(file for used in files for file in used)
+    listings = {
+        (name, text): Listing(f"file-{k}", name, highlight(name, text))
+        for k, (name, text) in enumerate(users)
+    }
+    described = [
+        Described(
+            variant=same[0],
+            claim=CLAIMS.get(same[0].repeats, same[0].repeats),
+            backends=", ".join(dict.fromkeys(BACKENDS.get(v.backend, v.backend) for v in same)),
+            own=[listings[file] for file in used if users[file] == 1],
+            shared=[listings[file] for file in used if users[file] > 1],
+        )
+        for same, used in zip(entries, files, strict=True)
+    ]
+    shared = sorted((listings[f] for f in users if users[f] > 1), key=lambda each: each.title)
+    return Sources(group(described, lambda each: each.variant.op), shared)
+
+
+def highlight(name: str, text: str) -> Markup:
+    """Pygments' tokens in three styles: its own formatter's span for each would swell the page."""
+    lexer = get_lexer_by_name(_LANGUAGES.get(PurePath(name).suffix, "c"))
+    styled = (
+        (next((style for kind, style in _STYLES if token in kind), None), part)
+        for token, part in lexer.get_tokens(text)
+    )
+    return Markup().join(_spans(styled))
+
+
+def _spans(styled: Iterable[tuple[str | None, str]]) -> Iterator[Markup]:
+    for style, run in groupby(styled, key=lambda pair: pair[0]):
+        text = "".join(part for _, part in run)
+        yield Markup("<i class={}>{}</i>").format(style, text) if style else escape(text)

@@ -1,0 +1,91 @@
+"""Numbers and lists as the page writes them. Backticks mark code."""
+
+import math
+from collections.abc import Iterable
+
+from reducelab.report.rows import Cell
+
+TIMES = "\N{MULTIPLICATION SIGN}"
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def power(base: int, exponent: int) -> str:
+    return f"{base}{str(exponent).translate(_RAISED)}"
+
+
+def size(n: int) -> str:
+    exponent = n.bit_length() - 1
+    if n >= 2**14 and n == 2**exponent:
+        return power(2, exponent)
+    if n >= 2**20 and n - 2**exponent < 10:
+        return f"{power(2, exponent)}+{n - 2**exponent}"
+    return f"{n:,}"
+
+
+def rounded(value: float) -> str:
+    """Three significant digits, or a whole number up to a million."""
+    if math.isinf(value):
+        return "∞"
+    if 100 <= abs(value) < 1e6:
+        return f"{value:,.0f}"
+    digits, _, exponent = f"{value:.3g}".partition("e")
+    return f"{digits}e{int(exponent)}" if exponent else digits
+
+
+def total(value: float) -> str:
+    """A result with every digit, since results are told apart by their last ones."""
+    if math.isnan(value):
+        return "NaN"
+    return f"{value:,.0f}" if value.is_integer() and 0 < abs(value) < 1e16 else _plain(value)
+
+
+def _plain(value: float) -> str:
+    return repr(value).removesuffix(".0")
+
+
+def duration(microseconds: float) -> str:
+    for unit, worth in (("s", 1e6), ("ms", 1e3)):
+        if microseconds >= worth:
+            return f"{rounded(microseconds / worth)}\N{NO-BREAK SPACE}{unit}"
+    return f"{rounded(microseconds)}\N{NO-BREAK SPACE}µs"
+
+
+def factor(ratio: float) -> str:
+    return (f"{ratio:.2f}" if 0.1 <= ratio < 10 else rounded(float(f"{ratio:.2g}"))) + TIMES
+
+
+def percent(share: float) -> str:
+    if 0.999 < share < 1:
+        return "over 99.9%"
+    return f"{rounded(100 * share)}%"
+
+
+def ulps(error: float) -> str:
+    return f"{rounded(error)}\N{NO-BREAK SPACE}ULP"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(items: Iterable[str], most: int = 99) -> str:
+    words = list(dict.fromkeys(items))
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def names(labels: Iterable[str], most: int = 99) -> str:
+    return listing((f"`{label}`" for label in labels), most)
+
+
+def data(cell: Cell, bins: bool = True) -> str:
+    """An input, but for its size and dtype."""
+    if cell.bins is None:
+        return cell.dataset
+    where = f"{size(cell.bins)} bin{'' if cell.bins == 1 else 's'}, " if bins else ""
+    return f"{cell.dataset}, {where}{cell.skew} {cell.index_dtype} indices"
+
+
+def task(cell: Cell) -> str:
+    return f"{size(cell.n)} {cell.dtype} values ({data(cell)})"
