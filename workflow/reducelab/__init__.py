@@ -1,1 +1,17 @@
 """Fast, repeatable and accurate reductions, and the means to measure them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from reducelab.api import dot, scatter_add, sum
+
+__all__ = ["dot", "scatter_add", "sum"]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the API when it is first used, since every job of a sweep imports this package."""
+    if name not in __all__:
+        raise AttributeError(f"module 'reducelab' has no attribute '{name}'")
+    globals()[name] = getattr(import_module("reducelab.api"), name)
+    return globals()[name]

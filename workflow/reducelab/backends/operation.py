@@ -33,6 +33,7 @@ class Operation:
     grid: int | None = None
     on_host: bool = False  # runs in the calling thread, so the host's clock times it
     restore: Callable[[], object] = lambda: None  # undoes damage to the input; not timed
+    buffers: Mapping[str, Buffer] = field(default_factory=dict)  # a kernel's, by name
 
     def run(self) -> Array:
         self.restore()
@@ -60,8 +61,8 @@ def kernel_operation(request: Request) -> Operation:
             nbytes = problem.n * dtype.itemsize
             buffers[role] = device.allocate(nbytes)
             restores.append(partial(device.copy, buffers[role], request.inputs[role], nbytes))
+    buffers |= {name: device.allocate(scratch.nbytes) for name, scratch in plan.buffers.items()}
     for name, scratch in plan.buffers.items():
-        buffers[name] = device.allocate(scratch.nbytes)
         # All ones is NaN or -1: reading a cell that nothing wrote cannot pass for a zero.
         device.fill(buffers[name], scratch.nbytes, 0 if scratch.clear == "once" else 0xFF)
         if scratch.clear == "always":
@@ -79,6 +80,7 @@ def kernel_operation(request: Request) -> Operation:
         grid=plan.grid,
         on_host=device.info.backend == "host",
         restore=partial(_call_each, restores),
+        buffers=buffers,
     )
 
 

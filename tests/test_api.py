@@ -1,0 +1,256 @@
+"""reducelab.sum, dot and scatter_add, on every array library that is present."""
+
+import math
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+
+import ml_dtypes
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+import pytest
+
+import reducelab
+from running import environment, opened, usable
+
+GPU = bool(usable("cuda"))
+needs_gpu = pytest.mark.skipif(not GPU, reason="needs a CUDA GPU")
+needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
+HARD = np.array([2.0**40, 1, -(2.0**40), 2.0**-20], np.float32)
+
+
+def to_cupy(array):
+    import cupy
+
+    return cupy.asarray(array)
+
+
+def to_torch(array, place="cpu"):
+    import torch
+
+    return torch.from_numpy(array).to(place)
+
+
+def to_opencl(array):
+    return cla.to_device(opened("opencl", 0).queue, array)
+
+
+def back(result):
+    if hasattr(result, "cpu"):
+        return result.cpu().numpy()
+    return result.get() if hasattr(result, "get") else result
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(np.asarray, id="numpy"),
+        pytest.param(to_opencl, id="pyopencl"),
+        pytest.param(to_cupy, id="cupy", marks=needs_gpu),
+        pytest.param(to_torch, id="torch-cpu", marks=needs_torch),
+        pytest.param(
+            lambda a: to_torch(a, "cuda"), id="torch-cuda", marks=[needs_gpu, needs_torch]
+        ),
+    ]
+)
+def send(request):
+    return request.param
+
+
+def wide(n, seed=0):
+    rng = np.random.default_rng(seed)
+    return np.ldexp(rng.normal(size=n), rng.integers(-30, 30, n))
+
+
+def test_the_result_is_exact_and_lives_beside_the_input(send):
+    x = send(HARD)
+    result = reducelab.sum(x)
+    assert back(result) == np.float32(1 + 2.0**-20)
+    assert result.dtype == x.dtype
+    assert result.shape == ()
+    assert isinstance(result, np.float32 if isinstance(x, np.ndarray) else type(x))
+    assert str(getattr(result, "device", "cpu")) == str(getattr(x, "device", "cpu"))
+
+
+def test_dot_rounds_no_product(send):
+    x = np.array([1 + 2**-12, -1 - 2**-11, 2.0**100, 2.0**100], np.float32)
+    y = np.array([1 + 2**-12, 1, 2.0**100, -(2.0**100)], np.float32)
+    assert back(reducelab.dot(send(x), send(y))) == 2**-24
+
+
+@pytest.mark.parametrize("index_dtype", [np.int32, np.int64])
+def test_scatter_add_is_exact_in_each_bin(send, index_dtype):
+    values, index = wide(5000), np.random.default_rng(1).integers(0, 6, 5000, index_dtype)
+    result = back(reducelab.scatter_add(send(values), send(index), 7))
+    assert result.tolist() == [math.fsum(values[index == k]) for k in range(7)]
+
+
+def test_dtype_rounds_the_exact_value_once(send):
+    result = back(reducelab.sum(send(np.array([1, 2**-30], np.float32)), dtype="float64"))
+    assert (result.dtype, result) == (np.float64, 1 + 2**-30)
+    # By way of float32 this would be a tie, and round down to 1.
+    result = back(reducelab.sum(send(np.array([1, 2**-11, 2**-40], np.float32)), dtype=np.float16))
+    assert (result.dtype, result) == (np.float16, 1 + 2**-10)
+
+
+def test_empty_input_gives_zero(send):
+    empty, index = send(np.zeros(0, np.float32)), send(np.zeros(0, np.int32))
+    assert back(reducelab.sum(empty)).tobytes() == bytes(4)
+    assert back(reducelab.dot(empty, empty)) == 0
+    assert back(reducelab.scatter_add(empty, index, 2)).tolist() == [0, 0]
+
+
+VIEWS = {
+    "whole": lambda a: a,
+    "offset": lambda a: a[3:],
+    "strided": lambda a: a[::2, 1::3],
+    "transposed": lambda a: a.T,
+    "column": lambda a: a[:, 5],
+}
+
+
+@pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
+def test_views_give_the_right_answer(send, view):
+    x = wide(40 * 33).reshape(40, 33)
+    assert back(reducelab.sum(view(send(x)))) == math.fsum(view(x).flat)
+    # The partner is laid out otherwise, and must still pair element with element.
+    signs = np.random.default_rng(2).choice([-1.0, 2.0], view(x).shape)
+    assert back(reducelab.dot(view(send(x)), send(signs))) == math.fsum((view(x) * signs).flat)
+
+
+@pytest.mark.parametrize("bad", [-1, 4, 2**40])
+def test_an_index_out_of_range_is_refused(send, bad):
+    with pytest.raises(IndexError, match="from 0 to 3"):
+        reducelab.scatter_add(send(HARD), send(np.array([0, 1, bad, 3])), 4)
+    assert back(reducelab.scatter_add(send(HARD), send(np.arange(4)), 4)).tolist() == HARD.tolist()
+
+
+def test_wrong_arguments_are_named(send):
+    x, index = send(HARD), send(np.arange(4))
+    with pytest.raises(TypeError, match="not int64"):
+        reducelab.sum(index)
+    with pytest.raises(TypeError, match="not int32"):
+        reducelab.sum(x, dtype="int32")
+    with pytest.raises(TypeError, match="x is float32 but y is float64"):
+        reducelab.dot(x, send(np.ones(4)))
+    with pytest.raises(ValueError, match=r"lengths differ.*\(4,\) and \(3,\)"):
+        reducelab.dot(x, send(HARD[:3].copy()))
+    with pytest.raises(TypeError, match="index must be int32 or int64"):
+        reducelab.scatter_add(x, x, 4)
+    with pytest.raises(ValueError, match="bins must be from 1"):
+        reducelab.scatter_add(x, index, 0)
+
+
+def test_too_many_bins_for_the_memory_are_refused(send):
+    with pytest.raises(MemoryError, match="2,000,000,000 bins"):
+        reducelab.scatter_add(send(np.ones(4)), send(np.arange(4)), 2 * 10**9)
+
+
+def test_arrays_in_different_places_are_refused():
+    with pytest.raises(ValueError, match=r"different devices: OpenCL context .* and the host"):
+        reducelab.dot(to_opencl(HARD), HARD)
+    with pytest.raises(ValueError, match="device= is for arrays on the host"):
+        reducelab.sum(to_opencl(HARD), device="cpu")
+    with pytest.raises(TypeError, match="not list"):
+        reducelab.sum([1.0])
+
+
+def test_numpy_arrays_of_any_kind(device):
+    assert reducelab.sum(HARD.astype(">f4"), device=device.info.id) == np.float32(1 + 2.0**-20)
+    result = reducelab.sum(np.ones(300, ml_dtypes.bfloat16), device=device.info.id)
+    assert (result.dtype, result) == (ml_dtypes.bfloat16, 300)
+    assert reducelab.sum(np.float32(3), device=device.info.id) == 3
+    with pytest.raises(TypeError, match="masked"):
+        reducelab.sum(np.ma.masked_less(HARD, 0))
+
+
+def test_an_unknown_device_is_named():
+    with pytest.raises(ValueError, match="unknown device 'tpu'"):
+        reducelab.sum(HARD, device="tpu")
+
+
+def test_an_out_of_order_queue_is_waited_for():
+    context = opened("opencl", 0).queue.context
+    unordered = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+    x = wide(100_000)
+    on_device = cla.to_device(cl.CommandQueue(context, properties=unordered), x)
+    assert reducelab.sum(on_device * 2).get() == 2 * math.fsum(x)
+
+
+def test_threads_do_not_disturb_each_other(send):
+    def work(seed):
+        x = wide(50_000, seed)
+        on_device = send(x)
+        return {float(back(reducelab.sum(on_device))) for _ in range(10)} == {math.fsum(x)}
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(8)))
+
+
+def long_wait(stream):
+    """Keep a stream busy for some tenths of a second."""
+    import cupy
+
+    from reducelab.backends.operation import Request, kernel_operation
+    from reducelab.catalogue.launch import Problem
+    from reducelab.catalogue.variants import builtin
+
+    with cupy.cuda.ExternalStream(stream):
+        hold, problem = builtin("harness", "hold")["cuda"], Problem("sum", "float32", 2**27)
+        operation = kernel_operation(Request(opened("cuda", 0), hold, problem, {}))
+        operation.enqueue()
+    return operation
+
+
+@needs_gpu
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_cupy_calls_queue_on_the_callers_streams_and_do_not_wait():
+    import cupy
+
+    x = cupy.zeros(2**20)
+    streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(3)]
+    copies = [x.copy() for _ in streams]
+    for stream in streams:
+        with stream:
+            x.fill(1), reducelab.sum(x), reducelab.dot(x, x)
+    cupy.cuda.Device().synchronize()
+    results, held = [], []
+    for k, (stream, mine) in enumerate(zip(streams, copies, strict=True)):
+        held.append(long_wait(stream.ptr))
+        with stream:
+            mine.fill(k + 1)
+            results.append((reducelab.sum(mine), reducelab.dot(mine, mine)))
+        assert not stream.done
+    cupy.cuda.Device().synchronize()
+    assert [(float(a), float(b)) for a, b in results] == [
+        (k * 2**20, k * k * 2**20) for k in (1, 2, 3)
+    ]
+
+
+@needs_gpu
+@needs_torch
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_torch_calls_queue_on_the_callers_stream_with_no_copy():
+    import torch
+
+    x, stream = torch.zeros(2**12, 2**12, dtype=torch.bfloat16, device="cuda"), torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        reducelab.sum(x.fill_(0), dtype=torch.float32)
+        torch.cuda.synchronize()
+        torch.cuda.reset_peak_memory_stats()
+        _held = long_wait(stream.cuda_stream)
+        result = reducelab.sum(x.fill_(1).T, dtype=torch.float32)
+        assert not stream.query()
+        assert torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated() < 2**20
+        assert result.item() == 2**24
+
+
+def test_the_api_loads_neither_the_workflow_nor_the_plotting_stack():
+    script = """
+import sys, numpy, reducelab
+assert reducelab.sum(numpy.ones(3)) == 3
+print(*{"snakemake", "matplotlib", "seaborn", "pandas", "pyarrow"} & set(sys.modules))
+"""
+    answer = subprocess.run([sys.executable, "-c", script], env=environment(), capture_output=True)
+    assert (answer.returncode, answer.stdout.strip()) == (0, b""), answer.stderr
