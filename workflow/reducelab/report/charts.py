@@ -10,9 +10,9 @@ T = TypeVar("T")
 
 MOST_LINES = 5  # in one chart, beside its references
 
-# Okabe and Ito's colours, which stay apart under colour blindness. Each has its own marker too.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
-MARKERS = ("o", "s", "^", "D", "v", "P")
+# After Okabe and Ito's colours, which stay apart under colour blindness. Each has its own marker.
+COLOURS = ("#00599c", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
+MARKERS = ("o", "s", "^", "D", "v")
 
 _FAMILIES = ("tuned", "exact", "accurate", "libraries", "finishing", "ladder", "atomics")
 

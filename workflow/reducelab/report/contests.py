@@ -38,7 +38,7 @@ def fastest(rows: Iterable[Timing]) -> list[Timing]:
 
 
 def cost(row: Timing, against: Timing) -> str:
-    tie = ", a tie" if tied(row, against) else ""
+    tie = " (a tie)" if tied(row, against) else ""
     return f"{words.factor(ratio(row, against))} the time of `{against.variant.label}`{tie}"
 
 

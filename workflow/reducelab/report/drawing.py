@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import matplotlib as mpl
@@ -28,7 +29,7 @@ _DASHES = {"dashed": (0, (4, 2)), "dotted": (0, (1, 1.5))}
 @contextmanager
 def _theme() -> Iterator[None]:
     style = sns.axes_style("whitegrid", {"grid.color": "#e4e7ec", "axes.edgecolor": "#c5cad3"})
-    ours = {
+    ours: dict[Any, Any] = {
         "font.sans-serif": ["DejaVu Sans"],
         "font.size": 10,
         "svg.fonttype": "none",

@@ -12,7 +12,7 @@ from reducelab.report.blocks import Entry
 from reducelab.report.charts import COLOURS
 
 _CODE = re.compile(r"`([^`\n]+)`")
-LONG_TEXT = 40  # characters, from which a table's cell may wrap
+LONG_TEXT = 32  # characters, from which a table's cell may wrap
 
 
 def prose(text: str) -> Markup:

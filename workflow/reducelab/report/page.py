@@ -1,5 +1,6 @@
 """The page: one offline file, from the tables alone."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -57,8 +58,15 @@ def _sections(study: Study) -> dict[str, Any]:
     answers = {question: answer(study, question) for question in range(1, 6)}
     every_panel, charts = panels(study), headlines(study)
     compared, grown, simulated = across(study), growth(study), simulations(study)
-    illustrated = [*answers.values(), grown, simulated, compared, *every_panel]
-    undrawn = drawing.draw_within_budget(f for each in illustrated for f in each.figures)
+    undrawn = drawing.draw_within_budget(
+        chain(
+            *(each.figures for each in answers.values()),
+            grown.figures,
+            simulated.figures,
+            compared.figures,
+            *(panel.figures for panel in every_panel),
+        )
+    )
     return {
         "sites": list(results.sites.values()),
         "lead": study.lead,

@@ -22,8 +22,6 @@ class Standing:
     fastest: Sequence[Timing]
     repeatable: Sequence[Timing]
     accurate: Sequence[Timing]
-    compared: Sequence[Timing]  # the variants among which accuracy was judged,
-    shared: frozenset[Input]  # and the inputs that all of them were given
 
 
 def subject_of(cell: Cell) -> Subject:
@@ -44,28 +42,39 @@ def standings(contests: Iterable[Contest], dossier: Dossier) -> dict[Subject, St
 
 def _standing(contest: Contest, field: Sequence[Timing], dossier: Dossier) -> Standing:
     ranked = sorted(field, key=lambda row: row.median_us)
-    compared, shared = _common_ground(ranked, dossier)
-    # The worst error decides, then the second worst, and so on.
-    errors = {
-        row: sorted((dossier.on(row).errors[key] for key in shared), reverse=True)
-        for row in compared
-    }
-    least = min(errors.values(), default=None)
-    return Standing(
-        contest=contest,
-        ranked=ranked,
-        fastest=fastest(ranked),
-        repeatable=fastest(filter(dossier.repeatable, ranked)),
-        accurate=[row for row in compared if errors[row] == least],
-        compared=compared,
-        shared=shared,
-    )
+    repeatable = fastest(filter(dossier.repeatable, ranked))
+    return Standing(contest, ranked, fastest(ranked), repeatable, _most_accurate(ranked, dossier))
 
 
-def _common_ground(
+def _most_accurate(ranked: Sequence[Timing], dossier: Dossier) -> list[Timing]:
+    """Two variants meet only on the inputs that both were given.
+
+    The worst error decides, then the second worst, and so on.
+    """
+    errors = {row: found for row in ranked if (found := dossier.on(row).errors)}
+    if not errors:
+        return []
+
+    def on_shared(row: Timing, other: Timing) -> list[float]:
+        return sorted((e for key, e in errors[row].items() if key in errors[other]), reverse=True)
+
+    best, *challengers = sorted(errors, key=lambda row: -len(errors[row]))
+    for row in challengers:
+        if on_shared(row, best) < on_shared(best, row):
+            best = row
+    # To match the best on a few of its inputs is no tie.
+    return [
+        row
+        for row in errors
+        if len(own := on_shared(row, best)) >= COVERAGE * len(errors[best])
+        and own == on_shared(best, row)
+    ]
+
+
+def common_ground(
     ranked: Sequence[Timing], dossier: Dossier
 ) -> tuple[list[Timing], frozenset[Input]]:
-    """Start from the variant with most inputs, and admit those that share enough of them."""
+    """The variants that share most of the best-covered one's inputs, and what they all share."""
     inputs = {row: frozenset(dossier.on(row).errors) for row in ranked}
     by_coverage = sorted(ranked, key=lambda row: -len(inputs[row]))
     shared = inputs[by_coverage[0]]

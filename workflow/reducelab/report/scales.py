@@ -72,6 +72,6 @@ class Scale:
         first, last = math.floor(low), math.ceil(high)
         step = math.ceil((last - first) / MOST_TICKS)
         return {
-            k: (words.rounded(10.0**k) if -2 <= k <= 3 else words.power(10, k)) + unit
+            k: (words.rounded(10.0**k) if -3 <= k <= 3 else words.power(10, k)) + unit
             for k in range(-(-first // step) * step, last + 1, step)
         }

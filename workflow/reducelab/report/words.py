@@ -15,7 +15,7 @@ def power(base: int, exponent: int) -> str:
 
 def size(n: int) -> str:
     exponent = n.bit_length() - 1
-    if n >= 2**14 and n == 2**exponent:
+    if n >= 2**16 and n == 2**exponent:
         return power(2, exponent)
     if n >= 2**20 and n - 2**exponent < 10:
         return f"{power(2, exponent)}+{n - 2**exponent}"

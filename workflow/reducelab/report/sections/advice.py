@@ -86,10 +86,6 @@ def picks(study: Study, standing: Standing) -> tuple[Pick, Pick, Pick]:
         return Pick(need, f"`{first.variant.label}`{tie}", detail)
 
     runs = study.dossier.on(standing.repeatable[0]).runs if standing.repeatable else 0
-    judged = (
-        f" Judged among {len(standing.compared)} of {words.count(len(standing.ranked), 'variant')},"
-        f" on {words.count(len(standing.shared), 'input')} that they share."
-    )
     return (
         pick("Fastest", standing.fastest, ""),
         pick(
@@ -98,5 +94,5 @@ def picks(study: Study, standing: Standing) -> tuple[Pick, Pick, Pick]:
             f" No difference in {runs:,} runs on this device.",
             "No sound variant both claims to repeat and was seen to.",
         ),
-        pick("Most accurate", standing.accurate, judged, "Error was not measured."),
+        pick("Most accurate", standing.accurate, "", "Error was not measured."),
     )

@@ -30,7 +30,7 @@ def verdicts(study: Study) -> list[Verdict]:
             trials.setdefault(variant, []).append((site, dtype, evidence))
     # The dossier's errors and repeats leave out the questions' experiments; a claim covers them.
     asked = group(study.outcomes, lambda outcome: outcome.cell.variant)
-    found = []
+    found: list[Verdict] = []
     for variant in sorted(trials, key=lambda v: (place(v.op, OPS), v.label, v.backend)):
         outcomes = [each for each in asked.get(variant, []) if each.cell.question is not None]
         varied = [(each.cell.site, each.cell.dtype) for each in outcomes if each.distinct > 1]

@@ -58,7 +58,8 @@ def _packed(table: pa.Table, budget: int) -> bytes | None:
         packed += packer.compress(text.getvalue())
         if len(packed) > budget:
             return None
-    return bytes(packed + packer.flush())
+    packed += packer.flush()
+    return bytes(packed) if len(packed) <= budget else None
 
 
 def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:

@@ -6,7 +6,7 @@ from typing import TypeVar
 from reducelab.report import words
 from reducelab.report.charts import Axis, Figure, Line, by_family
 from reducelab.report.contests import Contest
-from reducelab.report.ranking import Standing, Subject
+from reducelab.report.ranking import Standing, Subject, common_ground
 from reducelab.report.rows import DTYPES, Accuracy, Cell, Timing, Variant, group, place
 from reducelab.report.study import Study
 
@@ -122,21 +122,27 @@ def _error_against_condition(accuracy: Sequence[Accuracy]) -> Iterator[Figure]:
 
 
 def _speed_against_error(study: Study, standing: Standing | None) -> Iterator[Figure]:
-    if standing is None or len(standing.compared) < 3:
+    if standing is None:
         return
-    hard = study.dossier.on(standing.compared[0]).hard_inputs
-    inputs = standing.shared - hard or standing.shared
+    compared, shared = common_ground(standing.ranked, study.dossier)
+    if len(compared) < 3:
+        return
+    hard = study.dossier.on(compared[0]).hard_inputs
+    inputs = shared - hard or shared
     points = {
         row.variant: (row.median_us, max(study.dossier.on(row).errors[key] for key in inputs))
-        for row in standing.compared
+        for row in compared
     }
     lines = {variant: Line(variant.label, [point]) for variant, point in points.items()}
     others = [Line("the others", list(points.values()), reference="cloud")]
     kind = "hard input" if inputs <= hard else "ordinary input"
+    apart = [row.variant.label for row in standing.ranked if row not in compared]
+    left_out = f" Given too few of them to be shown: {words.listing(apart)}." if apart else ""
     yield Figure(
         "Speed against error",
         f"The best corner is the bottom left. Time is for {standing.contest.describe()}; error is "
-        f"the worst on {words.count(len(inputs), kind)} that all these variants share. {LANES}",
+        f"the worst on {words.count(len(inputs), kind)} that all these variants share."
+        f"{left_out} {LANES}",
         Axis("time, µs", "log"),
         Axis("worst error, ULP", "log"),
         by_family(lines, others if len(by_family(lines)) > 1 else ()),

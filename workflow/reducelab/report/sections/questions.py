@@ -58,7 +58,10 @@ def answer(study: Study, question: int) -> Answer:
 def _experiment(cells: Sequence[Cell]) -> str | None:
     if not cells:
         return None
-    sizes = words.listing(map(words.size, sorted({cell.n for cell in cells})))
+    every = [words.size(n) for n in sorted({cell.n for cell in cells})]
+    sizes = f"{len(every)} sizes from {every[0]} to {every[-1]}"
+    if len(every) < 3:
+        sizes = f"n = {words.listing(every)}"
     launches = sorted({cell.block for cell in cells if cell.block and cell.block > 1})
     threads = (
         f", in blocks of {words.listing(f'{b:,}' for b in launches)} threads" if launches else ""
@@ -66,7 +69,7 @@ def _experiment(cells: Sequence[Cell]) -> str | None:
     return (
         f"{words.listing(cell.op for cell in cells).capitalize()} of "
         f"{words.names(cell.dataset for cell in cells)} in "
-        f"{words.listing(cell.dtype for cell in cells)}, at n = {sizes}{threads}."
+        f"{words.listing(cell.dtype for cell in cells)}, at {sizes}{threads}."
     )
 
 
@@ -187,7 +190,7 @@ def _losses(outcomes: Sequence[Outcome]) -> Iterator[Figure]:
             "marked 0 was right in every run. No addition rounds on these inputs, so all loss is "
             "the fault's.",
             SIZE,
-            Axis("share of the total lost", "log", "%"),
+            Axis("% of the total lost", "log"),
             charts,
             priority=(0,),
         )

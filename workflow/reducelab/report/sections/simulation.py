@@ -1,7 +1,7 @@
 """How two runs of a simulation part, and whether their long-run statistics still agree."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from reducelab.report import words
-from reducelab.report.blocks import BAD, BLANK, GOOD, Entry, Table, code
+from reducelab.report.blocks import BAD, BLANK, GOOD, Entry, Table, code, number
 from reducelab.report.charts import Axis, Chart, Figure, Line
 from reducelab.report.rows import Simulation, Site, group
 from reducelab.report.sections.questions import Account
@@ -72,7 +72,7 @@ def _distance(one: Series, other: Series) -> float | None:
 
 @dataclass(frozen=True)
 class Trial:
-    row: Simulation
+    row: Simulation  # the first run
     second: Sequence[float]
     nudged: Sequence[float]
 
@@ -94,65 +94,81 @@ def simulations(study: Study) -> Simulations:
             trials.append(
                 Trial(runs["first"], runs["second"].trajectory, runs["nudged"].trajectory)
             )
-    by_site = group(trials, lambda trial: trial.row.site)
+    systems = group(trials, lambda t: (t.row.site, t.row.job, t.row.input, t.row.system)).values()
+    by_site = group(systems, lambda same: same[0].row.site)
     experiment = words.listing(
         f"{words.size(t.row.n)} {t.row.dtype} elements for {len(t.second):,} steps" for t in trials
     )
     headers = ("Variant", "Device", "System", "Against", "Part at step", "Late gap", "Statistics")
     return Simulations(
         experiment or None,
-        [Account(site, [_tell(trial) for trial in own]) for site, own in by_site.items()],
+        [Account(site, [_tell(same) for same in own]) for site, own in by_site.items()],
         [_figure(site, own, k) for k, (site, own) in enumerate(by_site.items())],
-        Table(headers, [row for trial in trials for row in _rows(trial)]),
+        Table(headers, [row for same in systems for row in _rows(same)]),
     )
 
 
-def _tell(trial: Trial) -> str:
-    row = trial.row
-    again, nudged = parting(row.trajectory, trial.second), parting(row.trajectory, trial.nudged)
-    start = f"{row.system.capitalize()} system, {code(row.variant.label)}: two runs"
-    yardstick = words.rounded(nudged.late_gap)
-    if again.step is None:
-        return f"{start} matched at every step. The nudged run ended within {yardstick} of them."
-    text = (
-        f"{start} parted at step {again.step} and ended within {words.rounded(again.late_gap)} of "
-        f"each other, against {yardstick} for the nudged run."
-    )
-    if again.agree is None:
-        return f"{text} Their statistics cannot be compared."
-    verdict = "agree" if again.agree else "differ"
-    return f"{text} Their statistics {verdict}: {again.distance:.1f} standard errors apart" + (
-        f", against {nudged.distance:.1f}." if nudged.distance is not None else "."
-    )
+def _steadiest(trials: Sequence[Trial]) -> Trial:
+    """The yardstick. In a variant that repeats, the nudge is the only cause of a gap."""
+    return min(trials, key=lambda trial: trial.row.variant.repeats == "never")
 
 
-def _rows(trial: Trial) -> list[list[Entry | str]]:
-    row = trial.row
-    rows: list[list[Entry | str]] = []
-    for name, other in (("second run", trial.second), ("nudged run", trial.nudged)):
-        found = parting(row.trajectory, other)
-        verdict = BLANK
-        if found.agree is not None:
-            text, tone = ("✓ agree", GOOD) if found.agree else ("✗ differ", BAD)
-            verdict = Entry(text, found.distance, tone, f"{found.distance:.1f} standard errors")
-        step = Entry(str(found.step), found.step) if found.step else Entry("never")
-        gap = Entry(words.rounded(found.late_gap), min(found.late_gap, 1e308))
-        rows.append([code(row.variant.label), row.site.label, row.system, name, step, gap, verdict])
-    return rows
+def _tell(trials: Sequence[Trial]) -> str:
+    sentences, matched = [f"The {trials[0].row.system} system."], []
+    for trial in trials:
+        found = parting(trial.row.trajectory, trial.second)
+        if found.step is None:
+            matched.append(trial.row.variant.label)
+        else:
+            name = code(trial.row.variant.label)
+            sentences.append(
+                f"Two runs of {name} parted at step {found.step} and {_ending(found)}."
+            )
+    if matched:
+        each = " each" if len(matched) > 1 else ""
+        sentences.append(f"Two runs{each} of {words.names(matched)} matched at every step.")
+    steady = _steadiest(trials)
+    nudged = parting(steady.row.trajectory, steady.nudged)
+    fate = _ending(nudged) if nudged.step else "never parted"
+    sentences.append(f"With {code(steady.row.variant.label)}, a run and its nudged twin {fate}.")
+    return " ".join(sentences)
 
 
-def _figure(site: Site, trials: Sequence[Trial], k: int) -> Figure:
+def _ending(found: Parting) -> str:
+    if not found.late_gap:
+        return "came together again"
+    verdict = "cannot be compared"
+    if found.agree is not None:
+        verdict = f"{'agree' if found.agree else 'differ'} ({found.distance:.1f} standard errors)"
+    return f"ended up to {words.rounded(found.late_gap)} apart; their statistics {verdict}"
+
+
+def _rows(trials: Sequence[Trial]) -> Iterator[list[Entry | str]]:
+    steady = _steadiest(trials)
+    for trial in trials:
+        row = trial.row
+        others = {"its second run": trial.second, "its nudged run": trial.nudged}
+        if trial is not steady:
+            others[code(steady.row.variant.label)] = steady.row.trajectory
+        for name, other in others.items():
+            found = parting(row.trajectory, other)
+            verdict = BLANK
+            if found.agree is not None:
+                text, tone = ("✓ agree", GOOD) if found.agree else ("✗ differ", BAD)
+                verdict = Entry(text, tone=tone, note=f"{found.distance:.1f} standard errors")
+            step = Entry(str(found.step), found.step) if found.step else Entry("never")
+            gap = number(found.late_gap)
+            yield [code(row.variant.label), row.site.label, row.system, name, step, gap, verdict]
+
+
+def _figure(site: Site, systems: Sequence[Sequence[Trial]], k: int) -> Figure:
     charts = []
-    for (system, *_), same in group(
-        trials, lambda t: (t.row.system, t.row.job, t.row.input)
-    ).items():
-        # A variant that repeats leaves the nudge as the only cause of a gap.
-        steady = min(same, key=lambda trial: trial.row.variant.repeats == "never")
-        yardstick = Line(
-            f"{steady.row.variant.label}, nudged", _envelope(steady, steady.nudged), (), "dotted"
-        )
-        lines = [Line(trial.row.variant.label, _envelope(trial, trial.second)) for trial in same]
-        charts += Chart.split(f"{system} system", lines, [yardstick])
+    for trials in systems:
+        steady = _steadiest(trials)
+        label = f"{steady.row.variant.label}, nudged"
+        yardstick = Line(label, _envelope(steady, steady.nudged), reference="dotted")
+        lines = [Line(trial.row.variant.label, _envelope(trial, trial.second)) for trial in trials]
+        charts += Chart.split(f"{steady.row.system} system", lines, [yardstick])
     return Figure(
         f"How two runs part: {site.label}",
         "Each line is the gap between two runs from one start; in the lane marked 0 they match. "

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from markupsafe import Markup, escape
 from pygments.lexers import get_lexer_by_name
-from pygments.token import Comment, Keyword, Number, String
+from pygments.token import Comment, Keyword, Number, String, is_token_subtype
 
 from reducelab.report.rows import BACKENDS, OPS, Results, Variant, group, place
 from reducelab.report.sections.panels import CLAIMS
@@ -68,7 +68,7 @@ def highlight(name: str, text: str) -> Markup:
     """Pygments' tokens in three styles: its own formatter's span for each would swell the page."""
     lexer = get_lexer_by_name(_LANGUAGES.get(PurePath(name).suffix, "c"))
     styled = (
-        (next((style for kind, style in _STYLES if token in kind), None), part)
+        (next((style for kind, style in _STYLES if is_token_subtype(token, kind)), None), part)
         for token, part in lexer.get_tokens(text)
     )
     return Markup().join(_spans(styled))

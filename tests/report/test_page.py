@@ -1,0 +1,77 @@
+"""The page and its command, on tables that are empty, partial, damaged or too large."""
+
+import base64
+import gzip
+
+import pytest
+
+from reducelab.cli import main
+from reducelab.report import drawing
+from reducelab.report.page import write_report
+from reducelab.report.sections import downloads
+from reducelab.tables.schemas import TABLES
+from report.lab import Lab, everything
+
+
+def render(lab, folder):
+    write_report(lab.write(folder), folder / "report.html")
+    return (folder / "report.html").read_text()
+
+
+def test_empty_tables_give_a_page_that_says_so(tmp_path):
+    lab = Lab()
+    lab.rows["devices"].clear()
+    page = render(lab, tmp_path)
+    assert "Nothing was measured" in page and "Nothing can be recommended" in page
+
+
+@pytest.mark.parametrize("kept", [name for name in TABLES if name != "variants"])
+def test_any_one_table_is_enough_for_a_page(kept, tmp_path, monkeypatch):
+    monkeypatch.setattr(drawing, "MOST_CHARTS", 3)
+    lab = everything()
+    lab.rows = {name: rows if name == kept else [] for name, rows in lab.rows.items()}
+    assert "Nothing can be recommended" in render(lab, tmp_path)
+
+
+def test_the_same_tables_give_the_same_bytes_and_undrawn_figures_are_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(drawing, "MOST_CHARTS", 4)
+    page = render(everything(), tmp_path)
+    assert page == render(everything(), tmp_path)
+    assert page.count('<img width="420"') <= 4
+    assert "Not drawn, to keep the page small: Bandwidth against size" in page
+    assert page.count("#define SHARED 1") == 1
+
+
+def test_a_table_too_large_for_the_page_says_what_it_lacks(lab, monkeypatch):
+    for n in range(3000):
+        lab.probe("a", n=n)
+    lab.probe("a", 1.0)
+    monkeypatch.setitem(downloads.BUDGETS, "accuracy", 2000)
+    (accuracy,) = (each for each in downloads.downloads(lab.tables()) if each.name == "accuracy")
+    assert accuracy.lacks == "the probes that passed"
+    assert len(gzip.decompress(base64.b64decode(accuracy.base64)).splitlines()) == 2
+
+
+def test_the_command_writes_the_page_and_the_picture(lab, tmp_path):
+    lab.time("exact", 11)
+    lab.time("cub", 10)
+    lab.write(tmp_path)
+    assert main(["report", str(tmp_path), "--picture", str(tmp_path / "a.png")]) == 0
+    assert "Which kernel to use" in (tmp_path / "report.html").read_text()
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_each_mistake_gets_one_message_and_spoils_no_page(lab, tmp_path, capsys):
+    def refusal(*words):
+        assert main(["report", *map(str, words)]) == 2
+        return capsys.readouterr().err
+
+    assert "has no tables/" in refusal(tmp_path)
+    tables = lab.write(tmp_path)
+    assert ".png" in refusal(tmp_path, "--picture", tmp_path / "a.svg")
+    assert "no picture" in refusal(tmp_path, "--picture", tmp_path / "a.png")
+    assert "cannot be written" in refusal(tmp_path, "-o", tables)
+    page = (tmp_path / "report.html").read_text()
+    (tables / "timings.parquet").write_bytes(b"torn")
+    assert "timings.parquet is damaged" in refusal(tmp_path)
+    assert (tmp_path / "report.html").read_text() == page
