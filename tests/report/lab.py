@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from reducelab.hashing import digest
 from reducelab.report.loading import load
 from reducelab.report.study import Study
 from reducelab.tables.schemas import TABLES
@@ -41,7 +42,7 @@ class Lab:
         row = {"op": "sum", "dtype": "float32", "n": 2**20, "dataset": "normal", "status": "ok"}
         row |= {"job": f"job on {self.here['device']}", "variant": variant, "source_hash": "a" * 16}
         row |= self.here | columns
-        row.setdefault("input_hash", f"{row['dataset']} {row['n']}")
+        row.setdefault("input_hash", digest(row["dataset"], row["n"]))
         row.setdefault("accumulator", row["dtype"])
         row.setdefault("result_dtype", row["dtype"])
         self.rows[table].append(row)

@@ -137,9 +137,9 @@ def test_a_tested_architecture_beats_an_untestable_one_and_names_its_toolkit(lab
     lab.compiled("sm_100", "ok", global_atomic="native", **newer)
     found = architectures(lab.study().results)
     ((_, fermi, maxwell, pascal, blackwell),) = found.atomics.rows
-    assert fermi.note == "by the documentation"
+    assert fermi.note == "documentation"
     assert maxwell.text == NOT_TESTABLE
-    assert ("retry loop" in pascal.text, pascal.note) == (True, "NVRTC 12.9")
+    assert ("loop" in pascal.text, pascal.note) == (True, "NVRTC 12.9")
     assert "native" in blackwell.text
     assert "sm_60, the oldest target tested" in found.findings[0]
 

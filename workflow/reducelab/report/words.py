@@ -79,6 +79,12 @@ def names(labels: Iterable[str], most: int = 99) -> str:
     return listing((f"`{label}`" for label in labels), most)
 
 
+def gist(message: str) -> str:
+    """The line of a compiler's message that says what is wrong."""
+    lines = message.splitlines() or [""]
+    return next((line for line in lines if "error" in line), lines[0]).strip()
+
+
 def data(cell: Cell, bins: bool = True) -> str:
     """An input, but for its size and dtype."""
     if cell.bins is None:

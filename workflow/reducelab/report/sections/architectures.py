@@ -12,7 +12,6 @@ from reducelab.report.rows import DTYPES, OPS, Results, group, place
 Row = Mapping[str, Any]
 
 NOT_TESTABLE = "not testable with this toolkit"
-_KINDS = {"native": "native", "loop": "retry loop", "unknown": "unknown"}
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ def _best(rows: Sequence[Row]) -> list[Row]:
 def _entry(row: Row, usual: str | None) -> Entry:
     notes = []
     if row["basis"] == "documentation":
-        notes.append("by the documentation")
+        notes.append("documentation")
     elif usual is not None and row["toolkit"] != usual:
         notes.append(row["toolkit"])
     if row["status"] == "not-testable":
@@ -93,10 +92,10 @@ def _entry(row: Row, usual: str | None) -> Entry:
         return Entry("✗ no", tone=BAD, note=", ".join(notes) or None)
     overall, shared = row["global_atomic"], row["shared_atomic"]
     if shared and shared != overall:
-        notes.insert(0, f"shared: {_KINDS.get(shared, shared)}")
+        notes.insert(0, f"shared: {shared}")
     if row["registers"] and row["op"] != "atomic":
         notes.append(f"{row['registers']} reg.")
-    text = {"native": "✓ native", "loop": "↻ retry loop"}.get(overall, "✓ yes")
+    text = {"native": "✓ native", "loop": "↻ loop"}.get(overall, "✓ yes")
     return Entry(text, tone=MIXED if overall == "loop" else GOOD, note=", ".join(notes) or None)
 
 
@@ -145,12 +144,13 @@ def _system_scope(bare: Sequence[Row]) -> str | None:
     text = f"Here `atomicAdd_system` on float32 {_since(rows)}."
     refused = [r for r in rows if r["status"] == "unsupported" and r["basis"] == "compiled"]
     if refused and (reason := refused[-1]["reason"]):
-        text += f" For {refused[-1]['arch']} the compiler says: `{reason.splitlines()[0]}`"
+        text += f" For {refused[-1]['arch']} the compiler says: `{words.gist(reason)}`"
     return text
 
 
 def _messages(rows: Sequence[Row]) -> Table:
-    told = group((row for row in rows if row["reason"]), lambda r: (r["toolkit"], r["reason"]))
+    explained = (row for row in rows if row["reason"])
+    told = group(explained, lambda row: (row["toolkit"], words.gist(row["reason"])))
     return Table(
         ("Variants", "Targets", "Toolkit", "Message"),
         [

@@ -34,7 +34,7 @@ def gaps(results: Results) -> Table:
                 first.op,
                 Entry(who, note=words.listing(cell.dtype for cell in cells)),
                 blocks.number(len(cells)),
-                first.reason or "",
+                words.gist(first.reason or ""),
             ]
         )
     return Table(("Status", "Device", "Op", "Variants", "Rows", "Reason, for the smallest n"), rows)
