@@ -1,0 +1,45 @@
+# The same as `make setup`, through conda: conda env create -f environment.yml
+name: reducelab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - cuda-version=12.9
+  - cuda-cudart-dev
+  - cuda-nvdisasm
+  - cuda-nvrtc
+  - cupy-core>=13.6
+  - libcublas
+  - pyopencl>=2025.1
+  - pocl-cpu
+  - ocl-icd-system
+  - filelock>=3.13
+  - jinja2>=3.1
+  - jsonschema>=4.21
+  - mako>=1.3
+  - matplotlib-base>=3.9
+  - numpy>=2.0
+  - pandas>=2.2
+  - platformdirs>=4
+  - psutil>=5.9
+  - pyarrow>=17
+  - pygments>=2.18
+  - pyyaml>=6
+  - scipy>=1.13
+  - seaborn-base>=0.13
+  - pip
+  - pip:
+      - snakemake>=9.27
+      - snakemake-executor-plugin-slurm>=2
+      - cuda-pathfinder>=1.3
+      - ml-dtypes>=0.5,!=0.7.0
+      - nvidia-cuda-cccl>=13.3,<14
+      - pyelftools>=0.31
+      - safetensors>=0.5
+      - simpleeval>=1.0
+      - tree-sitter>=0.23
+      - tree-sitter-c>=0.23
+      - tree-sitter-cpp>=0.23
+      - tree-sitter-cuda>=0.20
+      - xxhash>=3.4

@@ -22,7 +22,7 @@ experiments:
   - name: sum-speed
     measure: [time]
     variants: &sums [atomic, cas_loop, interleaved, sequential, several_per_thread, warp_shuffle,
-      block_atomic, two_pass, last_block, compensated, wide, tuned, cub, cub_reproducible, cupy,
+      block_atomic, two_pass, last_block, compensated, wide, tuned, exact, cub, cub_reproducible, cupy,
       torch, pyopencl, numpy]
     backends: &devices [cuda, opencl]
     sizes: [2^12, 2^16, 2^20, 2^24, 2^28]
@@ -47,7 +47,7 @@ experiments:
 
   - name: sum-dtypes
     measure: [time, accuracy, determinism]
-    variants: [sequential, tuned, cub, cub_reproducible]
+    variants: [tuned, exact, cub_reproducible]
     backends: *devices
     dtypes: [float16, bfloat16, float64, int32, int64]
     sizes: [2^24]
@@ -56,7 +56,7 @@ experiments:
   - name: dot
     op: dot
     measure: [time, accuracy, determinism]
-    variants: [two_pass, two_pass_no_fma, compensated, tuned]
+    variants: [two_pass, two_pass_no_fma, compensated, tuned, exact]
     backends: *devices
     sizes: [2^20, 2^24]
     runs: 5
@@ -64,7 +64,8 @@ experiments:
   - name: scatter
     op: scatter
     measure: [time, accuracy, determinism]
-    variants: [atomic, block_copy, warp_aggregated, fixed_point, tuned, torch, torch_deterministic]
+    variants: [atomic, block_copy, warp_aggregated, fixed_point, tuned, exact, torch,
+      torch_deterministic]
     backends: *devices
     sizes: [2^22]
     bins: [16, 2^16]
@@ -75,7 +76,7 @@ experiments:
   - name: changing-total
     question: 1
     measure: [time, determinism]
-    variants: [atomic, atomic_system, two_pass]
+    variants: [atomic, atomic_system, two_pass, exact]
     backends: *devices
     dtypes: [float32, float64]
     datasets: ["sawtooth:1024", ones]

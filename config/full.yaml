@@ -1,0 +1,202 @@
+# The published sweep: snakemake --cores 1 --configfile config/full.yaml
+# Keys that are left out keep their values from config.yaml.
+
+architectures: [sm_50, sm_60, sm_70, sm_75, sm_80, sm_86, sm_89, sm_90, sm_100, sm_120]
+architecture_variants: [all]
+
+cell_seconds: 0.05
+run_seconds: 0.05
+
+experiments:
+  - name: sum-speed
+    measure: [time]
+    variants: [all]
+    dtypes: &main [float32, float64]
+    sizes: [2^12, 2^16, 2^18, 2^20, 2^22, 2^24, 2^26, 2^28]
+    caches: [cold, warm]
+
+  - name: sum-types
+    measure: [time]
+    variants: &main-sums [atomic, sequential, warp_shuffle, block_atomic, two_pass, compensated, wide,
+      tuned, exact, cub, cub_reproducible, cupy, torch, pyopencl, numpy]
+    backends: &devices [cuda, opencl]
+    dtypes: &others [float16, bfloat16, int32, int64]
+    sizes: [2^16, 2^20, 2^24, 2^28]
+
+  # The exact sum must be as fast on data that spans the type's range.
+  - name: sum-wide-data
+    measure: [time]
+    variants: [tuned, exact, cub_reproducible]
+    backends: *devices
+    dtypes: &floats [float16, bfloat16, float32, float64]
+    datasets: [wide]
+    sizes: [2^20, 2^24, 2^28]
+
+  - name: sum-past-2-to-the-31
+    measure: [time]
+    variants: [kernels, cub_reproducible]
+    backends: *devices
+    datasets: [ones]
+    sizes: [2^31 + 5]
+    run_seconds: 0.1
+
+  - name: sum-error
+    measure: [accuracy, determinism]
+    variants: [all]
+    dtypes: *main
+    datasets: [uniform, normal, wide]
+    sizes: [2^12, 2^16, 2^20, 2^24]
+    runs: 20
+
+  - name: sum-types-error
+    measure: [accuracy, determinism]
+    variants: *main-sums
+    backends: *devices
+    dtypes: *others
+    datasets: [ones, uniform, normal, wide]
+    sizes: [2^12, 2^16, 2^20]
+    runs: 10
+
+  - name: sum-conditioning
+    measure: [accuracy]
+    variants: [all]
+    dtypes: *main
+    datasets: ["cancelling:1e2", "cancelling:1e4", "cancelling:1e6", "cancelling:1e9",
+      "cancelling:1e12", "cancelling:1e16", "cancelling:1e20", "cancelling:1e28",
+      "values:2^40,1,-2^40", "values:2^100,1,-2^100", "values:2^24,1,2^-40",
+      "values:2^53,1,2^-60", "values:2^127,2^127,-2^127", "values:2^1023,2^1023,-2^1023",
+      "values:2^-149,2^-149,2^-149", "values:1e300", "values:inf,1", "values:inf,-inf"]
+    sizes: [2^16]
+
+  - name: sum-older-code
+    measure: [time]
+    variants: [atomic, block_atomic, tuned, exact]
+    backends: [cuda]
+    build_for: [compute_75]
+    sizes: [2^20, 2^24]
+
+  - name: dot-speed
+    op: dot
+    measure: [time]
+    variants: [all]
+    backends: *devices
+    dtypes: *main
+    datasets: [normal, wide]
+    sizes: [2^16, 2^20, 2^24, 2^28]
+
+  - name: dot-error
+    op: dot
+    measure: [accuracy, determinism]
+    variants: [all]
+    dtypes: *main
+    datasets: [uniform, normal, wide, "cancelling:1e4", "cancelling:1e9", "cancelling:1e16"]
+    sizes: [2^16, 2^20]
+    runs: 10
+
+  - name: dot-types
+    op: dot
+    measure: [time, accuracy, determinism]
+    variants: [two_pass, wide, tuned, exact, torch]
+    backends: *devices
+    dtypes: *others
+    sizes: [2^20, 2^24]
+    runs: 10
+
+  - name: scatter-speed
+    op: scatter
+    measure: [time]
+    variants: [all]
+    backends: *devices
+    sizes: [2^22, 2^26]
+    bins: [16, 1024, 2^20]
+    run_seconds: 1
+
+  - name: scatter-skew
+    op: scatter
+    measure: [time, accuracy, determinism]
+    variants: [all]
+    backends: *devices
+    sizes: [2^20]
+    bins: [1, 16, 1024, 2^16, 2^20]
+    skews: [uniform, zipf, single, sorted]
+    runs: 10
+
+  - name: scatter-types
+    op: scatter
+    measure: [time, accuracy, determinism]
+    variants: [atomic, tuned, exact, torch, torch_deterministic]
+    backends: *devices
+    dtypes: [float16, bfloat16, float64, int32, int64]
+    index_dtypes: [int64]
+    sizes: [2^22]
+    bins: [1024]
+    runs: 10
+
+  # 1,000 blocks of 1,024 threads each add their thread index, or 1.
+  - name: changing-total
+    question: 1
+    measure: [time, determinism]
+    variants: [atomic, atomic_system, two_pass, exact]
+    backends: *devices
+    dtypes: *main
+    datasets: ["sawtooth:1024", ones]
+    sizes: [1000 * 1024]
+    block: 1024
+    runs: 100
+    cell_seconds: 0.5
+    run_seconds: 0.3
+
+  - name: racy-dot
+    question: 2
+    op: dot
+    measure: [time, accuracy, determinism]
+    variants: [faulty, atomic, block_atomic, two_pass]
+    backends: *devices
+    datasets: [ones]
+    sizes: [256, 1000, 2^12, 2^14, 10^5, 10^6, 2^22]
+
+  - name: cleared-total
+    question: 3
+    measure: [time, accuracy, determinism]
+    variants: [clear_in_kernel, atomic]
+    backends: *devices
+    dtypes: [float64]
+    datasets: [ramp]
+    sizes: [2^8, 2^10, 2^12, 2^14, 10^5]
+    run_seconds: 1
+
+  - name: which-race
+    question: 4
+    measure: [time, accuracy, determinism]
+    variants: [elementwise, racy_thread, racy_block, missing_barrier, grid_rounded_down, atomic,
+      block_atomic, sequential, serial, omp_racy, omp_atomic, omp_reduction]
+    dtypes: [int32]
+    datasets: [ones]
+    sizes: [32, 2^8, 1000, 2^12, 2^16, 2^20, 2^22]
+    runs: 100
+
+  - name: error-growth
+    question: 5
+    measure: [accuracy]
+    variants: [serial, atomic, block_atomic, sequential, two_pass, compensated, tuned, exact]
+    datasets: [uniform]
+    sizes: [2^8, 2^9, 2^10, 2^11, 2^12, 2^13, 2^14, 2^15, 2^16, 2^17, 2^18, 2^19, 2^20, 2^21, 2^22,
+      2^23, 2^24]
+    run_seconds: 0.3
+
+  - name: other-atomics
+    question: 5
+    measure: [time, accuracy, determinism]
+    variants: [atomic, atomic_native, atomic_system, cas_loop, exchange_loop, lock, fixed_point, exact]
+    backends: *devices
+    datasets: [uniform]
+    sizes: [2^10, 2^12, 2^16, 2^20]
+
+  - name: simulation
+    question: 5
+    measure: [simulation]
+    variants: [atomic, two_pass, exact]
+    backends: *devices
+    datasets: [uniform]
+    sizes: [2^12]
+    steps: 600

@@ -1,0 +1,122 @@
+"""From a config to a plan, and the one message that each mistake gets."""
+
+import numpy as np
+import pytest
+
+from reducelab.catalogue.config import load_config, shareable
+from reducelab.catalogue.plan import Plan
+from reducelab.catalogue.validation import read_yaml
+from reducelab.errors import UserError
+from reducelab.layout import CONFIGS
+
+
+def plan(**config):
+    return Plan(load_config(config))
+
+
+def one(**experiment):
+    return {"experiments": [{"name": "e", "measure": ["time"], "variants": ["tuned"]} | experiment]}
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"experimnts": []}, "unknown key 'experimnts'. Did you mean 'experiments'"),
+        (one(size=[4]), r"experiments\[0\]: unknown key 'size'. Did you mean 'sizes'"),
+        ({"experiments": [{"name": "e", "mesure": ["time"]}]}, "unknown key 'mesure'"),
+        (
+            one(variants=["tunned"]),
+            "experiment 'e': unknown sum variant 'tunned'. Did you mean 'tuned'",
+        ),
+        (one(op="dot", variants=["cub"]), "unknown dot variant 'cub'"),
+        (one(dtypes=["float23"]), "unknown value 'float23'"),
+        (one(datasets=["normall"]), "normall"),
+        (one(datasets=["gone.npy"]), "gone.npy"),
+        (one(sizes=["2^"]), r"Cannot work out '2\^'"),
+        (one(sizes=[-1]), "whole number"),
+        (one(sizes=["2^60"]), "n must be from 0 to"),
+        (one(sizes=["9^9^9"]), "Cannot work out"),
+        (one(dtypes=["int32"], datasets=["cancelling"]), "none of its datasets"),
+        (one(name="probes-sum"), "is taken"),
+        ({"only": ["sum-sped"]}, "unknown experiment 'sum-sped'. Did you mean 'sum-speed'"),
+        ({"kernels": ["nowhere"]}, "Cannot read .*nowhere/kernel.yaml"),
+        ({"seed": "many"}, "at seed"),
+    ],
+)
+def test_a_mistake_is_named(config, message):
+    with pytest.raises(UserError, match=message):
+        plan(**config)
+
+
+def test_a_config_as_people_type_it_means_the_same_as_a_clean_one():
+    clean = one(dtypes=["float64"], sizes=[1000, 2**20, 10**6 + 1], runs=5, block=64)
+    typed = one(
+        dtypes="Float64", sizes=["2^20", "1e3", "10**6 + 1", 1e3], runs="5", block="64",
+        variants="Tuned", measure="Time",
+    )  # fmt: skip
+    assert plan(**typed).experiments == plan(**clean).experiments
+
+
+def test_every_timing_job_also_times_the_references_and_the_ceiling():
+    variants = plan(**one()).experiments["e"].variants
+    assert set(variants["cuda"]["float32"]) == {"tuned", "cub", "cupy", "read_ceiling"}
+    assert set(variants["opencl"]["float32"]) == {"tuned", "pyopencl", "numpy", "read_ceiling"}
+    assert "host" not in variants
+
+
+def test_every_variant_is_probed_in_the_dtypes_that_it_is_measured_in():
+    config = one(measure=["accuracy"])
+    config["experiments"] += one(
+        name="f", measure=["accuracy"], variants=["wide"], dtypes=["int32"]
+    )["experiments"]
+    probes = plan(**config).experiments["probes-sum"]
+    assert probes.variants["opencl"] == {"float32": ["tuned"], "int32": ["wide"]}
+    assert {0, 1} < {data.n for data in probes.inputs}
+
+
+def test_all_leaves_out_the_faulty_variants():
+    names = plan(**one(variants=["all"])).experiments["e"].variants["cuda"]["float32"]
+    assert {"atomic", "tuned", "exact", "torch"} < set(names)
+    assert not {"racy_thread", "elementwise"} & set(names)
+
+
+def test_a_file_keeps_its_own_dtype_and_length(tmp_path):
+    np.save(tmp_path / "mine.npy", np.ones((3, 5), np.float16))
+    (data,) = (
+        plan(experiments=[], data=[str(tmp_path / "mine.npy")]).experiments["your-data"].inputs
+    )
+    assert (data.dtype, data.n, data.label) == ("float16", 15, "mine.npy")
+
+
+@pytest.mark.parametrize(
+    ("op", "partner", "message"),
+    [
+        ("scatter", {"index": [0, 1, 16]}, "16"),
+        ("scatter", {"index": [0, -1, 2]}, "-1"),
+        ("scatter", {"index": [0, 1]}, "lengths differ"),
+        ("dot", {"y": [1.0, 2.0]}, "lengths differ"),
+    ],
+)
+def test_bad_arrays_are_refused_while_planning(tmp_path, op, partner, message):
+    path = str(tmp_path / "arrays.npz")
+    np.savez(path, x=np.ones(3), **partner)
+    dataset = {"path": path, "key": "x", **{role: {"path": path, "key": role} for role in partner}}
+    with pytest.raises(UserError, match=message):
+        plan(**one(op=op, bins=[16], datasets=[dataset]))
+
+
+def test_the_stored_config_names_no_folder():
+    config = one(datasets=["/home/someone/a.npy", {"path": "/home/someone/b.npz", "key": "k"}])
+    text = shareable(load_config(config | {"kernels": ["/home/someone/fast/"]}))
+    assert "someone" not in text
+    assert all(name in text for name in ("a.npy", "b.npz", "fast"))
+
+
+def test_the_full_sweep_measures_every_shipped_variant():
+    full = plan(**read_yaml(CONFIGS / "full.yaml"))
+    measured = {
+        (job.experiment.op, name) for job in full.jobs.values() for name in job.variant_names
+    }
+    assert measured == {
+        (op, name) for op in ("sum", "dot", "scatter") for name in full.catalogue.names(op)
+    }

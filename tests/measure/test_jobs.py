@@ -1,0 +1,161 @@
+"""Measuring on a real device, with real kernels that fail in each way."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import yaml
+
+from reducelab.catalogue.experiments import Settings
+from reducelab.catalogue.variants import SUFFIXES, builtin, load_folder
+from reducelab.data.inputs import Input
+from reducelab.jobs import answers
+from reducelab.measure.bench import Group, add_rows
+from reducelab.measure.supervisor import supervise
+from reducelab.measure.worker import Worker
+from running import opened
+
+SETTINGS = Settings(cell_seconds=0.02, run_seconds=60, timeout_seconds=60, cpu_max_n=2**40, runs=4)
+SIGNATURES = {
+    "cuda": "#define GLOBAL\n__global__ void k(volatile float *x, size_t n, float *out)",
+    "opencl": "#define GLOBAL __global\n"
+    "__kernel void k(volatile __global float *x, ulong n, __global float *out)",
+}
+SERIAL = "float t = 0; for (size_t i = 0; i < n; i++) t += x[i]; *out = t;"
+
+
+def own(folder, backend, name, body, **manifest):
+    folder = folder / name
+    folder.mkdir()
+    (folder / f"kernel{SUFFIXES[backend]}").write_text(f"{SIGNATURES[backend]}\n{{\n{body}\n}}\n")
+    stages = [{"kernel": "k", "args": ["x", "n", "out"]}]
+    manifest |= {"about": name, "op": "sum", "stages": stages}
+    (folder / "kernel.yaml").write_text(yaml.safe_dump(manifest))
+    return load_folder(folder)[backend]
+
+
+def measure(folder, info, variants, inputs, measures, settings=SETTINGS, arch=None):
+    variants = [builtin("sum", v)[info.backend] if isinstance(v, str) else v for v in variants]
+    index = [None] * len(inputs)
+    if measures != ["time"]:
+        answers.run(inputs, folder / "answers", [])
+        index = answers.read_index(folder / "answers")
+    groups = [
+        Group(info, data, variants, measures, settings, arch, answer)
+        for data, answer in zip(inputs, index, strict=True)
+    ]
+    rows = {}
+    with Worker() as worker:
+        for more in supervise(worker, groups):
+            add_rows(rows, more)
+    return rows
+
+
+def ones(*sizes):
+    return [Input("sum", "ones", "float32", n) for n in sizes]
+
+
+def test_a_kernel_that_fails_costs_only_its_own_rows(device, tmp_path):
+    backend = device.info.backend
+    variants = [
+        own(tmp_path, backend, "typo", "*out = undeclared;"),
+        own(tmp_path, backend, "wild", "if (n > 10) x[n << 42] = 1; else *out = n;"),
+        "tuned",
+        own(tmp_path, backend, "endless", "while (n > 10 && x[0] == 1) {} *out = n;"),
+    ]
+    settings = replace(SETTINGS, timeout_seconds=6)
+    rows = measure(tmp_path, device.info, variants, ones(10, 100, 200), ["accuracy"], settings)
+    by_cell = {(row["variant"], row["n"]): row for row in rows["accuracy"]}
+    assert len(by_cell) == len(rows["accuracy"]) == 12
+    statuses = {v: [by_cell[v, n]["status"] for n in (10, 100, 200)] for v, _ in by_cell}
+    assert statuses == {
+        "typo": ["compile-error"] * 3,
+        "wild": ["ok", "crash", "crash"],
+        "tuned": ["ok"] * 3,
+        "endless": ["ok", "hang", "hang"],
+    }
+    assert "undeclared" in by_cell["typo", 10]["reason"]
+    assert by_cell["endless", 200]["reason"].startswith("not tried, after n = 100")
+    assert by_cell["tuned", 200]["result"] == "200.0"
+
+
+def test_a_size_beyond_the_memory_is_a_row_with_a_reason(opencl_device, tmp_path):
+    info = replace(opencl_device.info, memory_bytes=2**20)
+    rows = measure(tmp_path, info, ["tuned"], ones(2**20, 100), ["time"])["timings"]
+    assert [row["status"] for row in rows] == ["out-of-memory", "ok"]
+    assert rows[0]["reason"] == "the input is 4,194,304 bytes; the device has 1,048,576"
+
+
+def test_a_timing_keeps_its_samples_and_is_probed_at_its_own_size(device, tmp_path):
+    short = own(
+        tmp_path, device.info.backend, "short", SERIAL.replace("i < n", "i < n && i < 5000")
+    )
+    settings = replace(SETTINGS, caches=["cold", "warm"])
+    rows = measure(tmp_path, device.info, ["tuned", short], ones(5001), ["time"], settings)
+    assert {(row["variant"], row["cache"]) for row in rows["timings"]} == {
+        (variant, cache) for variant in ("tuned", "short") for cache in ("cold", "warm")
+    }
+    for row in rows["timings"]:
+        assert len(row["samples_us"]) >= 3
+        assert row["median_us"] == pytest.approx(np.median(row["samples_us"]), abs=1e-3)
+        assert row["gb_per_s"] == pytest.approx(5001 * 4 / row["median_us"] / 1e3)
+        assert "-DRL_VALUE=RL_FLOAT32" in row["flags"]
+    assert {row["variant"]: row["ulp_error"] > 0 for row in rows["accuracy"]} == {
+        "tuned": False,
+        "short": True,
+    }
+
+
+def test_a_result_that_changes_is_counted_and_one_that_repeats_is_not(device, tmp_path):
+    counter = own(tmp_path, device.info.backend, "counter", "*out += 1;", out={"clear": "once"})
+    data = [Input("sum", "uniform", "float32", 100_000)]
+    settings = replace(SETTINGS, cell_seconds=60)
+    rows = measure(tmp_path, device.info, [counter, "two_pass"], data, ["determinism"], settings)
+    by_cell = {(row["variant"], row["shape"]): row for row in rows["determinism"]}
+    changing = by_cell["counter", "default"]
+    assert (changing["runs"], changing["distinct_results"], changing["wrong_runs"]) == (4, 4, 4)
+    assert changing["result_max"] - changing["result_min"] == 3
+    fixed = [row for (variant, _), row in by_cell.items() if variant == "two_pass"]
+    assert len({(row["block"], row["grid"]) for row in fixed}) == len(fixed) >= 2
+    assert {row["distinct_results"] for row in fixed} == {1}
+
+
+def test_a_kernel_that_overwrites_its_input_gets_a_fresh_copy_each_time(device, tmp_path):
+    eraser = own(
+        tmp_path, device.info.backend, "eraser", SERIAL + "x[0] = 0;", overwrites_input=True
+    )
+    rows = measure(tmp_path, device.info, [eraser, "tuned"], ones(50), ["accuracy"])
+    assert [row["result"] for row in rows["accuracy"]] == ["50.0", "50.0"]
+
+
+def test_code_for_an_older_architecture_runs_and_is_labelled(cuda_device, tmp_path):
+    (row,) = measure(
+        tmp_path, cuda_device.info, ["tuned"], ones(999), ["accuracy"], arch="compute_75"
+    )["accuracy"]
+    assert (row["arch"], row["result"]) == ("compute_75", "999.0")
+    assert "--gpu-architecture=compute_75" in row["flags"]
+
+
+def test_with_a_fixed_order_two_runs_agree_and_only_chaos_keeps_a_nudge(tmp_path):
+    data = [Input("sum", "uniform", "float32", 4096)]
+    rows = measure(tmp_path, opened("host", 0).info, ["serial"], data, ["simulation"])[
+        "simulations"
+    ]
+    runs = {(row["system"], row["run"]): np.array(row["trajectory"]) for row in rows}
+    late_gap = {
+        system: np.abs(runs[system, "first"] - runs[system, "nudged"])[-50:].max()
+        for system, _ in runs
+    }
+    assert late_gap["chaotic"] > 1e-3 > 1e-5 > late_gap["contracting"]
+    for system in late_gap:
+        assert runs[system, "first"].tolist() == runs[system, "second"].tolist()
+
+
+def test_with_no_c_compiler_the_host_kernels_are_rows_with_a_reason(tmp_path, monkeypatch):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    info = opened("host", 0).info
+    rows = measure(tmp_path, info, ["serial", "numpy"], ones(9), ["time", "accuracy"])
+    assert {row["variant"]: row["status"] for row in rows["accuracy"]}["serial"] == "unavailable"
+    assert all(
+        "no C compiler" in row["reason"] for row in rows["timings"] if row["variant"] == "serial"
+    )

@@ -1,0 +1,55 @@
+"""The stopping rule and the cost model, which are arithmetic."""
+
+import numpy as np
+import pytest
+
+from reducelab.errors import OverBudget
+from reducelab.measure import costs, stopping
+from reducelab.measure.results import finish_partials
+
+
+def test_a_steady_median_stops_early_in_spite_of_outliers():
+    assert stopping.finished([10.0] * 13 + [500.0, 900.0], spent_seconds=0, budget_seconds=1)
+
+
+def test_a_noisy_median_goes_on_until_the_budget_ends():
+    samples = list(np.random.default_rng(0).uniform(5, 15, 50))
+    assert not stopping.finished(samples, 0.5, 1)
+    assert stopping.finished(samples, 1.0, 1)
+    assert not stopping.stable(samples)
+
+
+def test_a_spent_budget_still_leaves_a_few_samples():
+    assert not stopping.finished([1e6, 1e6], 2.0, 0.1)
+
+
+def test_a_stable_median_is_near_the_true_one():
+    rng, misses = np.random.default_rng(1), 0
+    for _ in range(200):
+        samples = []
+        while not stopping.stable(samples):
+            samples.append(rng.normal(100, 1))
+        misses += abs(np.median(samples) - 100) > 1
+    assert misses <= 4
+
+
+@pytest.mark.parametrize(
+    ("known", "seconds"),
+    [({100: 1.0}, 10.0), ({10: 0.01, 100: 1.0}, 100.0), ({10: 1.0, 100: 0.9}, 0.9)],
+)
+def test_cost_is_foreseen_from_the_growth_so_far(known, seconds):
+    assert costs.predict(known, 1000) == pytest.approx(seconds)
+
+
+def test_a_hopeless_size_is_refused_without_being_run(monkeypatch):
+    tried = []
+    monkeypatch.setattr(costs, "warm_up", lambda n, _: tried.append(n) or (n / 2**16) ** 2 / 10)
+    with pytest.raises(OverBudget, match="about 26 s at n = 1,048,576"):
+        costs.Costs().admit("quadratic", 2**28, 1.0, lambda n: n)
+    assert tried == [2**12, 2**16]
+
+
+def test_partials_are_finished_exactly():
+    partials = np.array([2.0**40, 5, 1, 7, -(2.0**40), 0], np.float32)
+    assert finish_partials(partials, None).tolist() == [13]
+    assert finish_partials(partials, 2).tolist() == [1, 12]

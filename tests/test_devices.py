@@ -1,0 +1,59 @@
+"""Finding and choosing devices."""
+
+import pytest
+
+from reducelab.backends import list_devices, machine
+from reducelab.backends.protocol import DeviceInfo
+from reducelab.backends.selection import check_named, select
+from reducelab.errors import UserError
+from running import reducelab, usable
+
+GPU = DeviceInfo("opencl", "NVIDIA H200", "gpu", ordinal=0, hardware="a")
+CPU = DeviceInfo("opencl", "Some CPU", "cpu", ordinal=1, hardware="b")
+BROKEN = DeviceInfo("cuda", "NVIDIA GPU", "gpu", "unusable", "Install the driver.")
+
+
+def test_auto_takes_the_gpus_or_else_the_cpu():
+    assert select([GPU, CPU], ["auto"]) == [GPU]
+    assert select([BROKEN, CPU], ["auto"]) == [CPU]
+
+
+@pytest.mark.parametrize("word", ["gpu", "H200", "opencl:0", GPU.id, GPU.id.upper()])
+def test_a_device_has_several_names(word):
+    assert select([GPU, CPU], [word]) == [GPU]
+
+
+def test_asking_for_an_unusable_device_gives_its_reason():
+    with pytest.raises(UserError, match=r"unknown device 'gpu'.*Install the driver"):
+        check_named([BROKEN, CPU], ["gpu"])
+
+
+def plug_in(monkeypatch, folder, vendor):
+    (folder / "slot").mkdir()
+    (folder / "slot" / "vendor").write_text(f"{vendor}\n")
+    (folder / "slot" / "class").write_text("0x030200\n")
+    monkeypatch.setattr(machine, "PCI", folder)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+
+@pytest.mark.skipif(bool(usable("cuda")), reason="this machine's driver works")
+def test_an_nvidia_gpu_with_no_driver_is_reported_by_both_backends(monkeypatch, tmp_path):
+    plug_in(monkeypatch, tmp_path, "0x10de")
+    reasons = [
+        d.reason for b in ("cuda", "opencl") for d in list_devices(b) if d.status == "unusable"
+    ]
+    assert "Install the NVIDIA driver" in reasons[0]
+    assert "nvidia.icd" in reasons[1]
+
+
+def test_one_gpu_has_one_identity_under_both_backends(cuda_device):
+    seen_by_opencl = [info.hardware for info in usable("opencl") if info.kind == "gpu"]
+    assert cuda_device.info.hardware in seen_by_opencl
+
+
+def test_the_command_lists_each_device_once_and_respects_hidden_gpus():
+    shown = reducelab("devices").stdout
+    assert all(shown.count(info.id) == 1 for b in ("cuda", "opencl", "host") for info in usable(b))
+    hidden = reducelab("devices", CUDA_VISIBLE_DEVICES="").stdout
+    assert "CUDA_VISIBLE_DEVICES hides every GPU" in hidden
+    assert "NVIDIA" not in hidden
