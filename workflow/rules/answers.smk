@@ -1,9 +1,9 @@
 rule answers:
     """The exact answer to each input of an experiment, shared by every device."""
     output:
-        directory(jobs.ANSWERS),
+        directory(paths.ANSWERS),
     log:
-        f"{jobs.LOGS}/answers/{{experiment}}.{{hash}}.log",
+        f"{paths.LOGS}/answers/{{experiment}}.{{hash}}.log",
     conda:
         ENVIRONMENT
     params:

@@ -1,11 +1,13 @@
 rule architectures:
     """Compile for each CUDA target, and read the machine code. Needs no GPU."""
     output:
-        jobs.MATRIX,
+        paths.MATRIX,
     log:
-        f"{jobs.LOGS}/architectures.{{hash}}.log",
+        f"{paths.LOGS}/architectures.{{hash}}.log",
     conda:
         ENVIRONMENT
+    resources:
+        **sweep.other_resources(),
     params:
         python=jobs.PYTHON,
         spec=sweep.matrix_spec,

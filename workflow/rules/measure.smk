@@ -1,9 +1,9 @@
 rule shim:
     """The library through which CUB is called, or a note of why it cannot be built."""
     output:
-        directory(jobs.SHIM),
+        directory(paths.SHIM),
     log:
-        f"{jobs.LOGS}/{{target}}/cub.{{hash}}.log",
+        f"{paths.LOGS}/{{target}}/cub.{{hash}}.log",
     conda:
         ENVIRONMENT
     params:
@@ -19,12 +19,12 @@ rule measure:
     input:
         sweep.measure_inputs,
     output:
-        jobs.ROWS,
+        paths.ROWS,
     log:
-        f"{jobs.LOGS}/{{target}}/{{backend}}/{{experiment}}.{{hash}}.log",
+        f"{paths.LOGS}/{{target}}/{{backend}}/{{experiment}}.{{hash}}.log",
     conda:
         ENVIRONMENT
-    threads: workflow.cores
+    threads: sweep.all_cores
     params:
         python=jobs.PYTHON,
         spec=sweep.measure_spec,

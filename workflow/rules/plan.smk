@@ -1,9 +1,10 @@
 # The config is checked and planned here, before any job starts.
 from reducelab.errors import UserError
+from reducelab.jobs import paths
 from reducelab.jobs import sweep as jobs
 
 try:
-    sweep = jobs.Sweep(config, local=workflow.is_main_process and not workflow.non_local_exec)
+    sweep = jobs.Sweep(config, workflow)
 except UserError as error:
     sys.exit(f"reducelab: {error}")
 
@@ -14,8 +15,13 @@ ENVIRONMENT = str(Path(workflow.basedir, "environment.yml"))
 wildcard_constraints:
     target="|".join(sweep.plan.targets),
     backend="cuda|opencl|host",
+    part="gpu|cpu",
     experiment=r"[\w-]+",
     hash="[0-9a-f]{16}",
+
+
+onerror:
+    print(*sweep.failure_lines(), sep="\n", file=sys.stderr)
 
 
 onsuccess:

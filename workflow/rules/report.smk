@@ -1,18 +1,20 @@
 rule tables:
     """Every job's rows, gathered into the Parquet tables."""
     input:
-        sweep.row_files(),
+        sweep.row_files,
     output:
         **jobs.TABLE_FILES,
     log:
-        f"{jobs.LOGS}/tables.log",
+        f"{paths.LOGS}/tables.log",
     conda:
         ENVIRONMENT
+    resources:
+        **sweep.other_resources(),
     params:
         python=jobs.PYTHON,
         spec=sweep.collect_spec,
         folder=subpath(output.devices, parent=True),
-        hash=sweep.tables_hash(),
+        hash=sweep.tables_hash,
     message:
         "Writing the tables"
     shell:
@@ -26,9 +28,11 @@ rule report:
     output:
         jobs.REPORT,
     log:
-        f"{jobs.LOGS}/report.log",
+        f"{paths.LOGS}/report.log",
     conda:
         ENVIRONMENT
+    resources:
+        **sweep.other_resources(),
     params:
         python=jobs.PYTHON,
         hash=jobs.report_hash(),

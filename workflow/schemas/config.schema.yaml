@@ -45,6 +45,19 @@ properties:
         name: {$ref: "#/$defs/name"}
         backends: {$ref: "#/$defs/backends"}
         devices: {$ref: "#/$defs/devices"}
+        gpu_model: {type: [string, integer], pattern: "^[A-Za-z0-9_.-]+$"}
+        gpus: {type: integer, minimum: 0}
+        <<: &queue
+          partition: {type: string, minLength: 1}
+          constraint: {type: string, minLength: 1}
+          account: {type: [string, integer]}
+          qos: {type: string, minLength: 1}
+          cpus: {type: integer, minimum: 1}
+          minutes: {type: integer, minimum: 1}
+          memory_mb: {type: integer, minimum: 1}
+          sbatch: {$ref: "#/$defs/words"}
+  cluster: {type: object, additionalProperties: false, properties: *queue}
+  partial: {type: boolean}
   kernels: {$ref: "#/$defs/words"}
   data: {type: array, items: {$ref: "#/$defs/dataset"}}
   architectures: {type: array, items: {type: string, pattern: "^sm_[0-9]+$"}}

@@ -18,8 +18,8 @@ PACKAGES = {
     "host": (),
 }
 VARIABLES = {
-    "cuda": ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_HOME", "CUDA_PATH", "CUPY_ACCEL"),
-    "opencl": ("CUDA_VISIBLE_DEVICES", "OCL_ICD_", "POCL_"),
+    "cuda": ("CUDA_DEVICE_ORDER", "CUDA_HOME", "CUDA_PATH", "CUPY_ACCEL"),
+    "opencl": ("OCL_ICD_", "POCL_"),
     "host": ("CC",),
 }
 LIBRARY_FOLDERS = ("/usr/lib64", "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu")
@@ -57,19 +57,27 @@ def _nvidia() -> list[object]:
     return [lasting, _stamps(_libraries("libcuda.so.1"))]
 
 
+def packages(backend: str) -> list[str]:
+    """The backend's part of the Python environment, which all the nodes of a cluster share."""
+    conda = Path(sys.prefix, "lib").glob("libnvrtc.so.*") if backend == "cuda" else ()
+    names = [name for name in _installed() if name.startswith(PACKAGES[backend])]
+    return names + sorted(file.name for file in conda)
+
+
+def software(backend: str) -> str:
+    """What this machine adds to the packages, short of its drivers and of which machine it is."""
+    settings = {k: value for k, value in os.environ.items() if k.startswith(VARIABLES[backend])}
+    nvcc = shutil.which("nvcc") if backend == "cuda" else None
+    return digest(packages(backend), settings, _stamps([Path(nvcc)] if nvcc else []))
+
+
 @cache
 def fingerprint(backend: str) -> str:
-    parts: list[object] = [
-        machine.cpu_hardware(),
-        [name for name in _installed() if name.startswith(PACKAGES[backend])],
-        {name: value for name, value in os.environ.items() if name.startswith(VARIABLES[backend])},
-    ]
-    if backend == "cuda":
-        nvcc = filter(None, [shutil.which("nvcc")])
-        conda = Path(sys.prefix, "lib").glob("libnvrtc.so.*")
-        parts += [_nvidia(), _stamps([*map(Path, nvcc), *conda])]
-    elif backend == "opencl":
-        parts += [_nvidia(), _stamps(_opencl_drivers()), machine.cores()]
-    else:
+    parts: list[object] = [machine.cpu_hardware(), software(backend)]
+    if backend != "host":
+        parts += [_nvidia(), os.environ.get("CUDA_VISIBLE_DEVICES")]
+    if backend == "opencl":
+        parts += [_stamps(_opencl_drivers()), machine.cores()]
+    elif backend == "host":
         parts += [compiler.version(), machine.cores()]
     return digest(parts)

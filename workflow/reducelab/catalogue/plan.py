@@ -14,9 +14,9 @@ from typing import Any
 import xxhash
 
 from reducelab.catalogue.experiments import Experiment, plan_experiments
+from reducelab.catalogue.targets import Target, plan_targets
 from reducelab.catalogue.variants import BACKENDS, SUFFIXES, Catalogue
 from reducelab.data.datafile import DataFile
-from reducelab.errors import UserError
 from reducelab.hashing import digest
 from reducelab.layout import KERNELS, PACKAGE
 
@@ -30,15 +30,6 @@ HARNESS_CODE = (
     "jobs/measure.py",
     "measure/*.py",
 )
-
-
-@dataclass(frozen=True)
-class Target:
-    """A place where jobs run: this machine, or some nodes of a cluster."""
-
-    name: str
-    backends: Sequence[str]
-    devices: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -60,6 +51,10 @@ def code_hash(root: Path, *patterns: str) -> str:
     return digest([(file.name, xxhash.xxh3_64_hexdigest(file.read_bytes())) for file in files])
 
 
+def shim_hash() -> str:
+    return digest(code_hash(KERNELS, "sum/cub/*.cu"), code_hash(PACKAGE, "backends/cuda/shim.py"))
+
+
 def _file_stamps(file: DataFile | str | None) -> list[tuple[int, int]]:
     if not isinstance(file, DataFile):
         return []
@@ -72,10 +67,7 @@ class Plan:
         self.config = config
         self.catalogue = Catalogue(config["kernels"])
         self.experiments = {each.name: each for each in plan_experiments(config, self.catalogue)}
-        shared = {"backends": config["backends"], "devices": config["devices"]}
-        self.targets = {entry["name"]: Target(**shared | entry) for entry in config["targets"]}
-        if len(self.targets) < len(config["targets"]):
-            raise UserError("In the config, at targets: two targets have the same name.")
+        self.targets = plan_targets(config)
         self.jobs = {
             (target.name, backend, experiment.name): Job(
                 target, backend, experiment, config["kernels"]

@@ -23,12 +23,15 @@ class Collection:
     config: str
     kernels: Sequence[str]
     variants: Sequence[tuple[str, str, str]]  # op, name, backend
+    finished: Sequence[Path] = ()  # of a partial sweep, the files of rows that exist
+    missing: Sequence[Row] = ()  # and the `devices` rows for those that do not
 
 
 def run(collection: Collection, output: Path, inputs: Sequence[Path]) -> None:
     """Write the tables into the folder `output`."""
     rows: dict[str, list[Row]] = {name: [] for name in TABLES}
-    for path in inputs:
+    rows["devices"] += collection.missing
+    for path in (*inputs, *collection.finished):
         for name, more in json.loads(path.read_bytes()).items():
             rows[name] += more
     catalogue = Catalogue(collection.kernels)

@@ -1,0 +1,108 @@
+"""What a job asks of Slurm: its place in the queue, and memory and time to suit its work.
+
+The estimates are generous bounds. One that falls short costs only the experiment under way.
+"""
+
+import math
+import shlex
+from collections.abc import Iterable, Sequence
+
+from reducelab.catalogue.plan import Job
+from reducelab.catalogue.targets import Queue
+from reducelab.data.inputs import Input
+
+# By Snakemake's names. One that is None is not passed on.
+Resources = dict[str, int | str | None]
+
+MEGABYTE = 2**20
+BASE_MB = 3072  # the interpreters, a driver, a compiler, and a few chunks of input
+BASE_MINUTES = 10
+BYTES_PER_BIN = 1024  # an exact answer holds a long integer for each
+INPUT_BYTES_PER_SECOND = 2e7
+SLOWEST_ELEMENTS_PER_SECOND = 1e6
+COMPILE_SECONDS = 3
+MARGIN = 2
+
+
+def request(queue: Queue, *, minutes: int, memory_mb: int, cpus: int, gpus: int = 0) -> Resources:
+    """The figures that the config gives override those worked out."""
+    extra, model = list(queue.sbatch), queue.gpu_model if gpus else None
+    if model and "-" in model:
+        # The plugin's gpu_model takes no hyphen, though Slurm's names often have one.
+        extra += [f"--gpus-per-node={model}:{gpus}"]
+        model, gpus = None, 0
+    return {
+        "slurm_partition": queue.partition,
+        "slurm_account": queue.account,
+        "qos": queue.qos,
+        "constraint": queue.constraint,
+        "gpu": gpus or None,
+        "gpu_model": model,
+        "nodes": 1,
+        "cpus_per_task": queue.cpus or cpus,
+        "runtime": queue.minutes or minutes,
+        "mem_mb": queue.memory_mb or memory_mb,
+        "slurm_extra": shlex.join(extra) or None,
+    }
+
+
+def for_measuring(queue: Queue, jobs: Sequence[Job], gpus: int) -> Resources:
+    # A CPU holds the whole input, and a library on it may make copies.
+    held = (
+        _bins_bytes(data) + (3 * data.nbytes if _reaches_cpu(job, data) else _file_bytes(data))
+        for job in jobs
+        for data in job.experiment.inputs
+    )
+    seconds = sum(map(_measuring_seconds, jobs)) * max(gpus, 1)
+    return request(queue, minutes=_minutes(seconds), memory_mb=_memory(held), cpus=2, gpus=gpus)
+
+
+def for_answers(queue: Queue, inputs: Sequence[Input]) -> Resources:
+    seconds = sum(data.nbytes for data in inputs) / INPUT_BYTES_PER_SECOND
+    held = (_bins_bytes(data) + _file_bytes(data) for data in inputs)
+    return request(queue, minutes=_minutes(seconds), memory_mb=_memory(held), cpus=1)
+
+
+def for_other_work(queue: Queue) -> Resources:
+    return request(queue, minutes=3 * BASE_MINUTES, memory_mb=4096, cpus=1)
+
+
+NAMES = tuple(for_other_work(Queue()))
+
+
+def _minutes(seconds: float) -> int:
+    return BASE_MINUTES + math.ceil(MARGIN * seconds / 60)
+
+
+def _memory(held: Iterable[int]) -> int:
+    return BASE_MB + math.ceil(max(held, default=0) / MEGABYTE)
+
+
+def _reaches_cpu(job: Job, data: Input) -> bool:
+    return data.n <= job.experiment.settings.cpu_max_n
+
+
+def _bins_bytes(data: Input) -> int:
+    return BYTES_PER_BIN * (data.bins or 0)
+
+
+def _file_bytes(data: Input) -> int:
+    """A compressed or text file may be read whole. Generated data comes in chunks."""
+    return 0 if isinstance(data.dataset, str) else 2 * data.nbytes
+
+
+def _measuring_seconds(job: Job) -> float:
+    """As if every cell spent its whole budget."""
+    experiment, variants = job.experiment, job.experiment.variants[job.backend]
+    settings, measures = experiment.settings, experiment.measures
+    # A budget for each cache, and for each of three launch shapes.
+    budgets = len(settings.caches) * ("time" in measures) + 3 * ("determinism" in measures)
+    runs = 4 + 3 * budgets + 6 * settings.steps * ("simulation" in measures)
+    seconds = float(COMPILE_SECONDS * sum(map(len, variants.values())))
+    for data in experiment.inputs:
+        run = min(settings.run_seconds, data.n / SLOWEST_ELEMENTS_PER_SECOND)
+        seconds += data.nbytes / INPUT_BYTES_PER_SECOND
+        seconds += len(variants.get(data.dtype, ())) * (
+            runs * run + budgets * settings.cell_seconds
+        )
+    return seconds * (1 + len(settings.build_for) * (job.backend == "cuda"))
