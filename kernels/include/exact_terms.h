@@ -1,7 +1,7 @@
 // A float, or the product of two, as a whole number of one tiny unit. For CUDA and OpenCL alike.
 //
 // Every finite float is a significand times a power of two, and so is every product. Counted in
-// units of 2^UNIT, below the smallest of them, terms are integers, and integer addition gives
+// units of 2^UNIT, the smallest of them, terms are integers, and integer addition gives
 // the same total in any order. There is no floating-point arithmetic here, so it does not matter
 // whether a device flushes subnormals, or has 16-bit floats at all.
 #ifndef RL_EXACT_TERMS_H
@@ -47,9 +47,10 @@ typedef u64 raw_result_t;
 #define EXPONENT_BIAS(type) (EXPONENT_ONES(type) / 2)
 
 #define FACTORS (RL_OP == RL_DOT ? 2 : 1)
-#define UNIT (-FACTORS * (EXPONENT_BIAS(RL_VALUE) + FRACTION_BITS(RL_VALUE)))
+#define UNIT (FACTORS * (1 - EXPONENT_BIAS(RL_VALUE) - FRACTION_BITS(RL_VALUE)))
+#define LAST_POSITION (EXPONENT_ONES(RL_VALUE) - 1)  // where NaN and the infinities fall
 #define TERM_BITS (FACTORS * (FRACTION_BITS(RL_VALUE) + 1))
-#define RANGE_BITS (FACTORS * EXPONENT_ONES(RL_VALUE) + TERM_BITS)  // any term is under 2^this units
+#define RANGE_BITS (FACTORS * LAST_POSITION + TERM_BITS)  // any term is under 2^this units
 
 // A total has 32-bit digits, enough of them for 2^40 of the largest term.
 #define HEADROOM_BITS 40
@@ -79,19 +80,19 @@ EXACT_FUNCTION bool is_special(raw_t x) { return exponent_of(x) == EXPONENT_ONES
 // overrule the total, and it saves a branch.
 EXACT_FUNCTION Term term_of(raw_t x)
 {
-    const u32 exponent = exponent_of(x);
-    const raw_t implicit_one = exponent ? (raw_t)1 << FRACTION_BITS(RL_VALUE) : 0;
-    const Term term = {(raw_t)(fraction_of(x) | implicit_one), 0, max(exponent, 1u),
-                       (u32)(x >> SIGN_BIT(RL_VALUE))};
+    const raw_t magnitude = x & (((raw_t)1 << SIGN_BIT(RL_VALUE)) - 1);
+    const u32 position = max((int)(magnitude >> FRACTION_BITS(RL_VALUE)) - 1, 0);
+    // What is left of the exponent field is a normal's implicit one, or a subnormal's zero.
+    const raw_t significand = magnitude - ((raw_t)position << FRACTION_BITS(RL_VALUE));
+    const Term term = {significand, 0, position, (u32)(x >> SIGN_BIT(RL_VALUE))};
     return term;
 }
 
 // An integer product neither overflows nor underflows, as a product of doubles would.
-EXACT_FUNCTION Term product_of(raw_t x, raw_t y)
+EXACT_FUNCTION Term product_of(Term a, Term b)
 {
-    const Term a = term_of(x), b = term_of(y);
     const Term term = {a.low * b.low, TERM_BITS > 64 ? high_product(a.low, b.low) : 0,
-                       a.position + b.position, (u32)((x ^ y) >> SIGN_BIT(RL_VALUE))};
+                       a.position + b.position, a.negative ^ b.negative};
     return term;
 }
 

@@ -45,7 +45,7 @@ EXACT_FUNCTION u32 funnel(u32 lower, u32 upper, u32 shift)
 #ifdef __CUDACC__
     return __funnelshift_l(lower, upper, shift);
 #else
-    return (u32)((((u64)upper << 32 | lower) << shift % 32) >> 32);
+    return (u32)((upsample(upper, lower) << shift % 32) >> 32);
 #endif
 }
 
@@ -72,9 +72,21 @@ EXACT_FUNCTION bool add_words(IN_BLOCK u32 *word, u32 stride, Term term, int spa
     return fetch_add_32(word + (span - 1) * stride, last) + last < last;
 }
 
+// The first step stands outside the loop, which is then almost never entered. NVIDIA's compiler
+// takes a loop around an atomic for a spin lock, and lets the rest of the warp go on without the
+// lane that is in it. A warp split like that stays split: the whole sum ran ten times slower.
 EXACT_FUNCTION void carry_into(IN_BLOCK u32 *word, u32 stride)
 {
-    while (fetch_add_32(word, 1u) == ~0u) word += stride;
+    if (fetch_add_32(word, 1u) != ~0u) return;
+    do word += stride;
+    while (fetch_add_32(word, 1u) == ~0u);
+}
+
+// For a term of at most `bits` bits.
+EXACT_FUNCTION void block_add_term(IN_BLOCK u32 *column, u32 stride, Term term, int bits)
+{
+    IN_BLOCK u32 *word = first_word(column, stride, term);
+    if (add_words(word, stride, term, SPAN(bits))) carry_into(word + SPAN(bits) * stride, stride);
 }
 
 EXACT_FUNCTION void block_add_value(IN_BLOCK u32 *column, u32 stride, raw_t x)
@@ -82,7 +94,7 @@ EXACT_FUNCTION void block_add_value(IN_BLOCK u32 *column, u32 stride, raw_t x)
     const Term term = term_of(x);
     IN_BLOCK u32 *word = first_word(column, stride, term);
     const bool carried = add_words(word, stride, term, SPAN(TERM_BITS));
-    const bool special = term.position == EXPONENT_ONES(RL_VALUE);
+    const bool special = term.position == LAST_POSITION;
     if (carried || special) {  // one branch for both
         if (carried) carry_into(word + SPAN(TERM_BITS) * stride, stride);
         if (special) fetch_or(column + FLAGS_ROW * stride, flags_of(x));
@@ -91,10 +103,10 @@ EXACT_FUNCTION void block_add_value(IN_BLOCK u32 *column, u32 stride, raw_t x)
 
 EXACT_FUNCTION void block_add_product(IN_BLOCK u32 *column, u32 stride, raw_t x, raw_t y)
 {
-    const Term term = product_of(x, y);
+    const Term a = term_of(x), b = term_of(y), term = product_of(a, b);
     IN_BLOCK u32 *word = first_word(column, stride, term);
     const bool carried = add_words(word, stride, term, SPAN(TERM_BITS));
-    const bool special = max(exponent_of(x), exponent_of(y)) == EXPONENT_ONES(RL_VALUE);
+    const bool special = max(a.position, b.position) == LAST_POSITION;
     if (carried || special) {
         if (carried) carry_into(word + SPAN(TERM_BITS) * stride, stride);
         if (special) fetch_or(column + FLAGS_ROW * stride, flags_of_product(x, y));
@@ -103,80 +115,66 @@ EXACT_FUNCTION void block_add_product(IN_BLOCK u32 *column, u32 stride, raw_t x,
 
 // ---- The device's total, in global memory, where a 64-bit atomic costs what a 32-bit one does.
 //
-// It is a column of CELLS signed 64-bit cells, `stride` apart: the digits, then the flags. Cell k
-// counts 2^(32 k) units, so neighbours overlap by half and a float32 fits in one cell whole.
-#define CELLS (DIGITS + 1)
+// It is a column of CELLS 64-bit cells, `stride` apart: the flags, then the digits, which are
+// signed. Digit k counts 2^(32 k) units, so neighbours overlap by half.
+#define CELLS (1 + DIGITS)
+
+EXACT_FUNCTION IN_DEVICE u64 *digit_cell(IN_DEVICE u64 *column, u64 stride, u32 digit)
+{
+    return column + (1 + digit) * stride;
+}
+
+// Says whether the cell wrapped.
+EXACT_FUNCTION bool add_to_cell(IN_DEVICE u64 *cell, i64 amount)
+{
+    const u64 before = fetch_add_64(cell, (u64)amount), after = before + amount;
+    return (i64)((before ^ after) & (amount ^ after)) < 0;
+}
 
 EXACT_FUNCTION void device_add(IN_DEVICE u64 *column, u64 stride, u32 digit, i64 amount)
 {
-    for (; amount && digit < DIGITS; digit++) {
-        const u64 before = fetch_add_64(column + digit * stride, (u64)amount), after = before + amount;
-        const bool wrapped = (i64)((before ^ after) & (amount ^ after)) < 0;
-        if (!wrapped) return;
-        amount = amount < 0 ? -((i64)1 << 32) : (i64)1 << 32;  // the 2^64 that this cell lost
-    }
+    if (!amount || !add_to_cell(digit_cell(column, stride, digit), amount)) return;
+    // The cell lost 2^64, which is 2^32 of the next. As above, the loop is almost never entered.
+    const i64 carry = amount < 0 ? -((i64)1 << 32) : (i64)1 << 32;
+    if (++digit == DIGITS || !add_to_cell(digit_cell(column, stride, digit), carry)) return;
+    while (++digit < DIGITS && add_to_cell(digit_cell(column, stride, digit), carry)) {}
 }
 
 // The flags are in whichever half of their cell comes first; the other half stays zero.
-EXACT_FUNCTION void device_flag(IN_DEVICE u64 *column, u64 stride, u32 flags)
+EXACT_FUNCTION void device_flag(IN_DEVICE u64 *column, u32 flags)
 {
-    if (flags) fetch_or((IN_DEVICE u32 *)(column + DIGITS * stride), flags);
+    if (flags) fetch_or((IN_DEVICE u32 *)column, flags);
 }
 
-// Values that a thread meets one after another, bound for the same cell, share an atomic.
-// Headroom: each adds less than 2^55, so a run ends at 2^8 of them.
-#define LONGEST_RUN 256
-
-typedef struct {
-    IN_DEVICE u64 *column;
-    u32 digit, length;
-    i64 amount, next_amount;  // a float64 reaches into the next cell too
-} Run;
-
-EXACT_FUNCTION void end_run(Run *run, u64 stride)
+// ---- From a block's total to the device's.
+//
+// A block has `copies` columns side by side, a power of two. Threads start at different copies,
+// to keep off each other's banks.
+EXACT_FUNCTION i64 block_digit(IN_BLOCK const u32 *columns, u32 stride, u32 copies, u32 thread, u32 digit)
 {
-    device_add(run->column, stride, run->digit, run->amount);
-    if (TERM_BITS > 24) device_add(run->column, stride, run->digit + 1, run->next_amount);
-    run->amount = run->next_amount = run->length = 0;
-}
-
-// `run` starts as zeros, and the caller ends the last one.
-EXACT_FUNCTION void device_add_value(Run *run, IN_DEVICE u64 *column, u64 stride, raw_t x)
-{
-    if (is_special(x)) device_flag(column, stride, flags_of(x));
-    const Term term = term_of(x);
-    const u32 digit = term.position / 32, shift = term.position % 32;
-    if (column != run->column || digit != run->digit || run->length == LONGEST_RUN) end_run(run, stride);
-    run->column = column;
-    run->digit = digit;
-    run->length++;
-    const i64 significand = term.negative ? -(i64)term.low : (i64)term.low;
-    if (TERM_BITS <= 24) {
-        run->amount += (i64)((u64)significand << shift);
-    } else {
-        run->amount += (u32)significand << shift;
-        run->next_amount += significand >> (32 - shift);
-    }
-}
-
-// Adds one cell's worth of a block's total to the device's. The block has `copies` columns side
-// by side, a power of two. Threads start at different copies, to keep off each other's banks.
-EXACT_FUNCTION void hand_over(IN_BLOCK const u32 *columns, u32 block_stride, u32 copies, u32 thread,
-                              u32 cell, IN_DEVICE u64 *column, u64 device_stride)
-{
-    if (cell == DIGITS) {
-        u32 flags = 0;
-        for (u32 k = 0; k < copies; k++)
-            flags |= columns[FLAGS_ROW * block_stride + ((k + thread) & (copies - 1))];
-        device_flag(column, device_stride, flags);
-        return;
-    }
     i64 amount = 0;
+#pragma unroll 8
     for (u32 k = 0; k < copies; k++) {
-        IN_BLOCK const u32 *word = columns + cell * block_stride + ((k + thread) & (copies - 1));
-        amount += (i64)word[0] - word[DIGITS * block_stride];
+        IN_BLOCK const u32 *word = columns + digit * stride + ((k + thread) & (copies - 1));
+        amount += (i64)word[0] - word[DIGITS * stride];
     }
-    device_add(column, device_stride, cell, amount);
+    return amount;
+}
+
+EXACT_FUNCTION u32 block_flags(IN_BLOCK const u32 *columns, u32 stride, u32 copies, u32 thread)
+{
+    u32 flags = 0;
+#pragma unroll 8
+    for (u32 k = 0; k < copies; k++) flags |= columns[FLAGS_ROW * stride + ((k + thread) & (copies - 1))];
+    return flags;
+}
+
+// Adds the block's share of one of the CELLS cells.
+EXACT_FUNCTION void hand_over(IN_BLOCK const u32 *columns, u32 block_stride, u32 copies, u32 thread,
+                              u32 cell, IN_DEVICE u64 *column, u64 stride)
+{
+    if (cell == 0) device_flag(column, block_flags(columns, block_stride, copies, thread));
+    else device_add(column, stride, cell - 1, block_digit(columns, block_stride, copies, thread, cell - 1));
 }
 
 #endif

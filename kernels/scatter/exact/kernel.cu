@@ -12,12 +12,14 @@
 // banks. If not even one copy fits, the bins are cut into slices and a block keeps one slice.
 // The input is then read once for each slice, which for a few slices is still the faster way.
 //
-// Headroom: 2^40 values in a bin, whatever they are.
+// Headroom: 2^40 values in a bin, whatever they are. With exact_scatter_global, see exact_runs.h:
+// the host sets the digits `spacing` bits apart, to suit n. Otherwise there are DIGITS, 32 apart.
 //
-// The host clears `totals`, which is CELLS * bins cells, and `bad_index`. An index outside
+// The host clears `totals`, which is (1 + digits) * bins cells, and `bad_index`. An index outside
 // [0, bins) adds nothing and sets `bad_index`. The inputs may start at any element.
 #include "exact_loads.cuh"
 #include "exact_rounding.h"
+#include "exact_runs.h"
 
 constexpr int WIDTH = sizeof(raw_t) == 2 ? 8 : 4;
 
@@ -47,11 +49,12 @@ __device__ inline void for_my_elements(const value_t *values, const index_t *ind
 }
 
 __global__ void __launch_bounds__(1024)
-exact_scatter_global(const value_t *x, const index_t *index, size_t n, size_t bins, u64 *totals, u32 *bad_index)
+exact_scatter_global(const value_t *x, const index_t *index, size_t n, size_t bins, u32 spacing,
+                     u64 *totals, u32 *bad_index)
 {
     Run run = {};
     for_my_elements(x, index, n, bins, thread_id(), thread_count(), bad_index,
-                    [&](size_t bin, raw_t value) { device_add_value(&run, totals + bin, bins, value); });
+                    [&](size_t bin, raw_t value) { add_to_run(&run, totals + bin, bins, spacing, value); });
     end_run(&run, bins);
 }
 
@@ -81,8 +84,9 @@ exact_scatter_shared(const value_t *x, const index_t *index, size_t n, size_t bi
     }
 }
 
-__global__ void exact_round(const u64 *__restrict__ totals, size_t bins, result_t *__restrict__ result)
+__global__ void exact_round(const u64 *__restrict__ totals, size_t bins, u32 digits, u32 spacing,
+                            result_t *__restrict__ result)
 {
     for (size_t bin = thread_id(); bin < bins; bin += thread_count())
-        result[bin] = reinterpret<result_t>(round_total(totals + bin, bins));
+        result[bin] = reinterpret<result_t>(round_total(totals + bin, bins, digits, spacing));
 }

@@ -7,7 +7,7 @@ repeats: devices
 dtypes: [float16, bfloat16, float32, float64]
 result: input
 accumulator_name: long integer
-block: min(512, max_block)
+block: 512 if local_bytes > 80000 else 256
 buffers:
   scratch: {type: uint64, count: 136, clear: once}  # enough for every type, and the ticket
 cuda:
@@ -20,8 +20,9 @@ opencl:
   needs: [cl_khr_int64_base_atomics]
   defines:
     COPIES: 1 if cpu else 16 if float64 and local_bytes < 36000 else 32
+    BINNED_ITEMS: block if 64 * block + 4096 <= local_bytes else 0
   block: 1 if cpu else min(512, max_block)
-  grid: max(1, min(ceil(n / (2 ^ 14 if cpu else 8 * block)), 4 * units))
+  grid: max(1, min(ceil(n / (2 ^ 14 if cpu else 8 * block)), (4 if cpu else 12) * units))
   stages:
     - {kernel: exact_reduce, args: [inputs, n, scratch]}
     - {kernel: exact_finish, args: [scratch, out], grid: 1, block: 1}
