@@ -47,14 +47,16 @@ class OpenClDevice:
         return array
 
     def fill(self, buffer: Buffer, nbytes: int, byte: int = 0) -> None:
-        if nbytes:
+        for offset, size in _pieces(nbytes):
             # Drivers fill one pattern at a time, so a wider one is faster.
-            pattern = np.full(min(nbytes & -nbytes, 16), byte, np.uint8)
-            self.last = cl.enqueue_fill_buffer(self.queue, buffer, pattern, 0, nbytes)
+            pattern = np.full(min(size & -size, 16), byte, np.uint8)
+            self.last = cl.enqueue_fill_buffer(self.queue, buffer, pattern, offset, size)
 
     def copy(self, target: Buffer, source: Buffer, nbytes: int) -> None:
-        if nbytes:
-            self.last = cl.enqueue_copy(self.queue, target, source, byte_count=nbytes)
+        for offset, size in _pieces(nbytes):
+            self.last = cl.enqueue_copy(
+                self.queue, target, source, src_offset=offset, dst_offset=offset, byte_count=size
+            )
 
     def kernel(self, launch: Launch) -> Any:
         """A new kernel object, with no arguments set."""
@@ -112,6 +114,11 @@ class OpenClDevice:
     def elapsed_us(self, start: Mark, stop: Mark) -> float:
         stop.wait()
         return float(stop.profile.end - start.profile.end) / 1e3
+
+
+def _pieces(nbytes: int) -> list[tuple[int, int]]:
+    """Offsets and sizes. NVIDIA's driver does not survive a fill of 2^31 patterns or more."""
+    return [(offset, min(2**30, nbytes - offset)) for offset in range(0, nbytes, 2**30)]
 
 
 def _argument(arg: Buffer | np.generic | Local) -> Any:
