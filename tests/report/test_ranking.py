@@ -143,7 +143,7 @@ def priced(lab):
 def test_the_advice_leads_with_exact_and_gives_every_cost_and_error(lab):
     priced(lab)
     ((exact, fastest),) = (card.picks for card in advice(lab.study()))
-    assert "`reducelab.sum(x)`" in exact.who
+    assert (exact.who, exact.call) == ("`exact`", "reducelab.sum(x)")
     assert "1.10\N{MULTIPLICATION SIGN} the time of `cub` and 0.50" in exact.detail
     assert "worst error 0" in exact.detail
     assert fastest.who == "`tuned`"

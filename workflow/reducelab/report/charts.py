@@ -33,6 +33,9 @@ class Line:
     band: Sequence[tuple[float, float]] = ()  # low and high, at each point
     reference: Literal["dashed", "dotted", "cloud"] | None = None  # grey, and in every chart
 
+    def heights(self) -> list[float]:
+        return [*(y for _, y in self.points), *(y for span in self.band for y in span)]
+
 
 @dataclass(frozen=True)
 class Chart:

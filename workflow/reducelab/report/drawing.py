@@ -2,13 +2,11 @@
 
 import io
 import math
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import matplotlib as mpl
 import seaborn as sns
@@ -18,9 +16,11 @@ from matplotlib.figure import Figure as Canvas
 from reducelab.report import words
 from reducelab.report.charts import COLOURS, MARKERS, Bar, Chart, Figure
 from reducelab.report.scales import Scale
+from reducelab.report.svg import compact_uri
 
-# A chart costs about 6 kB of the page and a twentieth of a second.
-MOST_CHARTS = 360
+# A chart costs under 5 kB of the page and a fiftieth of a second.
+MOST_CHARTS = 640
+MOST_IN_FIGURE = 12
 
 INK, GREY = "#1c2330", "#5b6472"
 _DASHES = {"dashed": (0, (4, 2)), "dotted": (0, (1, 1.5))}
@@ -47,18 +47,19 @@ def draw_within_budget(figures: Iterable[Figure]) -> int:
     room, left = MOST_CHARTS, 0
     with _theme():
         for figure in sorted(figures, key=lambda each: each.priority):
-            room -= len(figure.charts)
+            charts = figure.charts[:MOST_IN_FIGURE]
+            room -= len(charts)
             if room >= 0:
-                figure.images = _images(figure)
+                figure.images = _images(figure, charts)
             else:
                 left += 1
     return left
 
 
-def _images(figure: Figure) -> list[str]:
-    lines = [line for chart in figure.charts for line in chart.lines]
+def _images(figure: Figure, charts: Sequence[Chart]) -> list[str]:
+    lines = [line for chart in charts for line in chart.lines]
     x = Scale(figure.x, (x for line in lines for x, _ in line.points))
-    y = Scale(figure.y, (y for line in lines for _, y in line.points))
+    y = Scale(figure.y, (y for line in lines for y in line.heights()))
     canvas = Canvas(figsize=(4.2, 3))
     axes = canvas.add_axes((0.175, 0.165, 0.79, 0.81))
     axes.set(xlim=x.limits, ylim=y.limits)
@@ -70,7 +71,7 @@ def _images(figure: Figure) -> list[str]:
     axes.xaxis.set_label_coords(0.5, -0.125)
     axes.yaxis.set_label_coords(-0.165, 0.5)
     images = []
-    for chart in figure.charts:
+    for chart in charts:
         for at in x.breaks:
             axes.axvline(at, color=GREY, linewidth=0.6)
         for at in y.breaks:
@@ -113,18 +114,8 @@ def _plot(axes: Axes, chart: Chart, x: Scale, y: Scale) -> None:
 
 def _as_uri(canvas: Canvas) -> str:
     buffer = io.StringIO()
-    canvas.savefig(
-        buffer, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    )
-    svg = buffer.getvalue()
-    svg = re.sub(r"<[^>]+>", _shorter_tag, svg[svg.index("<svg") :])
-    return "data:image/svg+xml," + quote(re.sub(r">\s+<", "><", svg), safe=" <>/=:;,()'")
-
-
-def _shorter_tag(tag: re.Match[str]) -> str:
-    text = re.sub(r' id="[\w.]+_\d+"|\'', "", tag[0])
-    text = re.sub(r"(\.\d\d)\d+", r"\1", text)
-    return re.sub(r"\s+", " ", text).replace('"', "'").replace(": ", ":").replace("; ", ";")
+    canvas.savefig(buffer, format="svg")
+    return compact_uri(buffer.getvalue())
 
 
 def _bars(bars: Sequence[Bar], width: float, heading: float = 0) -> Canvas:

@@ -7,7 +7,7 @@ from reducelab.report import words
 from reducelab.report.contests import Contest, cost
 from reducelab.report.ranking import Standing
 from reducelab.report.rows import OPS, Timing
-from reducelab.report.sections.exactness import Price, typical_prices
+from reducelab.report.sections.exactness import Price, price_range, typical_prices
 from reducelab.report.study import Study
 
 CALLS = {
@@ -22,6 +22,7 @@ class Pick:
     need: str
     who: str
     detail: str
+    call: str | None = None  # the same kernel from Python
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,12 @@ def _exact_pick(study: Study, price: Price, shown: Contest) -> Pick:
     row = price.exact
     costs = words.listing(cost(row, rival) for rival in price.rivals)
     elsewhere = "" if row.input == shown.first.input else f", for {words.task(row)}"
-    who = f"`{row.variant.label}`"
-    if row.variant.name == "exact":
-        who += f", or in Python `{CALLS[row.op]}`"
-    detail = f"{costs or 'No baseline was timed'}{elsewhere}; {study.dossier.on(row).error_text()}."
-    return Pick("The right answer", who, detail)
+    detail = (
+        f"{costs or 'No baseline was timed'}{elsewhere}; {study.dossier.on(row).error_text()}."
+        + price_range(study, price)
+    )
+    call = CALLS[row.op] if row.variant.name == "exact" else None
+    return Pick("The right answer", f"`{row.variant.label}`", detail, call)
 
 
 def picks(study: Study, standing: Standing) -> tuple[Pick, Pick, Pick]:

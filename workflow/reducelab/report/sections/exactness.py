@@ -56,10 +56,26 @@ def typical_prices(study: Study) -> dict[Subject, Price]:
     }
 
 
+def price_range(study: Study, typical: Price) -> str:
+    """How far the cost strays on other sizes, data and bins: one input may flatter it."""
+    row = typical.exact
+    ratios = [
+        ratio(price.exact, baseline)
+        for price in prices(study)
+        if (subject_of(price.exact), price.exact.variant) == (subject_of(row), row.variant)
+        and price.exact.cache == row.cache
+        and (baseline := price.contest.baseline)
+    ]
+    if len(ratios) < 2:
+        return ""
+    low, high = words.factor(min(ratios)), words.factor(max(ratios))
+    return f" Over all {len(ratios)} inputs timed: {low} to {high} the baseline."
+
+
 def headlines(study: Study) -> list[Headline]:
     """A chart for each device: `exact` against its rivals, or without it, the fastest kernel."""
     pairs = [(p.exact, rival) for p in typical_prices(study).values() for rival in p.rivals]
-    title = "The time of the correctly rounded kernel against the libraries"
+    title = "The time of the exact kernels against the libraries"
     if not pairs:
         title = "The time of the fastest kernel against the library"
         for standing in study.standings.values():
@@ -69,20 +85,18 @@ def headlines(study: Study) -> list[Headline]:
     found = []
     for site, own in group(pairs, lambda pair: pair[0].site).items():
         shown = [pair for pair in own if pair[0].dtype in HEADLINE_DTYPES] or own
-        sizes = words.listing(
-            f"{words.size(row.n)} ({row.op}{f', {words.size(row.bins)} bins' if row.bins else ''})"
-            for row, _ in shown
-        )
+        bins = words.listing(words.size(row.bins) for row, _ in shown if row.bins)
         datasets = words.listing(row.dataset for row, _ in shown)
         caches = words.listing(row.cache for row, _ in shown)
-        setting = f"{datasets} data, {caches} cache, n = {sizes}"
+        setting = f"{datasets} data, {caches} cache" + (f", {bins} bins" if bins else "")
         found.append(Headline(site, title, setting, [_bar(*pair) for pair in shown]))
     return found
 
 
 def _bar(row: Timing, rival: Timing) -> Bar:
     value = ratio(row, rival)
-    label = f"{row.op} {row.dtype}: {row.variant.label} / {rival.variant.label}"
+    who = "" if row.variant.label == "exact" else f"{row.variant.label} "
+    label = f"{row.op}, {words.size(row.n)} {row.dtype}: {who}vs {rival.variant.label}"
     return Bar(label, value, ("tie, " if tied(row, rival) else "") + words.factor(value))
 
 
