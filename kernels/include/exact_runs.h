@@ -20,7 +20,7 @@ typedef struct {
     i64 amount, next_amount;  // only a float64 reaches the next cell
 } Run;
 
-#define LONGEST_RUN 2048  // a float64 adds at most 2^52 - 1 to `next_amount`, or takes 2^52
+#define LONGEST_RUN 2048  // a float64 adds from -2^52 to 2^52 - 1 to `next_amount`
 
 EXACT_FUNCTION void end_run(Run *run, u64 stride)
 {

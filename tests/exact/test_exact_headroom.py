@@ -45,10 +45,10 @@ def test_a_threads_bin_is_emptied_before_it_would_round(cuda_device, dtype):
     last = 2 * FLOAT_FORMATS[dtype].max_exponent
     for low in (0, 2 * exponents, last + 2 - exponents):
         # The bin's largest value fills it, and an odd multiple of its unit shows any rounding.
-        large = np.repeat(all_ones(dtype, min(low + exponents - 1, last)), 3 * room)
+        large = np.repeat(all_ones(dtype, min(low + exponents - 1, last)), 3 * room * 32)
         x = np.concatenate([large, -large])
         x[::61] = from_fields(dtype, low, 1)
-        check(cuda_device, {"x": x}, result="float64", shape=Shape(block=1), grid=1)
+        check(cuda_device, {"x": x}, result="float64", shape=Shape(block=32), grid=1)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -20,6 +20,8 @@
 #include "exact_runs.h"
 #include "types.clh"
 
+#define DEPTH (RL_CPU ? 1 : 4)  // loads in flight from each input
+
 __kernel void exact_scatter_global(__global const raw_t *x, __global const index_t *index, ulong n,
                                    ulong bins, uint spacing, __global u64 *totals, __global u32 *bad_index)
 {
@@ -56,12 +58,21 @@ __kernel void exact_scatter_shared(__global const raw_t *x, __global const index
 #endif
     __local u32 *my_copy = columns + (me & (copies - 1));
     bool bad = false;
-    for (ulong i = first; i < end; i += step) {
-        const ulong bin = index[i];
-        const raw_t value = x[i];
-        const uint in_slice = (uint)bin - first_bin;
-        if (bin >= bins) bad = true;
-        else if (in_slice < slice_bins) block_add_value(my_copy + in_slice * copies, stride, value);
+    for (ulong i = first; i < end; i += DEPTH * step) {
+        index_t some_bins[DEPTH];
+        raw_t some_values[DEPTH];
+#pragma unroll
+        for (int d = 0; d < DEPTH; d++) {
+            const bool inside = i + d * step < end;  // past the end, add zero to bin 0
+            some_bins[d] = inside ? index[i + d * step] : 0;
+            some_values[d] = inside ? x[i + d * step] : 0;
+        }
+#pragma unroll
+        for (int d = 0; d < DEPTH; d++) {
+            const uint in_slice = (uint)some_bins[d] - first_bin;
+            if ((ulong)some_bins[d] >= bins) bad = true;
+            else if (in_slice < slice_bins) block_add_value(my_copy + in_slice * copies, stride, some_values[d]);
+        }
     }
     if (bad) atomic_or(bad_index, 1u);
     barrier(CLK_LOCAL_MEM_FENCE);

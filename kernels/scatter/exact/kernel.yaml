@@ -16,9 +16,10 @@ let:
   room: min(local_bytes, 2 ^ 20) - 1024
   slices: ceil(bins / (room // bin_bytes))
   slice_bytes: ceil(bins / slices) * bin_bytes
-  shared: slices <= (1 if cpu else 8) and n >= 16 * bins
+  shared: slices <= (1 if cpu else 12 if float64 else 5) and n >= 16 * bins
   copies: 1 if cpu else 2 ^ floor(log2(max(1, min(32, room / (2 * slice_bytes)))))
-  resident: 2 if 2 * copies * slice_bytes <= room or local_bytes <= 2 ^ 16 else 1
+  # OpenCL reports what one group may use, which is far less than a multiprocessor has.
+  resident: 4 if local_bytes < 2 ^ 16 else 2 if 2 * copies * slice_bytes <= room else 1
   close: not shared and not float64  # see exact_runs.h
   spacing: min(32, 64 - precision - ceil(log2(max(n, 1)))) if close else 32
   digits: last_position // max(spacing, 1) + 1 if close else full_digits

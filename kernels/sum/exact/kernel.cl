@@ -4,20 +4,22 @@
 // local memory (exact_totals.h). On a GPU the group keeps 32 copies of that total side by side,
 // so that each lane of a warp has a bank to itself wherever its term falls: no input is slow. On
 // a CPU a group is one item, which reads one unbroken stretch and needs no atomics.
+// A sum of floats up to 32 bits wide has too little time for two atomics a value. There each item
+// first gathers values in 64-bit bins of its own, one for each digit.
 // Groups add their totals to the device's, and a second launch rounds that (exact_rounding.h),
 // because OpenCL 1.2 has no way for one group to wait for the others.
 //
-// Headroom: 2^40 terms, whatever their values.
+// Headroom: 2^40 terms, whatever their values. A bin holds 2^8, and is then emptied.
 //
-// Launch exact_reduce in any shape, then exact_finish with one item. `scratch` is CELLS cells of
-// zero, and is left zero. The inputs may start at any element.
+// Launch exact_reduce in any shape (but see BINNED_ITEMS), then exact_finish with one item.
+// `scratch` is CELLS cells of zero, and is left zero. The inputs may start at any element.
 #include "exact_rounding.h"
 #include "types.clh"
 
 #ifndef COPIES  // a power of two
 #define COPIES (RL_CPU ? 1 : 16)
 #endif
-#ifndef BINNED_ITEMS  // the size of a group, to give its items bins; or 0
+#ifndef BINNED_ITEMS  // the most items in a group, to give them bins; or 0
 #define BINNED_ITEMS 0
 #endif
 #define BINNED (BINNED_ITEMS && RL_OP == RL_SUM && RL_VALUE != RL_FLOAT64)
@@ -58,14 +60,14 @@ EXACT_FUNCTION void reserve(Adder *adder, int count)
 // Says whether x is special and has yet to be flagged, so that a batch needs only one branch.
 EXACT_FUNCTION bool add(Adder *adder, raw_t x, raw_t y)
 {
-    if (RL_OP == RL_DOT) block_add_product(adder->column, COPIES, x, y);
-    else if (!BINNED) block_add_value(adder->column, COPIES, x);
-    else {
+    if (BINNED) {
         const Term term = term_of(x);
         const int significand = term.negative ? -(int)term.low : (int)term.low;
         adder->bins[term.position / 32 * BINNED_ITEMS] += (i64)((u64)significand << term.position % 32);
         return term.position == LAST_POSITION;
     }
+    if (RL_OP == RL_DOT) block_add_product(adder->column, COPIES, x, y);
+    else block_add_value(adder->column, COPIES, x);
     return false;
 }
 
