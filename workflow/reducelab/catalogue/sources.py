@@ -11,7 +11,7 @@ from pathlib import Path
 
 from reducelab.layout import INCLUDE
 
-_INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
+_INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<([^>]+)>)')
 _ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
 
 
@@ -26,7 +26,8 @@ class Source:
 
 
 def read_source(path: Path, folders: Sequence[Path] = (INCLUDE,)) -> Source:
-    """Paste in every `#include "..."` found beside its includer or in `folders`.
+    """Paste in every `#include "..."` found beside its includer or in `folders`, and every
+    `#include <...>` found in `folders`.
 
     `#line` directives keep the compiler's messages on the original files and lines.
     """
@@ -36,7 +37,7 @@ def read_source(path: Path, folders: Sequence[Path] = (INCLUDE,)) -> Source:
         text = files.setdefault(file, file.read_text(encoding="utf-8-sig", errors="replace"))
         lines, guard = [f'#line 1 "{file.name}"'], ""
         for number, line in enumerate(text.split("\n"), start=1):
-            header = _find(line, (file.parent, *folders))
+            header = _find(line, file.parent, folders)
             if _ONCE.match(line):
                 guard = f"RL_ONCE_{list(files).index(file)}"
                 lines.append("")
@@ -56,7 +57,8 @@ def read_source(path: Path, folders: Sequence[Path] = (INCLUDE,)) -> Source:
     return Source(text, tuple((file.name, content) for file, content in files.items()))
 
 
-def _find(line: str, folders: Sequence[Path]) -> Path | None:
+def _find(line: str, beside: Path, folders: Sequence[Path]) -> Path | None:
     if match := _INCLUDE.match(line):
-        return next((f.resolve() for d in folders if (f := d / match[1]).is_file()), None)
+        name, places = match[1] or match[2], (beside, *folders) if match[1] else folders
+        return next((f.resolve() for d in places if (f := d / name).is_file()), None)
     return None
