@@ -106,6 +106,11 @@ class CudaDevice:
         return float(cupy.cuda.get_elapsed_time(start, stop)) * 1e3
 
 
+def bypass_pool() -> None:
+    """Give each later buffer an allocation of its exact size, which a memory checker can see."""
+    cupy.cuda.set_allocator(None)
+
+
 def shared_bytes(launch: Launch) -> int:
     return sum(arg.nbytes for arg in launch.args if isinstance(arg, Local))
 
