@@ -229,7 +229,12 @@ def closing_lines() -> Sequence[str]:
     lines = [
         f"WARNING: {d['device_name']} was not measured through {d['backend']}. {d['reason']}"
         for d in devices
-        if d["status"] in ("unusable", "missing")
+        if d["status"] == "unusable"
+    ]
+    lines += [
+        f"WARNING: {d['backend']} results are missing. {d['reason']}"
+        for d in devices
+        if d["status"] == "missing"
     ]
     measured = [d for d in devices if d["status"] == "ok"]
     if measured and all(d["kind"] == "cpu" for d in measured):
