@@ -101,8 +101,7 @@ experiments:
     backends: *devices
     dtypes: [float64]
     datasets: [ramp]
-    sizes: [2^8, 2^10, 2^12, 2^14, 2^17]
-    run_seconds: 1
+    sizes: [2^8, 2^10, 2^12, 2^14, 10^5]
 
   - name: which-race
     question: 4

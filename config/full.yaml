@@ -4,7 +4,7 @@
 architectures: [sm_50, sm_60, sm_70, sm_75, sm_80, sm_86, sm_89, sm_90, sm_100, sm_120]
 architecture_variants: [all]
 
-cell_seconds: 0.05
+cell_seconds: 0.03
 run_seconds: 0.05
 
 experiments:
@@ -12,16 +12,16 @@ experiments:
     measure: [time]
     variants: [all]
     dtypes: &main [float32, float64]
-    sizes: [2^12, 2^16, 2^18, 2^20, 2^22, 2^24, 2^26, 2^28]
+    sizes: [2^12, 2^16, 2^20, 2^22, 2^24, 2^28]
     caches: [cold, warm]
 
   - name: sum-types
     measure: [time]
-    variants: &main-sums [atomic, sequential, warp_shuffle, block_atomic, two_pass, compensated, wide,
-      tuned, exact, cub, cub_reproducible, cupy, torch, pyopencl, numpy]
+    variants: &main-sums [atomic, sequential, block_atomic, two_pass, compensated, wide, tuned,
+      exact, cub, cub_reproducible, cupy, torch, pyopencl, numpy]
     backends: &devices [cuda, opencl]
     dtypes: &others [float16, bfloat16, int32, int64]
-    sizes: [2^16, 2^20, 2^24, 2^28]
+    sizes: [2^20, 2^24, 2^28]
 
   # The exact sum must be as fast on data that spans the type's range.
   - name: sum-wide-data
@@ -46,7 +46,7 @@ experiments:
     dtypes: *main
     datasets: [uniform, normal, wide]
     sizes: [2^12, 2^16, 2^20, 2^24]
-    runs: 20
+    runs: 10
 
   - name: sum-types-error
     measure: [accuracy, determinism]
@@ -81,8 +81,16 @@ experiments:
     variants: [all]
     backends: *devices
     dtypes: *main
-    datasets: [normal, wide]
     sizes: [2^16, 2^20, 2^24, 2^28]
+
+  - name: dot-wide-data
+    op: dot
+    measure: [time]
+    variants: [tuned, exact]
+    backends: [cuda]
+    dtypes: *main
+    datasets: [wide]
+    sizes: [2^28]
 
   - name: dot-error
     op: dot
@@ -107,9 +115,9 @@ experiments:
     measure: [time]
     variants: [all]
     backends: *devices
-    sizes: [2^22, 2^26]
+    sizes: [2^26]
     bins: [16, 1024, 2^20]
-    run_seconds: 1
+    run_seconds: 0.8
 
   - name: scatter-skew
     op: scatter
@@ -117,7 +125,7 @@ experiments:
     variants: [all]
     backends: *devices
     sizes: [2^20]
-    bins: [1, 16, 1024, 2^16, 2^20]
+    bins: [1, 16, 1024, 2^16]
     skews: [uniform, zipf, single, sorted]
     runs: 10
 
@@ -128,7 +136,7 @@ experiments:
     backends: *devices
     dtypes: [float16, bfloat16, float64, int32, int64]
     index_dtypes: [int64]
-    sizes: [2^22]
+    sizes: [2^20]
     bins: [1024]
     runs: 10
 
@@ -198,5 +206,5 @@ experiments:
     variants: [atomic, two_pass, exact]
     backends: *devices
     datasets: [uniform]
-    sizes: [2^12]
+    sizes: [2^14]
     steps: 600

@@ -1,5 +1,9 @@
 """Finding and choosing devices."""
 
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from reducelab.backends import list_devices, machine
@@ -57,3 +61,13 @@ def test_the_command_lists_each_device_once_and_respects_hidden_gpus():
     hidden = reducelab("devices", CUDA_VISIBLE_DEVICES="").stdout
     assert "CUDA_VISIBLE_DEVICES hides every GPU" in hidden
     assert "NVIDIA" not in hidden
+
+
+def test_a_large_fill_sets_every_byte_and_no_more(opencl_device, monkeypatch):
+    monkeypatch.setattr("reducelab.backends.opencl.device.LARGEST_DRIVER_FILL", 1000)
+    device = copy(opencl_device)
+    device.info = replace(device.info, limits=replace(device.info.limits, cpu=False))
+    buffer = device.allocate(200_000)
+    device.fill(buffer, 200_000, 1)
+    device.fill(buffer, 100_003, 7)
+    assert device.read(buffer, np.dtype("u1"), 200_000).tolist() == [7] * 100_003 + [1] * 99_997

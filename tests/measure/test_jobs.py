@@ -159,3 +159,9 @@ def test_with_no_c_compiler_the_host_kernels_are_rows_with_a_reason(tmp_path, mo
     assert all(
         "no C compiler" in row["reason"] for row in rows["timings"] if row["variant"] == "serial"
     )
+
+
+def test_a_simulation_that_would_take_too_long_is_a_row_with_a_reason(tmp_path):
+    settings = replace(SETTINGS, steps=10**9)
+    rows = measure(tmp_path, opened("host", 0).info, ["serial"], ones(99), ["simulation"], settings)
+    assert [row["status"] for row in rows["simulations"]] == ["over-budget"]

@@ -13,13 +13,13 @@ from reducelab.catalogue.experiments import Settings
 from reducelab.catalogue.launch import Problem, Shape
 from reducelab.catalogue.variants import Variant
 from reducelab.data.inputs import Input, InputHash
-from reducelab.errors import NotMeasured, OutOfMemory, UserError
+from reducelab.errors import NotMeasured, OutOfMemory, OverBudget, UserError
 from reducelab.measure import edges
 from reducelab.measure.cell import Cell, Row, Rows
 from reducelab.measure.costs import Costs
 from reducelab.measure.determinism import determinism_rows
 from reducelab.measure.results import accuracy
-from reducelab.measure.simulation import simulation_rows
+from reducelab.measure.simulation import simulation_rows, sums_needed
 from reducelab.measure.timer import Timer
 from reducelab.measure.timing import time_cells
 from reducelab.measure.worker import announce
@@ -152,6 +152,13 @@ class Bench:
         )
         make = partial(_prefix_operation, request, settings.timeout_seconds)
         operation = self.costs.admit(series, data.n, settings.run_seconds, make)
+        if "simulation" in group.measures:
+            seconds = self.costs.seconds(series, data.n) * sums_needed(settings.steps)
+            if seconds > settings.timeout_seconds:
+                raise OverBudget(
+                    f"the simulation would take about {seconds:.0f} s, "
+                    f"and timeout_seconds is {settings.timeout_seconds:g}"
+                )
         labels = group.labels(variant) | {"input_hash": input_hash}
         return Cell(request, operation, settings.timeout_seconds, labels)
 

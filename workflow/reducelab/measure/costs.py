@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Mapping
 from reducelab.backends.operation import Operation
 from reducelab.errors import OverBudget
 
-FIRST_N = 2**12  # anything this small is simply run
+FIRST_N = 2**10  # anything this small is simply run
 STEP = 16  # the furthest that a prediction reaches
 
 
@@ -42,6 +42,10 @@ def warm_up(operation: Operation, limit_seconds: float) -> float:
 class Costs:
     def __init__(self) -> None:
         self._seconds: defaultdict[Hashable, dict[int, float]] = defaultdict(dict)
+
+    def seconds(self, series: Hashable, n: int) -> float:
+        """What one run took at a size that was admitted."""
+        return self._seconds[series][n]
 
     def admit(
         self, series: Hashable, n: int, limit_seconds: float, make: Callable[[int], Operation]

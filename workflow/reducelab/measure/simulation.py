@@ -28,12 +28,17 @@ def _contracting(state: Array, mean: np.generic, step: int) -> Array:
 
 
 SYSTEMS: dict[str, Step] = {"chaotic": _chaotic, "contracting": _contracting}
+RUNS = ("first", "second", "nudged")
+
+
+def sums_needed(steps: int) -> int:
+    return steps * len(RUNS) * len(SYSTEMS)
 
 
 def simulation_rows(cell: Cell, start: Array, steps: int) -> list[Row]:
     """Two runs from `start`, and a third from a start one ULP away. Overwrites the input."""
     nudged = np.nextafter(start, np.ones_like(start))
-    starts = {"first": start, "second": start, "nudged": nudged}
+    starts = dict(zip(RUNS, (start, start, nudged), strict=True))
     return [
         cell.row(system=system, run=run, trajectory=_trajectory(cell, update, state, steps))
         for system, update in SYSTEMS.items()

@@ -10,8 +10,12 @@ import pyopencl as cl
 
 from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
 from reducelab.catalogue.launch import Build, Launch, Local
+from reducelab.catalogue.sources import read_source
 from reducelab.errors import CompileError, OutOfMemory, Unsupported
+from reducelab.layout import KERNELS
 from reducelab.numerics.dtypes import Array
+
+LARGEST_DRIVER_FILL = 2**30  # a GPU fills more than this with our own kernel; fill.cl says why
 
 
 class OpenClDevice:
@@ -47,16 +51,18 @@ class OpenClDevice:
         return array
 
     def fill(self, buffer: Buffer, nbytes: int, byte: int = 0) -> None:
-        for offset, size in _pieces(nbytes):
+        if nbytes > LARGEST_DRIVER_FILL and not self.info.limits.cpu:
+            build = Build(read_source(KERNELS / "harness" / "fill" / "fill.cl"), ("fill",))
+            launch = Launch(build, "fill", (16 * self.info.limits.units,), (128,), ())
+            self.bind(launch, [buffer, np.uint64(nbytes), np.uint8(byte)])()
+        elif nbytes:
             # Drivers fill one pattern at a time, so a wider one is faster.
-            pattern = np.full(min(size & -size, 16), byte, np.uint8)
-            self.last = cl.enqueue_fill_buffer(self.queue, buffer, pattern, offset, size)
+            pattern = np.full(min(nbytes & -nbytes, 16), byte, np.uint8)
+            self.last = cl.enqueue_fill_buffer(self.queue, buffer, pattern, 0, nbytes)
 
     def copy(self, target: Buffer, source: Buffer, nbytes: int) -> None:
-        for offset, size in _pieces(nbytes):
-            self.last = cl.enqueue_copy(
-                self.queue, target, source, src_offset=offset, dst_offset=offset, byte_count=size
-            )
+        if nbytes:
+            self.last = cl.enqueue_copy(self.queue, target, source, byte_count=nbytes)
 
     def kernel(self, launch: Launch) -> Any:
         """A new kernel object, with no arguments set."""
@@ -114,11 +120,6 @@ class OpenClDevice:
     def elapsed_us(self, start: Mark, stop: Mark) -> float:
         stop.wait()
         return float(stop.profile.end - start.profile.end) / 1e3
-
-
-def _pieces(nbytes: int) -> list[tuple[int, int]]:
-    """Offsets and sizes. NVIDIA's driver does not survive a fill of 2^31 patterns or more."""
-    return [(offset, min(2**30, nbytes - offset)) for offset in range(0, nbytes, 2**30)]
 
 
 def _argument(arg: Buffer | np.generic | Local) -> Any:
