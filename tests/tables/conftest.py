@@ -96,10 +96,13 @@ def make_results(
             value = {"result_hash": name if steady else f"draw{seed}", "true_value": n / 2}
             error = 1.0 if steady else float(random.integers(0, n**0.5 / 2))
             errors = {"ulp_error": error, "rel_error": error * 2**-23, "non_finite": 0}
+            errors |= {"mean_ulp_error": error, "wrong_cells": 1, "result": "1.0", "exact": "1.0"}
             results.rows["accuracy"].append(
                 cell | value | errors | {"probe": False, "condition": 1}
             )
             counts = {"runs": 5, "distinct_results": 1 if steady else int(random.integers(1, 6))}
+            counts |= {"max_ulp_error": error, "wrong_runs": 5, "varying_cells": 0}
+            counts |= {"result_min": n / 2, "result_max": n / 2}
             results.rows["determinism"].append(cell | value | counts | {"shape": "default"})
     return results
 

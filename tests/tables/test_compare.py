@@ -10,7 +10,7 @@ from reducelab.tables.compare import compare_tables
 from reducelab.tables.compare.statistics import significant
 from running import reducelab
 
-TUNED, ATOMIC = {"variant": "tuned", "n": 2**20}, {"variant": "atomic", "n": 2**20}
+TUNED, ATOMIC = {"variant": "tuned", "n": 2**26}, {"variant": "atomic", "n": 2**26}
 
 
 def compare(old, new, **options):
@@ -44,7 +44,7 @@ def test_a_quiet_machine_gives_same_and_a_noisy_one_unclear(results):
 
 def test_one_cell_ten_percent_slower_is_the_only_regression(results):
     [found] = compare(results(1), results(2).scale(1.1, **TUNED)).regressions
-    assert (found.verdict, found.cell["variant"], found.cell["n"]) == ("slower", "tuned", 2**20)
+    assert (found.verdict, found.cell["variant"], found.cell["n"]) == ("slower", "tuned", 2**26)
     assert found.ratio == pytest.approx(1.1, abs=0.03)
 
 
@@ -134,7 +134,7 @@ def test_different_inputs_are_never_compared(results):
         ("accuracy", TUNED, {"ulp_error": float("nan")}, "lost-accuracy"),
         ("accuracy", TUNED, {"result_hash": "other"}, "changed-bits"),
         ("accuracy", ATOMIC, {"ulp_error": 1e5}, "lost-accuracy"),
-        ("accuracy", ATOMIC, {"ulp_error": 1000.0}, None),
+        ("accuracy", ATOMIC, {"ulp_error": 8000.0}, None),
         ("determinism", TUNED, {"distinct_results": 2}, "lost-determinism"),
         ("determinism", TUNED, {"result_hash": "other"}, "changed-bits"),
         ("determinism", TUNED, {"result_hash": "other", "grid": 99}, None),
@@ -171,9 +171,9 @@ def test_a_cell_without_a_row_has_vanished(results):
     assert alarms(results(1).drop("accuracy", **TUNED), results(2)) == set()
 
 
-@pytest.mark.parametrize(("budget", "verdict"), [("2e-05", "over-budget"), ("0.1", "vanished")])
+@pytest.mark.parametrize(("budget", "verdict"), [("0.0002", "over-budget"), ("0.1", "vanished")])
 def test_only_a_cell_near_its_budget_may_come_and_go(results, budget, verdict):
-    reason = f"one run would take about 0.2 s at n = 1,048,576, and run_seconds is {budget}"
+    reason = f"one run would take about 0.2 s at n = 67,108,864, and run_seconds is {budget}"
     old, new = results(1), results(2)
     old.rows["determinism"].append(old.find("determinism", **TUNED)[0] | {"shape": "other grid"})
     for table in ("timings", "determinism"):
@@ -190,7 +190,7 @@ def test_the_command_exits_1_on_a_regression_and_names_it(results, tmp_path):
     assert (passed.returncode, passed.stdout.splitlines()[-1]) == (0, "No regression.")
     failed = reducelab("compare", "old", "slow", cwd=tmp_path)
     assert failed.returncode == 1
-    assert "REGRESSION: slower (1)\n  cuda-a sum/tuned sm_90 float32 n=1048576" in failed.stdout
+    assert "REGRESSION: slower (1)\n  cuda-a sum/tuned sm_90 float32 n=67108864" in failed.stdout
 
 
 def test_json_and_all_give_every_cells_verdict(results, tmp_path, capsys):

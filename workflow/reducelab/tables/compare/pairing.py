@@ -69,7 +69,7 @@ class Pair:
 
     @property
     def faulty(self) -> bool:
-        return self.row["claims"].get("role") == "faulty"
+        return bool(self.row["claims"].get("role") == "faulty")
 
     def differs(self, column: str) -> bool:
         return {row[column] for row in self.old} != {row[column] for row in self.new}

@@ -17,6 +17,9 @@ from reducelab.tables.compare.pairing import Pair, axes
 
 LEVEL = 0.01  # the chance of a false alarm, for each of the three kinds of verdict
 LEAST_NOISE = 0.003  # no two runs are trusted to agree better than this
+# The gap between two launches can settle at another value in each run, with tight samples both
+# times. On an H100 that moved single cells by up to 1.3 us.
+LEAST_CHANGE_US = 1.5
 FEWEST_CELLS = 4  # to estimate noise from, or to judge together
 
 
@@ -81,12 +84,13 @@ def _cells(cells: Sequence[Timed], least: float) -> Iterator[Finding]:
     freedom = np.array([min(max(cell.samples - 2, 1), statistics.TAILS) for cell in cells], float)
     sure = statistics.significant(statistics.two_sided(scores, freedom), LEVEL)
     for cell, is_sure in zip(cells, sure, strict=True):
-        if is_sure and abs(cell.change) >= least:
+        old_us, new_us = math.exp(cell.time), math.exp(cell.time + cell.change)
+        if is_sure and abs(cell.change) >= least and abs(new_us - old_us) >= LEAST_CHANGE_US:
             verdict = "slower" if cell.change > 0 else "faster"
         else:
             verdict = "same" if abs(cell.change) + 2 * cell.uncertainty < least else "unclear"
         message = (
-            f"{math.exp(cell.time):,.2f} -> {math.exp(cell.time + cell.change):,.2f} us, "
+            f"{old_us:,.2f} -> {new_us:,.2f} us, "
             f"{_percent(cell.change)} (noise {cell.uncertainty:.1%})"
         )
         yield cell.pair.finding(verdict, verdict == "slower", message, math.exp(cell.change))
