@@ -24,13 +24,15 @@ AWKWARD = "</script><b id=made>$\\frac{$ \"'&amp; 和"
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
     with sync_playwright() as playwright:
         names = ("chromium", "chromium-browser", "google-chrome")
         path = next(filter(None, map(shutil.which, names)), playwright.chromium.executable_path)
         if not Path(path).exists():
             pytest.skip("There is no Chromium: install it, or run `playwright install chromium`.")
-        yield playwright.chromium.launch(executable_path=path)
+        chromium = playwright.chromium.launch(executable_path=path)
+        # One tab serves every test, since a new one takes a second or two.
+        yield chromium.new_page(offline=True)
 
 
 def rendered(lab, folder):
@@ -51,23 +53,31 @@ def report(request):
 
 
 @contextmanager
-def opened(browser, path, size=DESKTOP):
+def opened(tab, path, size=DESKTOP):
     """A page that must neither complain nor ask for anything but itself."""
-    page = browser.new_page(viewport={"width": size[0], "height": size[1]}, offline=True)
+    tab.goto("about:blank")
+    tab.set_viewport_size({"width": size[0], "height": size[1]})
     requests, complaints = [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(str(error)))
-    page.goto(path.as_uri())
-    yield page
-    page.close()
+    listeners = {
+        "request": lambda request: requests.append(request.url),
+        "console": lambda message: complaints.append(message.text),
+        "pageerror": lambda error: complaints.append(str(error)),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    try:
+        tab.goto(path.as_uri())
+        yield tab
+    finally:
+        for event, listener in listeners.items():
+            tab.remove_listener(event, listener)
     assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [path.as_uri()]
     assert complaints == []
 
 
 @pytest.fixture
-def page(browser, made_up):
-    with opened(browser, made_up) as page:
+def page(tab, made_up):
+    with opened(tab, made_up) as page:
         yield page
 
 
@@ -76,8 +86,8 @@ def overflow(page):
     return page.evaluate("document.documentElement.scrollWidth - innerWidth")
 
 
-def test_a_phone_shows_the_advice_first_and_never_scrolls_sideways(browser, report):
-    with opened(browser, report, PHONE) as page:
+def test_a_phone_shows_the_advice_first_and_never_scrolls_sideways(tab, report):
+    with opened(tab, report, PHONE) as page:
         pick = page.locator("#advice .pick").first
         expect(pick).to_be_in_viewport(ratio=1)
         expect(pick).to_contain_text(re.compile(r"reducelab\.sum\(x\).*the time of.*ULP", re.S))
@@ -90,9 +100,9 @@ def test_a_phone_shows_the_advice_first_and_never_scrolls_sideways(browser, repo
         assert overflow(page) == 0
 
 
-def test_the_page_is_small_and_names_no_host_user_or_folder(browser, report):
+def test_the_page_is_small_and_names_no_host_user_or_folder(tab, report):
     assert report.stat().st_size < 10_000_000
-    with opened(browser, report) as page:
+    with opened(tab, report) as page:
         text = page.text_content("main") + page.evaluate(
             """Promise.all([...document.querySelectorAll('[data-gzip]')].map(button => {
                 const bytes = Uint8Array.from(atob(button.dataset.gzip), c => c.charCodeAt(0));
@@ -158,7 +168,7 @@ def test_a_link_unfolds_a_shared_source(page):
     expect(page.get_by_text("#define SHARED 1")).to_be_in_viewport()
 
 
-def test_users_text_stays_text_and_their_folders_stay_home(browser, tmp_path):
+def test_users_text_stays_text_and_their_folders_stay_home(tab, tmp_path):
     lab = with_libraries()
     lab.device("mine", device_name=AWKWARD, config=f"# {AWKWARD}\ndata: [/home/ann/x.npy]\n")
     lab.describe(AWKWARD, about=AWKWARD, family=AWKWARD, sources={AWKWARD: AWKWARD})
@@ -166,7 +176,7 @@ def test_users_text_stays_text_and_their_folders_stay_home(browser, tmp_path):
         lab.time(name, us, n=n, dataset="/home/ann/x.npy")
     lab.add("timings", AWKWARD, status="compile-error", reason=AWKWARD + "y" * 500, n=1)
     lab.device("lost", status="unusable", reason=AWKWARD)
-    with opened(browser, rendered(lab, tmp_path), PHONE) as page:
+    with opened(tab, rendered(lab, tmp_path), PHONE) as page:
         assert overflow(page) == 0
         for where in (".alarm", ".who", ".chart ul", "#gaps", "#sources pre", "#rows tbody"):
             expect(page.locator(where).first).to_contain_text(AWKWARD)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from reducelab.report.charts import MOST_LINES, Axis
+from reducelab.report.loading import load
 from reducelab.report.privacy import without_folders
 from reducelab.report.scales import Scale
 from reducelab.report.sections.across import across
@@ -17,6 +18,7 @@ from reducelab.report.sections.notices import notices
 from reducelab.report.sections.panels import panels
 from reducelab.report.sections.questions import answer
 from reducelab.report.sections.simulation import parting
+from reducelab.report.study import Study
 
 ASKED = {"question": 2, "dataset": "ones"}
 
@@ -63,7 +65,12 @@ def test_a_fault_is_told_from_its_first_size_with_its_cure(lab):
     lab.time("atomic", 10, n=4096, **ASKED)
     study = lab.study()
     (story,) = stories(study.outcomes)
-    for fact in ("right up to n = 32", "first wrong at n = 1,000", "75% off", "again at n = 4,096"):
+    for fact in (
+        "right up to n = 32",
+        "first wrong at n = 1,000",
+        "was 75% off",
+        "again at n = 4,096",
+    ):
         assert fact in story.tell()
     assert "2.00" in cure_cost(study, story)
 
@@ -138,7 +145,7 @@ def test_a_tested_architecture_beats_an_untestable_one_and_names_its_toolkit(lab
     found = architectures(lab.study().results)
     ((_, fermi, maxwell, pascal, blackwell),) = found.atomics.rows
     assert fermi.note == "documentation"
-    assert maxwell.text == NOT_TESTABLE
+    assert f"{maxwell.text} {maxwell.note}".startswith(NOT_TESTABLE)
     assert ("loop" in pascal.text, pascal.note) == (True, "NVRTC 12.9")
     assert "native" in blackwell.text
     assert "sm_60, the oldest target tested" in found.findings[0]
@@ -193,3 +200,11 @@ def test_a_size_measured_twice_is_one_point_from_one_job(lab):
 )
 def test_local_folders_are_cut_and_nothing_else(text, shared):
     assert without_folders(text) == shared
+
+
+def test_a_measured_source_that_the_tables_lack_is_announced_and_not_ranked(lab):
+    lab.time("a", 1)
+    tables = lab.tables()
+    study = Study(load(tables | {"variants": tables["variants"].slice(0, 0)}))
+    (notice,) = notices(study.results)
+    assert "sum a" in notice.detail and not study.standings

@@ -51,7 +51,13 @@ function addFilter(wrapper, body) {
 for (const wrapper of document.querySelectorAll(".table")) {
   const table = wrapper.querySelector("table");
   const body = table.tBodies[0];
-  makeSortable([...table.tHead.rows[0].cells], (column, sign) => {
+  const headers = [...table.tHead.rows[0].cells];
+  if (wrapper.matches(".wordy")) {
+    for (const cell of body.querySelectorAll("td")) {
+      cell.dataset.label = headers[cell.cellIndex].textContent.trim();
+    }
+  }
+  makeSortable(headers, (column, sign) => {
     const key = ({ cells: { [column]: cell } }) =>
       "v" in cell.dataset ? Number(cell.dataset.v) : cell.textContent;
     body.append(...[...body.rows].sort((a, b) => compare(key(a), key(b), sign)));

@@ -14,7 +14,7 @@ MOST_LINES = 5  # in one chart, beside its references
 COLOURS = ("#00599c", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")
 MARKERS = ("o", "s", "^", "D", "v")
 
-_FAMILIES = ("tuned", "exact", "accurate", "libraries", "finishing", "ladder", "atomics")
+_FAMILIES = ("tuned", "exact", "libraries", "accurate", "finishing", "ladder", "atomics")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Bar:
 
 @dataclass(eq=False)
 class Figure:
-    """Small charts on the same axes. A lower priority is drawn sooner."""
+    """Small charts, on the same axes unless `own_scales`. A lower priority is drawn sooner."""
 
     title: str
     reading: str
@@ -67,6 +67,7 @@ class Figure:
     y: Axis
     charts: Sequence[Chart]
     priority: tuple[int, ...] = ()
+    own_scales: bool = False
     images: list[str] = field(default_factory=list)
 
 
@@ -81,9 +82,9 @@ def by_family(lines: Mapping[Variant, Line], references: Iterable[Line] = ()) ->
     packs: list[list[Variant]] = []
     for family in sorted(families, key=lambda name: (place(name, _FAMILIES), name)):
         for part in _even_parts(families[family]):
-            room = (pack for pack in packs if len(pack) + len(part) <= MOST_LINES)
-            if pack := next(room, None):
-                pack.extend(part)
+            # An atomic per element is so slow that it would flatten any line beside it.
+            if packs and len(packs[-1]) + len(part) <= MOST_LINES and family != "atomics":
+                packs[-1].extend(part)
             else:
                 packs.append(part)
     shared = list(references)

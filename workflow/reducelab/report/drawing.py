@@ -50,7 +50,8 @@ def draw_within_budget(figures: Iterable[Figure]) -> int:
             charts = figure.charts[:MOST_IN_FIGURE]
             room -= len(charts)
             if room >= 0:
-                figure.images = _images(figure, charts)
+                sets = [[chart] for chart in charts] if figure.own_scales else [charts]
+                figure.images = [image for each in sets for image in _images(figure, each)]
             else:
                 left += 1
     return left
@@ -92,9 +93,9 @@ def _plot(axes: Axes, chart: Chart, x: Scale, y: Scale) -> None:
         elif line.reference:
             axes.plot(xs, ys, color=INK, linestyle=_DASHES[line.reference], linewidth=1.2, zorder=2)
         else:
-            # Equal values are common, so each line steps a little aside.
+            # Equal errors are common, so each line steps a little aside.
             aside = (k - (own - 1) / 2) * (x.limits[1] - x.limits[0]) / 130
-            xs = [at + aside for at in xs] if len(xs) > 1 else xs
+            xs = [at + aside for at in xs] if len(xs) > 1 and not line.band else xs
             if line.band:
                 edge = [y(low) for low, _ in line.band] + [y(high) for _, high in line.band][::-1]
                 axes.fill(xs + xs[::-1], edge, color=COLOURS[k], alpha=0.2, linewidth=0)
@@ -104,7 +105,7 @@ def _plot(axes: Axes, chart: Chart, x: Scale, y: Scale) -> None:
                 color=COLOURS[k],
                 linewidth=1.5 if len(xs) < 50 else 0.9,
                 marker=MARKERS[k],
-                markersize=6.5 if len(xs) > 1 else 9,
+                markersize=(8.5 if len(xs) > 1 else 11) - 0.7 * k,  # none hides an earlier one
                 markeredgecolor="white",
                 markeredgewidth=0.5,
                 markevery=(k * 7 % (len(xs) // 8), len(xs) // 8) if len(xs) >= 50 else None,

@@ -21,8 +21,12 @@ class Evidence:
     repetitions: list[Repetition] = field(default_factory=list)
 
     @property
+    def faulted(self) -> bool:
+        return bool(self.failed_probes or self.breakdown)
+
+    @property
     def sound(self) -> bool:
-        return self.probes > 0 and not self.failed_probes and self.breakdown is None
+        return self.probes > 0 and not self.faulted
 
     def soundness(self) -> str:
         if self.failed_probes:

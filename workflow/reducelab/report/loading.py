@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from reducelab.report.rows import (
     BACKENDS,
+    UNDESCRIBED,
     Accuracy,
     Cell,
     Repetition,
@@ -109,18 +110,20 @@ def _sites(tables: Sequence[pa.Table], devices: Sequence[Row]) -> dict[tuple[str
 
 def _variants(tables: Sequence[pa.Table], rows: Sequence[Row]) -> dict[tuple[str, ...], Variant]:
     described: dict[tuple[str, ...], Row] = {key: {} for key in _tally(tables, _SOURCE)}
+    measured = set(described)
+    versions = Counter(key[:3] for key in measured)
     described |= {tuple(row[column] for column in _SOURCE): row for row in rows}
-    versions = Counter(key[:3] for key in described)
     variants = {}
     for key, row in described.items():
         op, name, backend, source_hash = key
+        alone = versions[key[:3]] == (key in measured)  # no other source of its name was measured
         variants[key] = Variant(
             op=op,
             name=name,
-            label=name if versions[key[:3]] == 1 else f"{name} [{source_hash[:6]}]",
+            label=name if alone else f"{name} [{source_hash[:6]}]",
             backend=backend,
             source_hash=source_hash,
-            role=row.get("role") or "undescribed",
+            role=row.get("role") or UNDESCRIBED,
             family=row.get("family") or "other",
             about=row.get("about") or "",
             repeats=row.get("repeats") or "never",

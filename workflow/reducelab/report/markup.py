@@ -17,7 +17,8 @@ LONG_TEXT = 32  # characters, from which a table's cell may wrap
 
 def prose(text: str) -> Markup:
     """Escaped text, with what stands between backticks set as code."""
-    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(text))))
+    unbroken = str(escape(text)).replace(" n = ", " n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
+    return Markup(_CODE.sub(r"<code>\1</code>", unbroken))
 
 
 def cells(row: Sequence[Entry | str]) -> Markup:
@@ -32,7 +33,7 @@ def cells(row: Sequence[Entry | str]) -> Markup:
             + (f' class="{classes}"' if classes else "")
             + (f' data-v="{entry.order:.10g}"' if entry.order is not None else "")
             + f">{prose(entry.text)}"
-            + (f"<small>{prose(entry.note)}</small>" if entry.note else "")
+            + (f" <small>{prose(entry.note)}</small>" if entry.note else "")
         )
     return Markup("".join(parts))
 

@@ -12,6 +12,7 @@ K = TypeVar("K")
 OPS = ("sum", "dot", "scatter")
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 DTYPES = (*FLOATS, "int32", "int64")
+UNDESCRIBED = "undescribed"  # the role of a measured source that the variants table lacks
 BACKENDS = {"cuda": "CUDA", "opencl": "OpenCL", "host": "host C"}
 
 

@@ -18,13 +18,17 @@ class Scale:
         self.axis = axis
         seen = set(values)
         usual = sorted(self._regular(value) for value in seen if self._is_regular(value))
+        has_zero = axis.scale != "linear" and any(value <= 0 for value in seen)
+        if usual and has_zero and axis.scale == "log":
+            # Under a narrow range, the lane would make its least value look like nothing.
+            usual.insert(0, min(usual[0], usual[-1] - 1))
         self.ticks = self._ticks(usual) if usual else {}
         ends = [*usual, *self.ticks] or [0.0]
         low, high = min(ends), max(ends)
         lane = (high - low or 1) / 6
         self._zero, self._beyond = low - lane, high + lane
         self.breaks = []  # between the scale proper and a lane
-        if axis.scale != "linear" and any(value <= 0 for value in seen):
+        if has_zero:
             self.ticks[self._zero] = "0"
             self.breaks.append(low - lane / 2)
             low = self._zero
@@ -52,7 +56,7 @@ class Scale:
         low, high, unit = positions[0], positions[-1], self.axis.unit
         if self.axis.scale == "linear":
             ticks = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(min(low, 0), high or 1)
-            return {float(tick): words.rounded(tick) + unit for tick in ticks}
+            return {float(t): words.rounded(t) + unit for t in ticks if t <= 1.12 * (high or 1)}
         if self.axis.scale == "size":
             exponents = sorted({round(position) for position in positions})
             apart = (high - low) / (MOST_TICKS + 2)
@@ -61,17 +65,18 @@ class Scale:
                 if exponent - kept[-1] >= apart:
                     kept.append(exponent)
             return {k: words.power(2, k) if k > 4 else str(2**k) for k in kept}
-        if high - low < 1.3:
-            decades = range(math.floor(low) - 1, math.ceil(high) + 2)
-            near = {
-                math.log10(m) + k: m * 10.0**k for k in decades[:-1] for m in (1, 2, 5) if k < 308
-            }
+        if high - low < 1.3 and abs(low) < 300:
+            steps = (1, 2, 5) if high - low > 0.6 else (1, 1.25, 1.5, 2, 3, 4, 6, 8)
+            decades = range(math.floor(low), math.ceil(high) + 1)
+            near = {math.log10(m) + k: m * 10.0**k for k in decades for m in steps}
             first = max(at for at in near if at <= low + 1e-9)
-            last = min((at for at in near if at >= high - 1e-9), default=high)
+            last = min(at for at in near if at >= high - 1e-9)
             return {at: words.rounded(v) + unit for at, v in near.items() if first <= at <= last}
-        first, last = math.floor(low), math.ceil(high)
+        first, last = math.ceil(low), math.floor(high)
+        if last - first < 2:
+            first, last = math.floor(low), math.floor(high) + 1
         step = math.ceil((last - first) / MOST_TICKS)
         return {
-            k: (words.rounded(10.0**k) if -3 <= k <= 3 else words.power(10, k)) + unit
+            k: (words.rounded(10.0**k) if -3 <= k <= 3 - len(unit) else words.power(10, k)) + unit
             for k in range(-(-first // step) * step, last + 1, step)
         }

@@ -150,7 +150,7 @@ def _bits_verdicts(agreements: dict[tuple[str, str, str], Agreement]) -> Iterato
         if variants:
             same = "; ".join(parts) or "no variant"
             differed = words.count(len(variants) - len(reach), "variant")
-            yield f"The same bits for every floating-point {op}: {same}. {differed} differed."
+            yield f"{op.capitalize()}, the same bits on every input: {same}. {differed} differed."
 
 
 def _bits(agreements: dict[tuple[str, str, str], Agreement]) -> Table:

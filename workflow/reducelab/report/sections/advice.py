@@ -35,8 +35,8 @@ class Card:
 def advice(study: Study) -> list[Card]:
     cards = []
     for op in OPS:
-        # Standings are in order of dtype, float32 first.
-        held = (each for key, each in study.standings.items() if key[:2] == (study.lead, op))
+        # Standings are in order of device and then of dtype, float32 first.
+        held = (each for key, each in study.standings.items() if key[1] == op)
         if standing := next(held, None):
             cards.append(_card(study, standing))
     return cards
@@ -50,10 +50,11 @@ def _card(study: Study, standing: Standing) -> Card:
     if price and _upheld(study, price.exact):
         chosen = [_exact_pick(study, price, contest), fastest]
     else:
-        chosen = [fastest, accurate]
+        chosen = [fastest, accurate] if standing.accurate else [fastest]
     if standing.repeatable and standing.repeatable[0] is not standing.fastest[0]:
         chosen.append(repeatable)
-    return Card(contest.first.op, contest.describe(), chosen)
+    where = "" if contest.first.site is study.lead else f", on {contest.first.site.label}"
+    return Card(contest.first.op, contest.describe() + where, chosen)
 
 
 def _upheld(study: Study, row: Timing) -> bool:

@@ -87,7 +87,7 @@ def _entry(row: Row, usual: str | None) -> Entry:
     elif usual is not None and row["toolkit"] != usual:
         notes.append(row["toolkit"])
     if row["status"] == "not-testable":
-        return Entry(NOT_TESTABLE, tone=FAINT, note=", ".join(notes) or None)
+        return Entry("not testable", tone=FAINT, note=", ".join(["with this toolkit", *notes]))
     if row["status"] != "ok":
         return Entry("✗ no", tone=BAD, note=", ".join(notes) or None)
     overall, shared = row["global_atomic"], row["shared_atomic"]

@@ -55,7 +55,7 @@ def _judge(
         ]
         return Verdict(variant, claim, words.count(tests, noun) if tests else None, where)
 
-    unsound = [(s, d) for s, d, e in trials if e.failed_probes or e.breakdown]
+    unsound = [(s, d) for s, d, e in trials if e.faulted]
     yield verdict("is sound", sum(e.probes for _, _, e in trials), "probe", unsound)
     if variant.exact:
         inexact = [*((s, d) for s, d, e in trials if any(e.errors.values())), *wrong]

@@ -11,7 +11,12 @@ import pyarrow.compute as pc
 import pyarrow.csv as csv
 
 # Compressed bytes. Base64 adds a third, and the whole page is to stay under 10 MB.
-BUDGETS = {"timings": 1_000_000, "accuracy": 900_000, "determinism": 500_000}
+BUDGETS = {
+    "timings": 1_000_000,
+    "accuracy": 900_000,
+    "determinism": 500_000,
+    "simulations": 350_000,
+}
 SMALL_BUDGET = 150_000
 BATCH_ROWS = 4096
 

@@ -96,7 +96,7 @@ def headlines(study: Study) -> list[Headline]:
 def _bar(row: Timing, rival: Timing) -> Bar:
     value = ratio(row, rival)
     who = "" if row.variant.label == "exact" else f"{row.variant.label} "
-    label = f"{row.op}, {words.size(row.n)} {row.dtype}: {who}vs {rival.variant.label}"
+    label = f"{row.op}, {words.size(row.n)} {row.dtype}, {who}vs {rival.variant.label}"
     return Bar(label, value, ("tie, " if tied(row, rival) else "") + words.factor(value))
 
 

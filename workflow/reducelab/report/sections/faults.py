@@ -25,7 +25,9 @@ class Story:
 
     @property
     def worst(self) -> Outcome:
-        return max(self.outcomes, key=lambda outcome: outcome.loss)
+        """On real data where that shows the fault: of a probe's few values, all are soon lost."""
+        real = [each for each in self.wrong if not each.cell.dataset.startswith("probe:")]
+        return max(real or self.outcomes, key=lambda outcome: outcome.loss)
 
     def tell(self) -> str:
         name = code(self.variant.label)
@@ -42,8 +44,8 @@ class Story:
             f"{name} {start} wrong at n = {words.size(first.cell.n)}: {first.describe()}, "
             f"against a true {words.total(first.true)}."
         )
-        where = "That is" if worst is first else f"At n = {words.size(worst.cell.n)} it was"
-        text += f" {where} {'up to ' if worst.distinct > 1 else ''}{words.percent(worst.loss)} off."
+        where = "" if worst is first else f", at n = {words.size(worst.cell.n)},"
+        text += f" Its worst run{where} was {words.percent(worst.loss)} off."
         failed = {each.cell.n for each in self.wrong}
         lucky = sorted({each.cell.n for each in self.outcomes} - failed - set(below))
         if lucky:
@@ -89,7 +91,7 @@ def faults(study: Study) -> Table:
         runs = sum(outcome.runs for outcome in story.outcomes)
         wrong = sum(outcome.wrong_runs for outcome in story.outcomes)
         worst, cure = story.worst, story.variant.cure
-        at = f"at n = {words.size(worst.cell.n)}"
+        at = f"{worst.cell.dataset}, n = {words.size(worst.cell.n)}"
         lost = blocks.number(worst.loss, words.percent(worst.loss))
         rows.append(
             [
@@ -102,5 +104,5 @@ def faults(study: Study) -> Table:
                 Entry(code(cure), note=cure_cost(study, story)) if cure else BLANK,
             ]
         )
-    headers = ("Variant", "Op", "Device", "First wrong at n", "Wrong runs", "Worst loss", "Cure")
+    headers = ("Variant", "Op", "Device", "Wrong from", "Wrong runs", "Worst loss", "Cure")
     return Table(headers, rows)

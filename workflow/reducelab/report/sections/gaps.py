@@ -37,4 +37,4 @@ def gaps(results: Results) -> Table:
                 words.gist(first.reason or ""),
             ]
         )
-    return Table(("Status", "Device", "Op", "Variants", "Rows", "Reason, for the smallest n"), rows)
+    return Table(("Status", "Device", "Op", "Variants", "Rows", "Reason"), rows)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from reducelab.report.rows import BACKENDS, Results
+from reducelab.report import words
+from reducelab.report.rows import BACKENDS, UNDESCRIBED, Results
 
 _LOST = {"unusable": "is present but could not be used", "missing": "is missing from these results"}
 
@@ -25,6 +26,9 @@ def notices(results: Results) -> list[Notice]:
         for row in results.devices
         if row["status"] in _LOST
     ]
+    if unknown := [f"{v.op} {v.label}" for v in results.variants if v.role == UNDESCRIBED]:
+        detail = f"So these are not ranked: {words.listing(unknown, most=5)}. Run the sweep again."
+        found.append(Notice("The tables lack some sources that were measured.", detail, alarm=True))
     if next(results.measured(), None) is None:
         found.append(Notice("Nothing was measured.", "The last sections say why.", alarm=True))
     elif all(site.cpu for site in results.sites.values()):

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from reducelab.report import words
 from reducelab.report.charts import Axis, Figure, Line, by_family
-from reducelab.report.contests import Contest
+from reducelab.report.contests import Contest, ratio
 from reducelab.report.ranking import Standing, Subject, common_ground
 from reducelab.report.rows import DTYPES, Accuracy, Cell, Timing, Variant, group, place
 from reducelab.report.study import Study
@@ -13,7 +13,7 @@ from reducelab.report.study import Study
 C = TypeVar("C", bound=Cell)
 
 SIZE = Axis("elements", "size")
-BANDWIDTH = Axis("GB/s", "log")
+BANDWIDTH = Axis("GB/s", "linear")
 ERROR = Axis("error, ULP", "log")
 LANES = "The lane marked 0 holds correctly rounded results; one marked ∞, non-finite ones."
 
@@ -22,9 +22,12 @@ def panel_figures(
     study: Study, subject: Subject, contests: Sequence[Contest], accuracy: Sequence[Accuracy]
 ) -> list[Figure]:
     site, _, dtype = subject
-    accuracy = [row for row in accuracy if study.dossier.ranked(row)]
+    accuracy = [
+        row for row in accuracy if row.variant.competes and not study.dossier.on(row).faulted
+    ]
     kinds = [
         _bandwidth(study, contests),
+        _against_baseline(study, study.standings.get(subject), contests),
         _error_against_size(accuracy),
         _error_against_condition(accuracy),
         _speed_against_error(study, study.standings.get(subject)),
@@ -87,6 +90,36 @@ def _rates(
             lines[variant] = Line(variant.label, points, band)
     title = f"{title}, {rows[0].cache} cache"
     return Figure(title, reading, axis, BANDWIDTH, by_family(lines, references))
+
+
+def _against_baseline(
+    study: Study, standing: Standing | None, contests: Sequence[Contest]
+) -> Iterator[Figure]:
+    """Bandwidth hides the small sizes and the slow variants. This shows them."""
+    if standing is None or (usual := standing.contest.baseline) is None:
+        return
+    ratios = {
+        row: ratio(row, baseline)
+        for each in contests
+        if (each.first.kind_of_input, each.first.cache) == (usual.kind_of_input, usual.cache)
+        and (baseline := each.named(usual.variant.name))
+        for row in each.rows
+        if row is not baseline and study.dossier.ranked(row)
+    }
+    if len(sizes := sorted({row.n for row in ratios})) > 1:
+        lines = {
+            variant: Line(variant.label, [(row.n, ratios[row]) for row in series])
+            for variant, series in one_each(ratios, lambda row: row.n).items()
+        }
+        level = Line(usual.variant.label, [(sizes[0], 1), (sizes[-1], 1)], reference="dotted")
+        yield Figure(
+            f"Time against {usual.variant.label}: {words.data(usual)}, {usual.cache} cache",
+            "Below the dotted line is faster than the baseline. Each chart has its own scale.",
+            SIZE,
+            Axis("ratio of times", "log", words.TIMES),
+            by_family(lines, [level]),
+            own_scales=True,
+        )
 
 
 def error_lines(rows: Iterable[Accuracy], x: Callable[[Accuracy], float]) -> dict[Variant, Line]:

@@ -114,7 +114,7 @@ def _ranking(study: Study, standing: Standing | None, cells: Sequence[Cell]) -> 
         if cell.variant.competes and cell.variant not in listed:
             evidence = study.dossier.on(cell)
             why = "not timed here" if evidence.sound else evidence.soundness()
-            tone = BAD if evidence.failed_probes or evidence.breakdown else FAINT
+            tone = BAD if evidence.faulted else FAINT
             rows.append(
                 [code(cell.variant.label), Entry(why, tone=tone), *[BLANK] * 4, *errors(cell)]
             )

@@ -40,6 +40,8 @@ def answer(study: Study, question: int) -> Answer:
     happened, cures = _TELLERS[question]
     if question == 5:  # its other experiments have sections of their own
         outcomes = [each for each in outcomes if _timed(study, each.cell)]
+    if question == 3:  # it was asked about OpenCL
+        outcomes.sort(key=lambda each: each.cell.site.backend != "opencl")
     by_site = group(outcomes, lambda each: each.cell.site)
 
     def accounts(teller: Teller) -> list[Account]:

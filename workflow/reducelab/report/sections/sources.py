@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import PurePath
 
 from markupsafe import Markup, escape
@@ -21,6 +21,7 @@ _STYLES = ((Comment.Preproc, "k"), (Comment, "c"), (Keyword, "k"), (String, "s")
 class Listing:
     anchor: str
     title: str
+    owner: str | None  # the variant that it is printed with; none for a shared header
     html: Markup
 
 
@@ -46,22 +47,24 @@ def sources(results: Results) -> Sources:
     entries = group(ordered, lambda variant: (variant.op, variant.label, variant.about)).values()
     files = [list(dict.fromkeys(f for v in same for f in v.sources.items())) for same in entries]
     users = Counter(file for used in files for file in used)
-    listings = {
-        (name, text): Listing(f"file-{k}", name, highlight(name, text))
-        for k, (name, text) in enumerate(users)
-    }
-    described = [
-        Described(
-            variant=same[0],
-            claim=CLAIMS.get(same[0].repeats, same[0].repeats),
-            backends=", ".join(dict.fromkeys(BACKENDS.get(v.backend, v.backend) for v in same)),
-            own=[listings[file] for file in used if users[file] == 1],
-            shared=[listings[file] for file in used if users[file] > 1],
-        )
-        for same, used in zip(entries, files, strict=True)
-    ]
-    shared = sorted((listings[f] for f in users if users[f] > 1), key=lambda each: each.title)
-    return Sources(group(described, lambda each: each.variant.op), shared)
+    # A kernel's own file stands with its first user, though sum and dot often have the same one.
+    mains = {file for variant in ordered for file in islice(variant.sources.items(), 1)}
+    listings: dict[tuple[str, str], Listing] = {}
+    described = []
+    for same, used in zip(entries, files, strict=True):
+        variant, own = same[0], []
+        for file in used:
+            if file not in listings:
+                at_home = file in mains or users[file] == 1
+                owner = f"{variant.op} {variant.label}" if at_home else None
+                listings[file] = Listing(f"file-{len(listings)}", file[0], owner, highlight(*file))
+                own += [listings[file]] if at_home else []
+        backends = ", ".join(dict.fromkeys(BACKENDS.get(v.backend, v.backend) for v in same))
+        borrowed = [listings[file] for file in used if listings[file] not in own]
+        claim = CLAIMS.get(variant.repeats, variant.repeats)
+        described.append(Described(variant, claim, backends, own, borrowed))
+    headers = sorted((each for each in listings.values() if not each.owner), key=lambda x: x.title)
+    return Sources(group(described, lambda each: each.variant.op), headers)
 
 
 def highlight(name: str, text: str) -> Markup:
