@@ -9,9 +9,10 @@ Pair block_sum(Pair mine, __local Pair *cells)
 {
     const uint me = get_local_id(0);
     cells[me] = mine;
+    barrier(CLK_LOCAL_MEM_FENCE);
     for (uint distance = get_local_size(0) / 2; distance > 0; distance /= 2) {
-        barrier(CLK_LOCAL_MEM_FENCE);
         if (me < distance) cells[me] = pair_add(cells[me], cells[me + distance]);
+        barrier(CLK_LOCAL_MEM_FENCE);
     }
     return cells[me];
 }

@@ -9,9 +9,10 @@ __kernel void reduce(__global const value_t *x, ulong n, __global acc_t *group_t
     const uint me = get_local_id(0);
     const ulong i = item_id();
     cells[me] = i < n ? load(x, i) : 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
     for (uint distance = 1; distance < get_local_size(0); distance *= 2) {
-        barrier(CLK_LOCAL_MEM_FENCE);
         if (me % (2 * distance) == 0) cells[me] += cells[me + distance];
+        barrier(CLK_LOCAL_MEM_FENCE);
     }
     if (me == 0) group_totals[get_group_id(0)] = cells[0];
 }
