@@ -1,0 +1,31 @@
+// Sound kernels that are not sums.
+__kernel void largest(__global const float *x, __global float *out, int n)
+{
+    float best = -INFINITY;
+    for (int i = get_global_id(0); i < n; i += get_global_size(0)) best = x[i] > best ? x[i] : best;
+    out[get_global_id(0)] = best;
+}
+
+__kernel void add(__global const float *a, __global const float *b, __global float *c)
+{
+    c[get_global_id(0)] = a[get_global_id(0)] + b[get_global_id(0)];
+}
+
+__kernel void squares(__global const int *x, __global int *total, int n)
+{
+    int i = get_global_id(0);
+    if (i < n) atomic_add(total, x[i] * x[i]);
+}
+
+__kernel void positives(__global const int *x, __global int *total, int n)
+{
+    int i = get_global_id(0);
+    if (i < n && x[i] > 0) atomic_add(total, x[i]);
+}
+
+__kernel void scan(__global const int *x, __global int *out, int n)
+{
+    int sum = 0;
+    for (int k = 0; k <= get_global_id(0) && k < n; k++) sum += x[k];
+    out[get_global_id(0)] = sum;
+}

@@ -1,0 +1,51 @@
+"""CUDA kernels in many styles. With no GPU they are only read and compiled."""
+
+import pytest
+
+from diagnose.verdicts import Case
+
+SYNCED = (
+    "s[tid] += s[tid + step];\n    }\n}",
+    "int v = s[tid] + s[tid + step]; __syncwarp(); s[tid] = v; __syncwarp();\n    }\n}",
+)
+SOUND = [
+    Case("ladder.cu", "--kernel reduce0<double> --n 5000 --data ramp", "correct"),
+    Case("ladder.cu", "--kernel reduce1", "correct"),
+    Case("ladder.cu", "--kernel reduce3", "not-run", "ambiguous", "--grid 'ceil(n / (2 * block))'"),
+    Case("ladder.cu", "--kernel reduce4 --n 5000", "correct", edit=SYNCED),
+    Case("ladder.cu", "--kernel reduce6<int,256,false> --n 77777 --grid 8", "correct"),
+    Case("styles.cu", "--kernel widening --n 100001 --data ramp", "correct"),
+    Case("styles.cu", "--kernel groups --n 9999 --data ones", "correct"),
+    Case("styles.cu", "--kernel vectors --data ones", "correct"),
+    Case("styles.cu", "--kernel neighbours --n 1000", "correct", says="each block's stretch"),
+    Case("styles.cu", "--kernel lastBlock --data ones", "correct", says="one cell in result"),
+    Case("styles.cu", "--kernel intoVariable --data ramp", "correct"),
+    Case("styles.cu", "--kernel everyoneWrites", "correct"),
+    Case("styles.cu", "--kernel privateBins --bins 300 --data ones", "correct"),
+    Case("styles.cu", "--kernel earlyExit --n 1000 --data ones", "correct"),
+    Case("two_pass.cu", "--data ramp", "correct", says="added by finish"),
+    Case("library.cu", "--n 1000", "correct"),
+]
+FAULTY = [
+    Case(
+        "ladder.cu", "--kernel reduce4 --n 5000", "bug", "race", "__syncwarp", needs_sanitizer=True
+    ),
+    Case("ladder.cu", "--kernel reduce6<int,256,true> --n 700", "bug", "out-of-bounds"),
+    Case("faults.cu", "--kernel noBarrier", "bug", "race", "faults.cu:11", needs_sanitizer=True),
+    Case("faults.cu", "--kernel unsetSlots --n 1000", "bug", "uninitialised"),
+    Case("faults.cu", "--kernel offByOne --n 1000", "bug", "out-of-bounds"),
+    Case("faults.cu", "--kernel shortStride --n 512 --grid 2", "bug", "repeated", "256 to 511"),
+    Case("faults.cu", "--kernel firstThreadClears --n 1024", "bug", "race", "from the host"),
+    Case("faults.cu", "--kernel neverSet", "bug", "uninitialised"),
+    Case("faults.cu", "--kernel plainScatter", "bug", "race", "atomicAdd"),
+]
+
+
+@pytest.mark.parametrize("case", SOUND, ids=str)
+def test_a_sound_kernel_is_not_called_broken(case, tmp_path):
+    case.run(tmp_path)
+
+
+@pytest.mark.parametrize("case", FAULTY, ids=str)
+def test_a_fault_is_named(case, tmp_path):
+    case.run(tmp_path)

@@ -1,0 +1,71 @@
+"""OpenCL kernels in many styles."""
+
+import pytest
+
+from diagnose.verdicts import Case
+
+SMALL = "--n 500 --block 32"
+SOUND = [
+    Case("styles.cl", f"--kernel bytes {SMALL} --grid 3 --data sawtooth:200", "correct"),
+    Case(
+        "styles.cl",
+        "--kernel tiles --then finish --n 500 --block 8,4 -D USE_DOUBLE --data ramp",
+        "correct",
+        says="sum of float64",
+    ),
+    Case(
+        "styles.cl",
+        f"--kernel compensated {SMALL} --arg per_item=8 --grid 2 --data ramp",
+        "correct",
+    ),
+    Case(
+        "styles.cl",
+        "--kernel dot4 --n 1024 --block 32 --data cancelling",
+        "rounding",
+        "cancellation",
+    ),
+    Case("styles.cl", f"--kernel two_slots {SMALL}", "correct", says="local bytes 256"),
+    Case("styles.cl", f"--kernel one_group {SMALL}", "not-run", "ambiguous", "--grid 1"),
+    Case("styles.cl", f"--kernel last_group {SMALL}", "correct", says="ticket (uint32): scratch"),
+    Case("styles.cl", f"--kernel histogram {SMALL}", "correct", says="bins 32"),
+    Case("styles.cl", "--kernel narrow --n 500 --data constant:1e37", "rounding", "overflow"),
+]
+FAULTY = [
+    Case("faults.cl", f"--kernel leaves_early {SMALL}", "bug", "barrier-divergence"),
+    Case(
+        "faults.cl",
+        "--kernel wrong_index --n 64 --block 32 --grid 2 --data ones",
+        "bug",
+        "dropped",
+        "0 to 31 (32 of 64) are added twice",
+    ),
+    Case("faults.cl", f"--kernel truncates {SMALL}", "bug", "unknown", "not fractions"),
+    Case("faults.cl", f"--kernel never_set {SMALL}", "bug", "uninitialised"),
+    Case("faults.cl", f"--kernel no_retry {SMALL}", "bug", "race"),
+    Case("faults.cl", f"--kernel wild {SMALL} --grid 1", "bug", says="[crash]"),
+]
+NO_SUMS = [
+    Case("others.cl", f"--kernel {name} {SMALL}", "not-run", "unsupported", why)
+    for name, why in {
+        "largest": "never adds",
+        "add": "no product",
+        "squares": "does not come through unchanged",
+        "positives": "does not come through unchanged",
+        "scan": "several cells",
+    }.items()
+]
+
+
+@pytest.mark.parametrize("case", SOUND, ids=str)
+def test_a_sound_kernel_is_not_called_broken(case, tmp_path):
+    case.run(tmp_path)
+
+
+@pytest.mark.parametrize("case", FAULTY, ids=str)
+def test_a_fault_is_named(case, tmp_path):
+    case.run(tmp_path)
+
+
+@pytest.mark.parametrize("case", NO_SUMS, ids=str)
+def test_a_kernel_that_is_no_sum_is_not_run(case, tmp_path):
+    case.run(tmp_path)

@@ -1,0 +1,161 @@
+"""`reducelab check`: a verdict on one kernel. Is it a bug, or is it rounding?"""
+
+import argparse
+import json
+import re
+from pathlib import Path
+
+from reducelab.catalogue.variants import OPS
+from reducelab.data.datasets import SKEWS, check_dataset
+from reducelab.data.files import DataFile, is_file
+from reducelab.diagnose import dataflags, wording
+from reducelab.diagnose import options as defaults
+from reducelab.diagnose.check import check
+from reducelab.diagnose.dataflags import finite, positive, whole
+from reducelab.diagnose.findings import EXIT_CODES
+from reducelab.diagnose.options import Options
+from reducelab.errors import UserError
+from reducelab.files import write_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Checking a kernel runs its code. Exits 0 for correct and rounding, 1 for bug, "
+        "2 for not-run."
+    )
+    parser.add_argument("file", type=Path, metavar="FILE", help="a .cu or .cl file")
+    add = parser.add_argument_group("the kernel (inferred unless given)").add_argument
+    add("--kernel", metavar="NAME", help="with any template arguments: 'sum<float, 256>'")
+    add("--then", metavar="NAME", help="a second kernel, which adds the first one's partials")
+    add("--op", choices=OPS)
+    add(
+        "--arg",
+        action="append",
+        default=[],
+        type=_assignment,
+        metavar="NAME=WHAT",
+        help="a pointer's role (x, y, index, out, scratch), a scalar's value, or local bytes",
+    )
+    add("--answer", choices=defaults.LAYOUTS, help="how the answer is laid out")
+    add("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]")
+    add("-I", dest="includes", action="append", default=[], type=Path, metavar="DIR")
+    add("--flag", action="append", default=[], help="for the compiler: --flag=--use_fast_math")
+    add("--arch", "-arch", type=_arch, help="the CUDA architecture to compile for, such as sm_75")
+
+    add = parser.add_argument_group("the launch (from the file unless given)").add_argument
+    add("--n", type=whole, help=f"elements (default {defaults.DEFAULT_N})")
+    add("--block", type=_block, help=f"such as 128 or 8,4 (default {defaults.DEFAULT_BLOCK})")
+    add(
+        "--grid",
+        type=_dimensions,
+        metavar="EXPR",
+        help=f"blocks, as a number or in n and block (default {defaults.DEFAULT_GRID})",
+    )
+    add("--then-block", type=positive, metavar="BLOCK", help="the second kernel's block")
+    add("--shared", metavar="EXPR", help="bytes of dynamic shared or local memory")
+    add("--bins", type=positive, help=f"of a scatter-add (default {defaults.DEFAULT_BINS})")
+    add("--no-clear", action="store_true", help="the host does not zero the output")
+    add("--no-restore", action="store_true", help="the host launches twice on the same input")
+    add("--finish", choices=("exact", "serial"), default="exact", help="how partials are added")
+    add("--device", default="auto", metavar="ID", help="as `reducelab devices` lists it")
+    add(
+        "--timeout",
+        type=_seconds,
+        default=defaults.DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help="for one launch (default %(default)g)",
+    )
+
+    group = parser.add_argument_group("the data")
+    add = group.add_argument
+    add("--data", default=defaults.DEFAULT_DATA, help="a dataset or a file (default %(default)s)")
+    dataflags.add_file_flags(group, ("y", "index"))
+    add("--skew", choices=SKEWS, help="of a scatter-add's indices")
+    add("--seed", type=whole, default=0)
+    add("--expect", type=finite, metavar="X", help="the true total of a kernel with no input")
+
+    add = parser.add_argument_group("the report").add_argument
+    add("--json", action="store_true")
+    add(
+        "--html",
+        type=Path,
+        nargs="?",
+        const=Path("check.html"),
+        metavar="FILE",
+        help="also write a page (default %(const)s)",
+    )
+    add("--save", type=Path, metavar="DIR", help="write a kernel folder that a sweep can take")
+    add("--quick", action="store_true", help="the verdict alone: no limits and no timing")
+
+
+def options_from(args: argparse.Namespace) -> Options:
+    data: str | DataFile = args.data
+    if is_file(args.data):
+        data = dataflags.data_file(args.data, args)
+    else:
+        check_dataset(args.data)
+        dataflags.refuse_file_flags(args, args.data)
+    same = ("file", "kernel", "then", "then_block", "op", "dtype", "answer", "n", "block", "grid")
+    more = ("shared", "bins", "skew", "seed", "expect", "finish", "arch", "device", "timeout")
+    return Options(
+        **{name: getattr(args, name) for name in (*same, *more, "quick", "save")},
+        arguments=dict(args.arg),
+        data=data,
+        clear=not args.no_clear,
+        restore=not args.no_restore,
+        defines=tuple(args.defines),
+        includes=tuple(args.includes),
+        flags=tuple(args.flag),
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.html and args.html.resolve() == args.file.resolve():
+        raise UserError("--html names the kernel's own file.")
+    report = check(options_from(args))
+    print(json.dumps(wording.as_json(report), indent=2) if args.json else wording.as_text(report))
+    if args.html:
+        from reducelab.diagnose.page import render
+
+        try:
+            write_text(args.html, render(report))
+        except OSError as error:
+            raise UserError(f"Cannot write {args.html}: {error.strerror}.") from None
+    return EXIT_CODES[report.verdict]
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, _, value = map(str.strip, text.partition("="))
+    if not name or not value:
+        raise argparse.ArgumentTypeError("write it as NAME=ROLE or NAME=VALUE")
+    return name, value
+
+
+def _dimensions(text: str) -> tuple[str, ...]:
+    """Split at the commas that are outside brackets."""
+    sizes, depth = [""], 0
+    for character in text:
+        depth += (character == "(") - (character == ")")
+        if character == "," and not depth:
+            sizes.append("")
+        else:
+            sizes[-1] += character
+    if len(sizes) > 3 or not all(map(str.strip, sizes)):
+        raise argparse.ArgumentTypeError("give one to three sizes, with commas between them")
+    return tuple(map(str.strip, sizes))
+
+
+def _block(text: str) -> tuple[int, ...]:
+    return tuple(map(positive, _dimensions(text)))
+
+
+def _arch(text: str) -> str:
+    if match := re.fullmatch(r"(?:sm_|compute_)?(\d{2,3})", text):
+        return f"sm_{match[1]}"
+    raise argparse.ArgumentTypeError("write it as sm_75")
+
+
+def _seconds(text: str) -> float:
+    if 0 < (seconds := finite(text)) <= 3600:
+        return seconds
+    raise argparse.ArgumentTypeError("must be above 0, and at most 3600")

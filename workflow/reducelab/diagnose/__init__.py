@@ -1,0 +1,1 @@
+"""Reading a user's kernel, experimenting on it, and giving a verdict."""

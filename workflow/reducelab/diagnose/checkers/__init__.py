@@ -1,0 +1,1 @@
+"""The tools that watch a kernel's memory accesses: Oclgrind and compute-sanitizer."""

@@ -1,0 +1,116 @@
+"""What a check found, and the verdict that follows from it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+# In the order of blame: a fault near the front explains those behind it.
+FAULTS = (
+    "hang",
+    "barrier-divergence",
+    "race",
+    "out-of-bounds",
+    "uninitialised",
+    "crash",
+    "dropped",
+    "repeated",
+    "unknown",
+)
+OBSTACLES = ("compile-error", "unsupported", "no-device", "timeout", "ambiguous")
+EXIT_CODES = {"correct": 0, "rounding": 0, "bug": 1, "not-run": 2}
+
+Number = int | float
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    cure: str | None = None
+    place: Place | None = None
+    basis: str = "observed"  # or suspected
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: str  # passed, failed or not-run
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One kernel's time and error on the user's data."""
+
+    name: str
+    median_us: float | None = None
+    ulp_error: float | None = None
+    reason: str | None = None  # why it was not measured
+
+
+class NotRun(Exception):
+    """No verdict can be given. The finding says why."""
+
+    def __init__(
+        self, kind: str, message: str, cure: str | None = None, place: Place | None = None
+    ) -> None:
+        super().__init__(message)
+        self.finding = Finding(kind, message, cure, place)
+
+
+@dataclass
+class Report:
+    """Filled in as a check goes on, so that one that stops early still shows what it learnt."""
+
+    file: str
+    sources: dict[str, str] = field(default_factory=dict)
+    launch: dict[str, Any] = field(default_factory=dict)
+    result: Number | None = None
+    exact: Number | None = None
+    bin: int | None = None  # of a scatter-add: the worst one, which `result` and `exact` are for
+    ulp_error: float | None = None
+    findings: list[Finding] = field(default_factory=list)
+    evidence: list[str] = field(default_factory=list)
+    limits: list[Finding] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    comparison: list[Standing] = field(default_factory=list)
+    architectures: dict[str, str] = field(default_factory=dict)
+    saved: str | None = None
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.kind in FAULTS]
+
+    @property
+    def verdict(self) -> str:
+        if self.faults:
+            return "bug"
+        if any(finding.kind in OBSTACLES for finding in self.findings):
+            return "not-run"
+        return "rounding" if self.ulp_error else "correct"
+
+    @property
+    def ranked(self) -> list[Finding]:
+        """The findings, with the one that decides the verdict first."""
+        order = {kind: rank for rank, kind in enumerate((*FAULTS, *OBSTACLES))}
+        return sorted(self.findings, key=lambda finding: order.get(finding.kind, len(order)))
+
+    @property
+    def cure(self) -> str | None:
+        return next((finding.cure for finding in self.ranked if finding.cure), None)
+
+
+def figure(value: Number) -> str:
+    """A number for a sentence, with every digit that it has."""
+    if isinstance(value, int) or (value.is_integer() and abs(value) < 2**53):
+        return f"{int(value):,}"
+    return repr(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

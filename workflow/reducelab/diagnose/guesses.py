@@ -1,0 +1,182 @@
+"""Making sure that a fault is the kernel's, and not that of something that had to be guessed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from reducelab.diagnose.examination import Examination, examine
+from reducelab.diagnose.findings import Finding, NotRun
+from reducelab.diagnose.inference import GIVEN, Inference
+from reducelab.diagnose.lab import Lab
+from reducelab.diagnose.options import DEFAULT_GRID, LAYOUTS
+from reducelab.diagnose.reading.builtins import BLOCK
+from reducelab.diagnose.reading.constants import mentions
+from reducelab.diagnose.reading.syntax import text
+from reducelab.diagnose.samples import OWN, PROBE
+from reducelab.diagnose.setup import Setup
+from reducelab.diagnose.stalls import TINY_SECONDS
+from reducelab.diagnose.suspects import suspects
+from reducelab.errors import NotMeasured, UserError
+from reducelab.measure.worker import WorkerLost
+
+MOST_EXAMINATIONS, MOST_LOSSES = 2, 4
+
+
+@dataclass(frozen=True)
+class Alternative:
+    setup: Setup
+    flags: str | None  # None for one that is adopted: the size of local memory is ours to infer
+
+
+def settle_layout(lab: Lab, inference: Inference, setup: Setup) -> tuple[Setup, bool]:
+    """Of the layouts that the source allows, the one that fits a probe, and whether any did."""
+    layouts = inference.roles[0].layouts
+    if inference.origins["answer"] == GIVEN or len(layouts) == 1 or not setup.inputs:
+        return setup, True
+    misses = {}
+    for layout in layouts:
+        other = replace(setup, layout=layout)
+        if layout == "thread" and setup.bins and setup.threads * setup.bins > 1 << 24:
+            continue
+        outcome = lab.run(other, PROBE)
+        if outcome.exact:
+            return other, True
+        assert outcome.wanted is not None
+        misses[layout] = float(abs(outcome.result.astype(float) - outcome.wanted).sum())
+    if layouts[0] == "block" or setup.bins:  # the others only look further along the same buffer
+        return setup, True
+    return replace(setup, layout=min(misses, key=lambda layout: misses[layout])), False
+
+
+def unsettled(inference: Inference) -> NotRun:
+    choices = ", ".join(f"`{name}` ({LAYOUTS[name]})" for name in inference.roles[0].layouts)
+    return NotRun(
+        "ambiguous",
+        f"No reading of {inference.roles[0].holder} gives the total: either the kernel is wrong, "
+        "or it leaves its answer somewhere else.",
+        f"Say where the answer lands with --answer: {choices}.",
+    )
+
+
+def second_thoughts(
+    lab: Lab, inference: Inference, setup: Setup, found: Examination
+) -> tuple[Setup, Examination]:
+    """Raises NotRun if another ordinary launch has none of the faults of a guessed one."""
+    examined, losses, seen = 0, 0, {_shape(setup)}
+    for alternative in _alternatives(inference, setup, found.findings):
+        other = alternative.setup
+        if examined == MOST_EXAMINATIONS or losses == MOST_LOSSES:
+            break
+        try:
+            if _shape(other) in seen or not other.grid:
+                continue
+            seen.add(_shape(other))
+            if any(suspect.certain for suspect in suspects(inference.kernels[0], other)):
+                continue
+            other, _ = settle_layout(lab, inference, other)
+            seconds = max(TINY_SECONDS, 8 * lab.run_seconds)
+            sample = PROBE if setup.inputs else OWN
+            outcome = lab.run(other, sample, "padding", "local", seconds=seconds, repeats=3)
+            if setup.inputs and not outcome.exact:
+                continue
+            examined += 1
+            again = examine(lab, inference, other)
+        except WorkerLost as lost:
+            losses += 1 if lost.status == "crash" else MOST_LOSSES // 2
+            continue
+        except (NotMeasured, NotRun, UserError):
+            continue
+        if again.findings:
+            continue
+        if alternative.flags is None:
+            return other, again
+        fault = found.findings[0]
+        raise NotRun(
+            "ambiguous",
+            f"The launch had to be guessed. At {setup.describe()} there is a fault, and with "
+            f"{alternative.flags} there is none. The fault ({fault.kind}): {fault.message}",
+            f"Give the launch that your program uses, such as {alternative.flags}.",
+            fault.place,
+        )
+    return setup, found
+
+
+def _shape(setup: Setup) -> object:
+    return (
+        setup.n,
+        setup.bins,
+        setup.grid_sizes,
+        setup.first.block,
+        setup.first.arguments,
+        setup.stages[1:],
+    )
+
+
+def _alternatives(
+    inference: Inference, setup: Setup, faults: list[Finding]
+) -> Iterator[Alternative]:
+    kernel, kinds = inference.kernels[0], {fault.kind for fault in faults}
+    if inference.guessed("shared") and kinds != {"race"}:
+        yield from (Alternative(setup.with_local(factor), None) for factor in (2, 8))
+    if inference.guessed("grid") and setup.inputs:
+        for grid in _grids(inference, setup):
+            yield Alternative(setup.launched(grid=(grid,)), f"--grid {_quoted(grid)}")
+    if kinds == {"race"}:  # with fewer threads or elements a race hides; it does not go away
+        return
+    for argument in setup.first.arguments:
+        lanes = next(iter(setup.inputs.values())).type.lanes if setup.inputs else 1
+        if lanes > 1 and argument.role == "scalar" and mentions(str(argument.value), "n"):
+            value = f"n // {lanes}" if argument.value == "n" else "n"
+            changed = [
+                replace(a, value=value) if a is argument else a for a in setup.first.arguments
+            ]
+            flags = f"--arg {_quoted(f'{argument.name}={value}')}"
+            yield Alternative(setup.launched(arguments=tuple(changed)), flags)
+    if inference.guessed("n") and setup.inputs:
+        sizes = [setup.threads * k for k in (1, 2, 4, 8, 16) if not inference.guessed("grid")]
+        for n in sizes or (
+            [2 * setup.block, 4 * setup.block] if BLOCK not in kernel.flow.tags else []
+        ):
+            other = replace(setup, n=n).launched(grid=(str(setup.grid),))
+            yield Alternative(other, f"--n {n} --grid {setup.grid}")
+    if inference.guessed("then-block"):
+        first, then = setup.stages
+        for size in (setup.grid, -(-setup.grid // 2), 1024, 32):
+            other = replace(setup, stages=(first, replace(then, block=(size,))))
+            yield Alternative(other, f"--then-block {size}")
+    if inference.guessed("block"):
+        for block in _blocks(inference, setup):
+            other, flags = setup.launched(block=block), f"--block {','.join(map(str, block))}"
+            yield Alternative(other, flags)
+            if inference.guessed("grid") and setup.inputs:
+                for grid in _grids(inference, other)[:2]:
+                    yield Alternative(
+                        other.launched(grid=(grid,)), f"{flags} --grid {_quoted(grid)}"
+                    )
+
+
+def _grids(inference: Inference, setup: Setup) -> list[str]:
+    kernel, roles = inference.kernels[0], inference.roles[0]
+    grids = [f"ceil(n / ({k} * block))" for k in (2, 4, 8, 16)]
+    # One block hides a race between blocks. It is ordinary only for a kernel that is written for
+    # one: it never asks which block it is, or it simply stores its total.
+    writes = kernel.flow.writes(roles.holder)
+    stores = all(write.mode == "store" and BLOCK not in write.index for write in writes)
+    if BLOCK not in kernel.flow.tags or stores:
+        grids.insert(0, "1")
+    else:
+        grids = [g for g in grids if setup.launched(grid=(g,)).grid > 1 or setup.layout != "one"]
+    if len(setup.stages) > 1:
+        grids.append(str(min(setup.grid, setup.stages[1].block[0])))
+    return [*grids, DEFAULT_GRID]
+
+
+def _blocks(inference: Inference, setup: Setup) -> list[tuple[int, ...]]:
+    code = " ".join(text(item.whole) for item in inference.kernels[0].code).replace(" ", "")
+    if "threadIdx.y" in code or "get_local_id(1)" in code:
+        return [(16, 16), (32, 8), (8, 8), (32, 32), (32, 4), (8, 4)]
+    sizes = (32, 64, 128, 512, 1024) if not setup.fixed_block else (setup.block // 2, 32, 256)
+    return [(size,) for size in sizes if size > 1]
+
+
+def _quoted(word: str) -> str:
+    return word if word.isalnum() else f"'{word}'"

@@ -1,0 +1,103 @@
+"""Races in global memory that a kernel's accesses imply, where no checker can watch for them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from reducelab.diagnose import cures
+from reducelab.diagnose.findings import Finding
+from reducelab.diagnose.kernel import Kernel
+from reducelab.diagnose.reading.builtins import BLOCK, THREAD
+from reducelab.diagnose.reading.flow import Access, sources
+from reducelab.diagnose.setup import Setup
+
+ATOMIC = ("atomic", "exchange")
+
+
+@dataclass(frozen=True)
+class Synchronisation:
+    """The ways in which the kernels order their threads, which a checker does not follow."""
+
+    retries: bool = False  # every exchange is in a loop
+    exchange_lines: frozenset[int] = frozenset()
+    flagged: bool = False  # an atomic on a counter or a flag, which holds no data
+    locks: bool = False  # such an atomic is an exchange
+    volatile: bool = False
+    scattered: bool = False  # a plain update whose index comes from the data
+    plain_update: bool = False  # of global memory that blocks share
+
+
+def synchronisation(kernels: Sequence[Kernel]) -> Synchronisation:
+    accesses = [access for kernel in kernels for access in kernel.flow.accesses]
+    exchanges = [access for access in accesses if access.mode == "exchange"]
+    tested = {name for access in accesses for name in sources(access.guard)}
+    signals = [
+        access
+        for access in accesses
+        if access.mode in ATOMIC
+        and not any(
+            sources(other.value) - {other.memory}
+            for other in accesses
+            if other.memory == access.memory
+        )
+        and len({other.memory for other in accesses if other.mode != "read"}) > 1
+        and (access.mode == "exchange" or access.memory in tested)
+    ]
+    updates = [access for access in accesses if access.mode == "update"]
+    local_updates = [a for a in accesses if a.mode == "store" and "@" in a.memory]
+    return Synchronisation(
+        retries=any(access.looped for access in exchanges),
+        exchange_lines=frozenset(access.place.line for access in exchanges),
+        flagged=bool(signals),
+        locks=any(access.mode == "exchange" for access in signals),
+        volatile=any("volatile" in kernel.words for kernel in kernels),
+        scattered=any(sources(access.index) for access in (*updates, *local_updates)),
+        plain_update=any(BLOCK not in access.index for access in updates),
+    )
+
+
+@dataclass(frozen=True)
+class Suspect:
+    finding: Finding
+    certain: bool  # if not, it is believed only when a probe fails
+
+
+def suspects(kernel: Kernel, setup: Setup) -> list[Suspect]:
+    if synchronisation([kernel]).flagged:
+        return []
+    found = [
+        suspect
+        for access in kernel.flow.accesses
+        if access.mode in ("store", "update") and "@" not in access.memory
+        for suspect in _conflicts(kernel, setup, access)
+    ]
+    return sorted(found, key=lambda suspect: not suspect.certain)
+
+
+def _conflicts(kernel: Kernel, setup: Setup, write: Access) -> Iterator[Suspect]:
+    def suspect(message: str, cure: str, certain: bool) -> Suspect:
+        finding = Finding("race", message, cure, write.place, "suspected")
+        return Suspect(finding, certain and not kernel.flow.opaque and not sources(write.guard))
+
+    flow, name, singled = kernel.flow, write.memory, write.index | write.guard
+    busy = setup.n if setup.inputs else setup.threads
+    many_blocks = setup.grid > 1 and busy > setup.block
+    among_threads = THREAD not in singled and setup.block > 1 and busy > 1
+    among_blocks = BLOCK not in singled and many_blocks
+    atomics = [other for other in flow.writes(name) if other.mode in ATOMIC]
+    if write.mode == "update" and (among_threads or among_blocks):
+        message = (
+            f"Many {'threads' if among_threads else 'blocks'} update one cell of {name} with a "
+            "plain read and write, and only one of each set of colliding writes survives."
+        )
+        yield suspect(message, cures.atomic(setup.backend), busy > (setup.bins or 0))
+    elif atomics and not sources(write.value) and any(BLOCK not in a.index for a in atomics):
+        message = f"This write to {name} can come after other threads' atomics, and erase them."
+        yield suspect(message, cures.CLEAR_ON_HOST, many_blocks)
+    elif among_blocks and sources(write.value):
+        message = f"Every block writes its own value to the same cell of {name}."
+        yield suspect(message, cures.SECOND_LAUNCH, False)
+    elif (
+        many_blocks and BLOCK in write.index and any(BLOCK not in r.index for r in flow.reads(name))
+    ):
+        message = f"A block reads cells of {name} that other blocks write in the same launch."
+        yield suspect(message, cures.SECOND_LAUNCH, False)
