@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from reducelab.report import words
-from reducelab.report.rows import Cell, Results
+from reducelab.report.rows import DTYPES, Cell, Results, place
 
 _PRECISION = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
 
@@ -79,7 +79,12 @@ def outcomes_of(results: Results) -> list[Outcome]:
                 many.max_ulp_error,
             )
             found[key] = _joined(repeated, found[key]) if key in found else repeated
-    return sorted(found.values(), key=lambda outcome: outcome.cell.site.rank)
+    return sorted(found.values(), key=_order)
+
+
+def _order(outcome: Outcome) -> tuple[object, ...]:
+    cell = outcome.cell
+    return cell.site.rank, cell.dataset, place(cell.dtype, DTYPES), cell.n, cell.variant.label
 
 
 def _joined(repeated: Outcome, once: Outcome) -> Outcome:

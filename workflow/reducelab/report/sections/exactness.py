@@ -60,16 +60,16 @@ def price_range(study: Study, typical: Price) -> str:
     """How far the cost strays on other sizes, data and bins: one input may flatter it."""
     row = typical.exact
     ratios = [
-        ratio(price.exact, baseline)
+        (ratio(price.exact, baseline), price.exact.input)
         for price in prices(study)
         if (subject_of(price.exact), price.exact.variant) == (subject_of(row), row.variant)
         and price.exact.cache == row.cache
         and (baseline := price.contest.baseline)
     ]
-    if len(ratios) < 2:
+    if (inputs := len({key for _, key in ratios})) < 2:
         return ""
-    low, high = words.factor(min(ratios)), words.factor(max(ratios))
-    return f" Over all {len(ratios)} inputs timed: {low} to {high} the baseline."
+    low, high = (words.factor(end(value for value, _ in ratios)) for end in (min, max))
+    return f" Over all {inputs} inputs timed: {low} to {high} the baseline."
 
 
 def headlines(study: Study) -> list[Headline]:

@@ -61,7 +61,7 @@ def growth(study: Study) -> Growth:
         for row in study.results.accuracy
         if row.question == 5 and not (row.probe or row.hard) and row.variant.competes
     ]
-    asked.sort(key=lambda row: row.site.rank)
+    asked.sort(key=lambda row: (row.site.rank, row.variant.label))
     accounts, figures = [], []
     rows: list[list[Entry | str]] = []
     for same in group(asked, lambda row: (row.site, row.job, row.kind_of_input)).values():

@@ -17,7 +17,9 @@ def hard_inputs(accuracy: Iterable[Accuracy]) -> Table:
         for row in accuracy
         if row.dataset.startswith(PREFIX) and row.variant.competes and row.question is None
     ]
-    columns = group(rows, lambda row: row.input)
+    inputs = group(rows, lambda row: row.input).values()
+    hardest_first = sorted(inputs, key=lambda same: -sum(row.ulp_error > 0 for row in same))
+    columns = {same[0].input: same for same in hardest_first}
     lines = []
     for variant, own in group(rows, lambda row: row.variant).items():
         # Of two runs on one input, the worse is shown.

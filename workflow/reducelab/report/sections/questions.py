@@ -91,15 +91,15 @@ def _unordered(outcomes: Sequence[Outcome]) -> Outcome | None:
 
 
 def _changing_totals(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
-    for same in _by_input(outcomes):
-        if asked := _unordered(same):
-            cell = asked.cell
-            truth = asked.wrong_runs and cell.bins is None
-            yield (
-                f"{code(cell.variant.label)} on {code(words.data(cell))} in {cell.dtype} gave "
-                f"{asked.describe()}."
-                + (f" The exact total is {words.total(asked.true)}." if truth else "")
-            )
+    askers = filter(None, map(_unordered, _by_input(outcomes)))
+    for asked in sorted(askers, key=lambda each: -each.distinct):
+        cell = asked.cell
+        truth = asked.wrong_runs and cell.bins is None
+        yield (
+            f"{code(cell.variant.label)} on {code(words.data(cell))} in {cell.dtype} gave "
+            f"{asked.describe()}."
+            + (f" The exact total is {words.total(asked.true)}." if truth else "")
+        )
 
 
 def _fixed_orders(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
