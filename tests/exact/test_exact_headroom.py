@@ -3,8 +3,8 @@
 An edge is reached by feeding few threads enough terms, or by starting from a total already full.
 """
 
-import math
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,12 +16,14 @@ from exact.support import (
     Run,
     as_gpu,
     assert_same_bits,
+    bits_of,
     check,
     in_one_bin,
     nearest,
     prepare,
 )
-from reducelab.catalogue.launch import Problem, Shape
+from reducelab.catalogue.launch import Build, Launch, Problem, Shape
+from reducelab.catalogue.sources import read_source
 from reducelab.errors import OutOfMemory
 from reducelab.numerics.dtypes import DTYPES
 from reducelab.numerics.floats import FLOAT_FORMATS
@@ -123,19 +125,15 @@ def filled(device, dtype, stretches):
     """A buffer of (value, count) stretches, filled on the device."""
     buffer, start = device.allocate(sum(count for _, count in stretches) * dtype.itemsize), 0
     for value, count in stretches:
-        pattern, nbytes = (
-            np.array([value], dtype).view(f"u{dtype.itemsize}"),
-            count * dtype.itemsize,
-        )
+        bits = bits_of(np.array([value], dtype))[0]
         if device.info.backend == "cuda":
-            buffer[start : start + nbytes].view(pattern.dtype).fill(pattern[0])
+            buffer.view(bits.dtype)[start : start + count].fill(bits)
         else:
-            import pyopencl as cl
-
-            for part in range(start, start + nbytes, 2**30):
-                size = min(2**30, start + nbytes - part)
-                cl.enqueue_fill_buffer(device.queue, buffer, pattern, part, size)
-        start += nbytes
+            word = {2: "ushort", 4: "uint", 8: "ulong"}[dtype.itemsize]
+            build = Build(read_source(Path(__file__).with_name("fill.cl")), (), (("WORD", word),))
+            launch = Launch(build, "fill", (1024,), (256,), ())
+            device.bind(launch, [buffer, *map(np.uint64, (start, count, bits))])()
+        start += count
     return buffer
 
 
@@ -169,7 +167,7 @@ def test_billions_of_the_largest_value_their_negatives_and_one_subnormal(whole_g
     assert answer("sum", n)[0] == tiny
     assert answer("sum", half)[0] == nearest(half * Fraction(big), "float64")
     squares = 2 * half * Fraction(big) ** 2 + Fraction(tiny) ** 2
-    assert answer("dot", n, y=x)[0] == (math.inf if big > 1e300 else nearest(squares, "float64"))
+    assert answer("dot", n, y=x)[0] == nearest(squares, "float64")
     for bins in (3, 2**17):
         got = answer("scatter", n, bins, index=index)
         assert got[2] == tiny

@@ -109,7 +109,7 @@ __global__ void __maxnreg__(REGISTERS) exact_reduce(INPUTS, size_t n, u64 *scrat
     if (threadIdx.x < COPIES) device_flag(scratch, columns[FLAGS_ROW * COPIES + threadIdx.x]);
     if (!arrive_last(reinterpret_cast<u32 *>(scratch + CELLS))) return;
 
-    __shared__ u64 total[CELLS];
+    __shared__ u64 total[CELLS + 1];  // one spare, as the compiler reads cells in pairs
     for (u32 cell = threadIdx.x; cell < CELLS; cell += blockDim.x) total[cell] = atomicExch(scratch + cell, 0);
     __syncthreads();
     if (threadIdx.x == 0) *result = reinterpret<result_t>(round_total(total, 1, DIGITS, 32));
