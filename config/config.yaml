@@ -13,7 +13,7 @@ architectures: [sm_50, sm_60, sm_70, sm_75, sm_80, sm_86, sm_90, sm_100, sm_120]
 architecture_variants: []
 
 seed: 0
-cell_seconds: 0.06
+cell_seconds: 0.04
 run_seconds: 0.1
 timeout_seconds: 20
 cpu_max_n: 2^24
@@ -92,7 +92,7 @@ experiments:
     variants: [racy_thread, racy_block, grid_rounded_down, atomic, block_atomic, two_pass]
     backends: *devices
     datasets: [ones]
-    sizes: [256, 1000, 2^14, 10^6]
+    sizes: [256, 1000, 2^12, 2^14, 10^6]
 
   - name: cleared-total
     question: 3
@@ -102,31 +102,34 @@ experiments:
     dtypes: [float64]
     datasets: [ramp]
     sizes: [2^8, 2^10, 2^12, 2^14, 10^5]
+    run_seconds: 1
 
   - name: which-race
     question: 4
     measure: [time, accuracy, determinism]
-    variants: [elementwise, racy_thread, racy_block, missing_barrier, atomic, block_atomic,
-      sequential, serial, omp_racy, omp_atomic, omp_reduction]
+    variants: [elementwise, racy_thread, racy_block, missing_barrier, grid_rounded_down, atomic,
+      block_atomic, sequential, serial, omp_racy, omp_atomic, omp_reduction]
     dtypes: [int32]
     datasets: [ones]
-    sizes: [32, 2^12, 2^20]
+    sizes: [32, 1000, 2^14, 2^20]
     runs: 100
 
   - name: error-growth
     question: 5
     measure: [accuracy]
-    variants: [serial, atomic, block_atomic, sequential, two_pass, compensated, tuned]
+    variants: [serial, atomic, block_atomic, sequential, two_pass, compensated, tuned, exact]
     datasets: [uniform]
-    sizes: [2^8, 2^10, 2^12, 2^14, 2^16, 2^18, 2^20, 2^22]
+    sizes: [2^8, 2^9, 2^10, 2^11, 2^12, 2^13, 2^14, 2^15, 2^16, 2^17, 2^18, 2^19, 2^20, 2^21, 2^22,
+      2^23, 2^24]
 
   - name: other-atomics
     question: 5
     measure: [time, accuracy, determinism]
-    variants: [atomic, atomic_native, atomic_system, cas_loop, exchange_loop, lock, fixed_point]
+    variants: [atomic, atomic_native, atomic_system, cas_loop, exchange_loop, lock, fixed_point,
+      exact]
     backends: *devices
     datasets: [uniform]
-    sizes: [2^12, 2^16]
+    sizes: [2^10, 2^13, 2^16]
 
   - name: simulation
     question: 5

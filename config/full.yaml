@@ -4,9 +4,6 @@
 architectures: [sm_50, sm_60, sm_70, sm_75, sm_80, sm_86, sm_89, sm_90, sm_100, sm_120]
 architecture_variants: [all]
 
-cell_seconds: 0.03
-run_seconds: 0.05
-
 experiments:
   - name: sum-speed
     measure: [time]
@@ -38,7 +35,6 @@ experiments:
     backends: *devices
     datasets: [ones]
     sizes: [2^31 + 5]
-    run_seconds: 0.1
 
   - name: sum-error
     measure: [accuracy, determinism]
@@ -140,71 +136,11 @@ experiments:
     bins: [1024]
     runs: 10
 
-  # 1,000 blocks of 1,024 threads each add their thread index, or 1.
-  - name: changing-total
-    question: 1
-    measure: [time, determinism]
-    variants: [atomic, atomic_system, two_pass, exact]
-    backends: *devices
-    dtypes: *main
-    datasets: ["sawtooth:1024", ones]
-    sizes: [1000 * 1024]
-    block: 1024
-    runs: 100
-    cell_seconds: 0.5
-    run_seconds: 0.3
-
-  - name: racy-dot
-    question: 2
-    op: dot
-    measure: [time, accuracy, determinism]
-    variants: [faulty, atomic, block_atomic, two_pass]
-    backends: *devices
-    datasets: [ones]
-    sizes: [256, 1000, 2^12, 2^14, 10^5, 10^6, 2^22]
-
-  - name: cleared-total
-    question: 3
-    measure: [time, accuracy, determinism]
-    variants: [clear_in_kernel, atomic]
-    backends: *devices
-    dtypes: [float64]
-    datasets: [ramp]
-    sizes: [2^8, 2^10, 2^12, 2^14, 10^5]
-    run_seconds: 1
-
-  - name: which-race
-    question: 4
-    measure: [time, accuracy, determinism]
-    variants: [elementwise, racy_thread, racy_block, missing_barrier, grid_rounded_down, atomic,
-      block_atomic, sequential, serial, omp_racy, omp_atomic, omp_reduction]
-    dtypes: [int32]
-    datasets: [ones]
-    sizes: [32, 2^8, 1000, 2^12, 2^16, 2^20, 2^22]
-    runs: 100
-
-  - name: error-growth
-    question: 5
-    measure: [accuracy]
-    variants: [serial, atomic, block_atomic, sequential, two_pass, compensated, tuned, exact]
-    datasets: [uniform]
-    sizes: [2^8, 2^9, 2^10, 2^11, 2^12, 2^13, 2^14, 2^15, 2^16, 2^17, 2^18, 2^19, 2^20, 2^21, 2^22,
-      2^23, 2^24]
-    run_seconds: 0.3
-
-  - name: other-atomics
-    question: 5
-    measure: [time, accuracy, determinism]
-    variants: [atomic, atomic_native, atomic_system, cas_loop, exchange_loop, lock, fixed_point, exact]
-    backends: *devices
-    datasets: [uniform]
-    sizes: [2^10, 2^12, 2^16, 2^20]
-
-  - name: simulation
-    question: 5
-    measure: [simulation]
-    variants: [atomic, two_pass, exact]
-    backends: *devices
-    datasets: [uniform]
-    sizes: [2^14]
-    steps: 600
+  # The five questions, as in the default sweep.
+  - changing-total
+  - racy-dot
+  - cleared-total
+  - which-race
+  - error-growth
+  - other-atomics
+  - simulation

@@ -40,6 +40,7 @@ def one(**experiment):
         (one(name="probes-sum"), "is taken"),
         ({"only": ["sum-sped"]}, "unknown experiment 'sum-sped'. Did you mean 'sum-speed'"),
         ({"kernels": ["nowhere"]}, "Cannot read .*nowhere/kernel.yaml"),
+        ({"experiments": ["racy-dots"]}, "unknown default experiment 'racy-dots'"),
         ({"seed": "many"}, "at seed"),
     ],
 )
@@ -55,6 +56,12 @@ def test_a_config_as_people_type_it_means_the_same_as_a_clean_one():
         variants="Tuned", measure="Time",
     )  # fmt: skip
     assert plan(**typed).experiments == plan(**clean).experiments
+
+
+def test_a_bare_name_keeps_a_default_experiment():
+    kept = plan(experiments=["racy-dot"]).experiments
+    assert list(kept) == ["probes-dot", "racy-dot"]
+    assert kept["racy-dot"] == plan().experiments["racy-dot"]
 
 
 def test_every_timing_job_also_times_the_references_and_the_ceiling():

@@ -7,7 +7,8 @@ from typing import Any
 
 import yaml
 
-from reducelab.catalogue.validation import read_yaml, validate
+from reducelab.catalogue.validation import read_yaml, unknown, validate
+from reducelab.errors import UserError
 from reducelab.layout import CONFIGS, SCHEMAS
 
 
@@ -19,7 +20,15 @@ def _schema() -> dict[str, Any]:
 
 def load_config(given: Mapping[str, Any]) -> dict[str, Any]:
     """`given` over the default config. A key that is given replaces the default's whole."""
-    config: dict[str, Any] = _regular({**read_yaml(CONFIGS / "config.yaml"), **given}, _schema())
+    defaults = read_yaml(CONFIGS / "config.yaml")
+    config: dict[str, Any] = _regular({**defaults, **given}, _schema())
+    # A bare name stands for the default experiment of that name.
+    shipped = {each["name"]: each for each in _regular(defaults, _schema())["experiments"]}
+    for k, entry in enumerate(config["experiments"]):
+        if isinstance(entry, str):
+            if entry not in shipped:
+                raise UserError(f"In the config: {unknown('default experiment', entry, shipped)}")
+            config["experiments"][k] = shipped[entry]
     validate(config, "config", "the config")
     return config
 

@@ -98,6 +98,7 @@ class Plan:
             self.inputs_hash(experiment),
             [variant.source_hash for variant in variants],
             code_hash(PACKAGE, *HARNESS_CODE, f"backends/{backend}/*.py"),
+            code_hash(KERNELS, f"harness/fill/*{suffix}"),
             code_hash(KERNELS, *timer) if "time" in experiment.measures else None,
             job.target.devices,
             drivers,

@@ -1,14 +1,16 @@
 """CuPy's `sum`, `add.at` and `bincount`, and cuBLAS's dot, which `cupy.dot` is not."""
 
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from typing import Any, cast
 
 import cupy
-import cupy.cublas
+from cuda import pathfinder
 
 from reducelab.backends.cuda.device import typed_inputs
 from reducelab.backends.operation import Operation, Request
-from reducelab.errors import Unsupported
+from reducelab.errors import Unavailable, Unsupported
 from reducelab.numerics.dtypes import Array
 
 
@@ -41,7 +43,7 @@ def _choose(request: Request) -> tuple[Callable[[], Any], str, str]:
     if problem.op == "dot":
         if problem.n >= 2**31:
             raise Unsupported("CuPy calls cuBLAS with a 32-bit length")
-        return lambda: cupy.cublas.dot(x, arrays["y"]), dtype, dtype
+        return partial(_cublas().dot, x, arrays["y"]), dtype, dtype
     index = arrays["index"]
     if request.variant.name == "cupy_bincount":
         if problem.n == 0:
@@ -54,3 +56,12 @@ def _choose(request: Request) -> tuple[Callable[[], Any], str, str]:
         return out
 
     return add_at, dtype, dtype
+
+
+def _cublas() -> Any:
+    try:
+        # CuPy 13 does not look for cuBLAS in NVIDIA's wheels, but finds it once it is loaded.
+        pathfinder.load_nvidia_dynamic_lib("cublas")
+        return import_module("cupy.cublas")
+    except (ImportError, pathfinder.DynamicLibNotFoundError):
+        raise Unavailable("cuBLAS is not installed") from None
