@@ -171,10 +171,15 @@ def test_a_cell_without_a_row_has_vanished(results):
     assert alarms(results(1).drop("accuracy", **TUNED), results(2)) == set()
 
 
-@pytest.mark.parametrize(("budget", "verdict"), [("0.0002", "over-budget"), ("0.1", "vanished")])
-def test_only_a_cell_near_its_budget_may_come_and_go(results, budget, verdict):
+@pytest.mark.parametrize(
+    ("budget", "jitter", "verdict"),
+    [("0.0002", 0.01, "over-budget"), ("0.1", 0.01, "vanished"), ("0.1", 0.3, "over-budget")],
+)
+def test_a_cell_may_come_and_go_near_its_budget_or_on_a_busy_device(
+    results, budget, jitter, verdict
+):
     reason = f"one run would take about 0.2 s at n = 67,108,864, and run_seconds is {budget}"
-    old, new = results(1), results(2)
+    old, new = results(1), results(2, jitter=jitter)
     old.rows["determinism"].append(old.find("determinism", **TUNED)[0] | {"shape": "other grid"})
     for table in ("timings", "determinism"):
         new.edit(table, TUNED, status="over-budget", reason=reason, input_hash=None)

@@ -24,7 +24,7 @@ def compare_tables(
     findings = [
         *timed,
         *values.judge(comparable["accuracy"], comparable["determinism"]),
-        *presence.judge([pair for pair in every_pair if not pair.comparable], old),
+        *presence.judge([pair for pair in every_pair if not pair.comparable], old, new),
     ]
     return Comparison(
         compared={table: len(each) for table, each in comparable.items()},

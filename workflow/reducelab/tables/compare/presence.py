@@ -1,16 +1,19 @@
 """Cells that cannot be compared: those that vanished, appeared, or had another input."""
 
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+import statistics
+from collections.abc import Hashable, Iterator, Sequence
 
 from reducelab.tables.compare.finding import Finding
-from reducelab.tables.compare.pairing import Pair, Run
+from reducelab.tables.compare.pairing import Pair, Run, grouped
 from reducelab.tables.schemas import AXES
 from reducelab.tables.store import Row
 
 # A cell is skipped on a forecast from smaller sizes, which one hiccup can throw far out. So a cell
 # may come and go between runs unless it ran this many times inside its budget.
 BUDGET_MARGIN = 32
+# On a device whose samples' quartiles lie this far apart, no forecast is evidence at all.
+BUSY = 0.1
 _BUDGET = re.compile(r"run_seconds is ([\d.e+-]*\d)")
 
 
@@ -18,9 +21,13 @@ def _work(row: Row) -> Hashable:
     return row["device"], row["experiment"], *(row[axis] for axis in AXES if axis != "dataset")
 
 
-def judge(pairs: Sequence[Pair], old_run: Run) -> Iterator[Finding]:
-    timed = (row for row in old_run.rows("timings") if row["status"] == "ok")
-    seconds = {_work(row): row["median_us"] / 1e6 for row in timed}
+def judge(pairs: Sequence[Pair], old_run: Run, new_run: Run) -> Iterator[Finding]:
+    seconds = {_work(row): row["median_us"] / 1e6 for row in _timed(old_run)}
+    busy = {
+        device
+        for device, rows in grouped(_timed(new_run), lambda row: row["device"]).items()
+        if statistics.median((r["p75_us"] - r["p25_us"]) / r["median_us"] for r in rows) > BUSY
+    }
     skipped = {_work(pair.row): pair for pair in pairs if pair.new and _skipped(pair.new[0])}
     for pair in pairs:
         was, now = (any(row["status"] == "ok" for row in side) for side in (pair.old, pair.new))
@@ -32,19 +39,24 @@ def judge(pairs: Sequence[Pair], old_run: Run) -> Iterator[Finding]:
         elif was:
             # A skipped cell leaves no row for its other launch shapes or its probe of the edges.
             witness = pair if pair.new else skipped.get(_work(pair.row), pair)
-            yield _vanished(pair, witness.new[0] if witness.new else None, seconds)
+            new = witness.new[0] if witness.new else None
+            trusted = new is not None and new["device"] not in busy
+            yield _vanished(pair, new, seconds.get(_work(pair.row)) if trusted else None)
+
+
+def _timed(run: Run) -> list[Row]:
+    return [row for row in run.rows("timings") if row["status"] == "ok" and row["median_us"] > 0]
 
 
 def _skipped(row: Row) -> bool:
     return bool(row["status"] == "over-budget")
 
 
-def _vanished(pair: Pair, new: Row | None, seconds: Mapping[Hashable, float]) -> Finding:
+def _vanished(pair: Pair, new: Row | None, old_seconds: float | None) -> Finding:
     if new is None:
         return pair.finding("vanished", True, "NEW has no row for it")
     reason = (new["reason"] or "no reason given").splitlines()[0]
-    if _skipped(new) and (budget := _BUDGET.search(reason)):
-        took = seconds.get(_work(pair.row))
-        if took is None or took * BUDGET_MARGIN > float(budget[1]):
-            return pair.finding("over-budget", False, reason)
+    budget = _BUDGET.search(reason) if _skipped(new) else None
+    if budget and (old_seconds is None or old_seconds * BUDGET_MARGIN > float(budget[1])):
+        return pair.finding("over-budget", False, reason)
     return pair.finding("vanished", True, f"{new['status']}: {reason}")
