@@ -6,6 +6,7 @@ import sys
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -148,14 +149,18 @@ class Sweep:
     def _local_file(self, job: Job) -> str:
         return paths.rows(job, self.plan.job_hash(job, fingerprint(job.backend)))
 
+    @cached_property
+    def _local_files(self) -> list[str]:
+        jobs = self.plan.jobs.values()
+        return self._matrix_files(on_cluster=False) + [self._local_file(job) for job in jobs]
+
     def row_files(self, _: Wildcards = None) -> list[str]:
         """What the tables wait for."""
         if self.partial:
             return []
         if self.on_cluster:
             return self._matrix_files(on_cluster=True) + self.cluster.batch_files()
-        jobs = self.plan.jobs.values()
-        return self._matrix_files(on_cluster=False) + [self._local_file(job) for job in jobs]
+        return self._local_files
 
     def _finished_file(self, job: Job) -> Path | None:
         local = None if job.target.needs_cluster else Path(self._local_file(job))
