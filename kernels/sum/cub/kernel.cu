@@ -55,13 +55,19 @@ cudaError_t reproducible_sum(void *scratch, size_t *bytes, const In *x, int64_t 
         return function(scratch, bytes, x, n, total, stream);                               \
     }
 
+// The file is compiled once for each part, side by side, which is several times quicker.
+#if PART == 0
 EXPORT(cub_float16, sum, __half, float)
 EXPORT(cub_bfloat16, sum, __nv_bfloat16, float)
+#elif PART == 1
 EXPORT(cub_float32, sum, float, float)
 EXPORT(cub_float64, sum, double, double)
+#elif PART == 2
 EXPORT(cub_int32, sum, int32_t, int32_t)
 EXPORT(cub_int64, sum, int64_t, int64_t)
-EXPORT(cub_reproducible_float32, reproducible_sum, float, float)
-EXPORT(cub_reproducible_float64, reproducible_sum, double, double)
-
 extern "C" int cub_version() { return CUB_VERSION; }
+#elif PART == 3
+EXPORT(cub_reproducible_float32, reproducible_sum, float, float)
+#else
+EXPORT(cub_reproducible_float64, reproducible_sum, double, double)
+#endif

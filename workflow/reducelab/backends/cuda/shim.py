@@ -8,16 +8,21 @@ import json
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
+from reducelab.backends import machine
 from reducelab.errors import CompileError, Unavailable
 from reducelab.files import write_text
 from reducelab.layout import KERNELS
 
 SOURCE = KERNELS / "sum" / "cub" / "kernel.cu"
 LIBRARY, NOTE = "libcub.so", "build.json"
+PARTS = 5  # as the source divides itself
 
 
 def find_nvcc() -> str | None:
@@ -44,14 +49,24 @@ def _build(folder: Path, architectures: Sequence[str]) -> dict[str, str]:
         cccl = distribution("nvidia-cuda-cccl").locate_file("nvidia/cu13/include/cccl")
     except PackageNotFoundError:
         return {"unavailable": "the CUB shim needs the nvidia-cuda-cccl package"}
-    command = [nvcc, *flags, "-shared", "-Xcompiler=-fPIC", f"-I{cccl}"]
-    answer = subprocess.run(
-        [*command, str(SOURCE), "-o", str(folder / LIBRARY)], capture_output=True, text=True
-    )
-    if answer.returncode:
-        return {"error": answer.stderr.strip()}
+    try:
+        _compile([nvcc, *flags, "-Xcompiler=-fPIC", f"-I{cccl}"], folder / LIBRARY)
+    except subprocess.CalledProcessError as error:
+        return {"error": error.stderr.strip()}
     banner = subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout
     return {"flags": " ".join(["nvcc", *re.findall(r"release ([\d.]+)", banner), *flags])}
+
+
+def _compile(nvcc: list[str], library: Path) -> None:
+    run = partial(subprocess.run, check=True, capture_output=True, text=True)
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(machine.cores()) as pool:
+        objects = [f"{scratch}/{part}.o" for part in range(PARTS)]
+        commands = [
+            [*nvcc, f"-DPART={part}", "-c", str(SOURCE), "-o", objects[part]]
+            for part in range(PARTS)
+        ]
+        list(pool.map(run, commands))
+        run([*nvcc, "-shared", *objects, "-o", str(library)])
 
 
 def load(folder: Path | None) -> tuple[ctypes.CDLL, str]:
