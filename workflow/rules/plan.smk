@@ -14,7 +14,7 @@ ENVIRONMENT = str(Path(workflow.basedir, "environment.yml"))
 
 wildcard_constraints:
     target="|".join(sweep.plan.targets),
-    backend="cuda|opencl|host",
+    backend="[a-z]+",
     part="gpu|cpu",
     experiment=r"[\w-]+",
     hash="[0-9a-f]{16}",

@@ -48,9 +48,12 @@ def read_table(name: str, path: Path) -> pa.Table:
             f"{FORMAT_VERSION}. Upgrade reducelab."
         )
     schema = TABLES[name].schema()
-    if table.schema.names != schema.names:
-        raise UserError(f"{path} is damaged: its columns are not those of the {name} table.")
-    return table.cast(schema)
+    try:
+        return table.cast(schema)
+    except (ValueError, pa.ArrowException):
+        raise UserError(
+            f"{path} is damaged: its columns are not those of the {name} table."
+        ) from None
 
 
 def read_tables(folder: Path) -> dict[str, pa.Table]:
