@@ -40,7 +40,9 @@ def probe(span: Span, number: Number) -> Chunk:
     count = spare * span.stop // span.n - spare * span.start // span.n
     edges = np.arange(count + 1) * span.size // max(count, 1)
     marked = np.array([at - span.start for at in marks if span.start <= at < span.stop], np.int64)
-    places = np.union1d(marked, rng.integers(edges[:-1], edges[1:]))
+    chosen = np.zeros(span.size, bool)
+    chosen[marked] = chosen[rng.integers(edges[:-1], edges[1:])] = True
+    places = np.flatnonzero(chosen)
 
     chunk = {role: np.zeros(span.size, dtype) for role in span.roles}
     for values in chunk.values():
