@@ -98,12 +98,14 @@ def test_a_phone_shows_the_advice_first_and_never_scrolls_sideways(tab, report):
         assert page.evaluate(dead) == []
         assert "deterministic " not in page.inner_text("main").replace("torch_deterministic", "")
         assert overflow(page) == 0
+        page.select_option("#picker [name=op]", "dot")
+        assert overflow(page) == 0
 
 
 def test_the_page_is_small_and_names_no_host_user_or_folder(tab, report):
     assert report.stat().st_size < 10_000_000
     with opened(tab, report) as page:
-        text = page.text_content("main") + page.evaluate(
+        text = re.sub(r'data-gzip="[^"]*"', "", report.read_text()) + page.evaluate(
             """Promise.all([...document.querySelectorAll('[data-gzip]')].map(button => {
                 const bytes = Uint8Array.from(atob(button.dataset.gzip), c => c.charCodeAt(0));
                 const gzip = new DecompressionStream('gzip');
@@ -125,6 +127,7 @@ def test_the_picker_shows_one_panel_and_offers_only_what_exists(page):
     page.select_option("#picker [name=op]", "dot")
     expect(heading).to_contain_text("Dot in float32 on GPU via OpenCL")
     expect(page.locator("#picker [name=dtype] option")).to_have_text(["float32"])
+    expect(page.locator(".panel:visible").get_by_role("button", name="GB/s")).to_be_visible()
 
 
 def test_a_table_sorts_by_value_both_ways(page):

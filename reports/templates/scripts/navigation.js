@@ -1,4 +1,4 @@
-// The picker shows one panel at a time. With scripts off, all of them show.
+// The picker shows one panel at a time.
 
 const picker = document.querySelector("#picker");
 const panels = [...document.querySelectorAll(".panel")];
@@ -13,7 +13,13 @@ function showPanel() {
     menu.value = chosen;
     candidates = candidates.filter((panel) => panel.dataset[menu.name] === chosen);
   }
-  for (const panel of panels) panel.hidden = panel !== candidates[0];
+  const [shown] = candidates;
+  for (const panel of panels) panel.hidden = panel !== shown;
+  const waiting = shown.querySelector("template");
+  if (waiting) {
+    waiting.replaceWith(waiting.content);
+    shown.querySelectorAll(".table").forEach(enliven);
+  }
 }
 
 if (picker) {

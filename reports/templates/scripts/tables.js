@@ -48,7 +48,7 @@ function addFilter(wrapper, body) {
   wrapper.prepend(bar);
 }
 
-for (const wrapper of document.querySelectorAll(".table")) {
+function enliven(wrapper) {
   const table = wrapper.querySelector("table");
   const body = table.tBodies[0];
   const headers = [...table.tHead.rows[0].cells];
@@ -64,3 +64,5 @@ for (const wrapper of document.querySelectorAll(".table")) {
   });
   if (body.rows.length >= FILTER_FROM_ROWS) addFilter(wrapper, body);
 }
+
+document.querySelectorAll(".table").forEach(enliven);

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
+import matplotlib.style
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
@@ -18,9 +18,10 @@ from reducelab.report.charts import COLOURS, MARKERS, Bar, Chart, Figure
 from reducelab.report.scales import Scale
 from reducelab.report.svg import compact_uri
 
-# A chart costs under 5 kB of the page and a fiftieth of a second.
-MOST_CHARTS = 640
+# A chart costs under 5 kB of the page and about 15 ms.
+MOST_CHARTS = 720
 MOST_IN_FIGURE = 12
+MANY_DEVICES = 20  # past which the tables themselves take most of the time and the page
 
 INK, GREY = "#1c2330", "#5b6472"
 _DASHES = {"dashed": (0, (4, 2)), "dotted": (0, (1, 1.5))}
@@ -37,51 +38,67 @@ def _theme() -> Iterator[None]:
         "text.parse_math": False,  # a name may hold dollar signs
         "text.usetex": False,
     }
-    with mpl.rc_context({**style, **ours}), warnings.catch_warnings():
+    with matplotlib.style.context(["default", style, ours]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has more fonts
         yield
 
 
-def draw_within_budget(figures: Iterable[Figure]) -> int:
+def draw_within_budget(figures: Iterable[Figure], devices: int) -> int:
     """Fill in the images of as many figures as the budget allows. Returns how many it left."""
-    room, left = MOST_CHARTS, 0
+    room, left = MOST_CHARTS if devices <= MANY_DEVICES else MOST_CHARTS // 3, 0
     with _theme():
+        canvas = _blank_chart()
         for figure in sorted(figures, key=lambda each: each.priority):
             charts = figure.charts[:MOST_IN_FIGURE]
             room -= len(charts)
             if room >= 0:
                 sets = [[chart] for chart in charts] if figure.own_scales else [charts]
-                figure.images = [image for each in sets for image in _images(figure, each)]
+                figure.images = [image for each in sets for image in _images(canvas, figure, each)]
             else:
                 left += 1
     return left
 
 
-def _images(figure: Figure, charts: Sequence[Chart]) -> list[str]:
-    lines = [line for chart in charts for line in chart.lines]
-    x = Scale(figure.x, (x for line in lines for x, _ in line.points))
-    y = Scale(figure.y, (y for line in lines for y in line.heights()))
-    canvas = Canvas(figsize=(4.2, 3))
+def _blank_chart() -> Canvas:
+    """One serves every chart: making axes and their ticks costs more than drawing them."""
+    canvas = Canvas(figsize=(4.2, 3), frameon=False)
     axes = canvas.add_axes((0.175, 0.165, 0.79, 0.81))
-    axes.set(xlim=x.limits, ylim=y.limits)
-    axes.set_xticks(list(x.ticks), list(x.ticks.values()))
-    axes.set_yticks(list(y.ticks), list(y.ticks.values()))
-    axes.set_xlabel(figure.x.label)
-    axes.set_ylabel(figure.y.label)
     # Fixed places spare matplotlib from measuring every tick's label.
     axes.xaxis.set_label_coords(0.5, -0.125)
     axes.yaxis.set_label_coords(-0.165, 0.5)
+    axes.set_title("", y=1)
+    return canvas
+
+
+def _images(canvas: Canvas, figure: Figure, charts: Sequence[Chart]) -> list[str]:
+    (axes,) = canvas.axes
+    lines = [line for chart in charts for line in chart.lines]
+    x = Scale(figure.x, (x for line in lines for x, _ in line.points))
+    y = Scale(figure.y, (y for line in lines for y in line.heights()))
+    axes.set_xticks(list(x.ticks), list(x.ticks.values()))
+    axes.set_yticks(list(y.ticks), list(y.ticks.values()))
+    axes.set(xlim=x.limits, ylim=y.limits, xlabel=figure.x.label, ylabel=figure.y.label)
+    for at in x.breaks:
+        axes.axvline(at, color=GREY, linewidth=0.6)
+    for at in y.breaks:
+        axes.axhline(at, color=GREY, linewidth=0.6)
+    # The ticks are most of the work, so the frame is drawn once and each chart laid over it.
+    axes.set_axis_on()
+    frame = _take_layer(canvas)
+    axes.set_axis_off()
     images = []
     for chart in charts:
-        for at in x.breaks:
-            axes.axvline(at, color=GREY, linewidth=0.6)
-        for at in y.breaks:
-            axes.axhline(at, color=GREY, linewidth=0.6)
         _plot(axes, chart, x, y)
-        images.append(_as_uri(canvas))
-        for artist in (*axes.lines, *axes.patches):
-            artist.remove()
+        images.append(compact_uri(frame, _take_layer(canvas)))
     return images
+
+
+def _take_layer(canvas: Canvas) -> str:
+    """What the canvas shows, as SVG. Its lines and bands are then wiped."""
+    svg = _as_svg(canvas)
+    for artist in (*canvas.axes[0].lines, *canvas.axes[0].patches):
+        artist.remove()
+    return svg
 
 
 def _plot(axes: Axes, chart: Chart, x: Scale, y: Scale) -> None:
@@ -113,10 +130,10 @@ def _plot(axes: Axes, chart: Chart, x: Scale, y: Scale) -> None:
             )
 
 
-def _as_uri(canvas: Canvas) -> str:
+def _as_svg(canvas: Canvas) -> str:
     buffer = io.StringIO()
     canvas.savefig(buffer, format="svg")
-    return compact_uri(buffer.getvalue())
+    return buffer.getvalue()
 
 
 def _bars(bars: Sequence[Bar], width: float, heading: float = 0) -> Canvas:
@@ -127,7 +144,16 @@ def _bars(bars: Sequence[Bar], width: float, heading: float = 0) -> Canvas:
     lengths = [math.log2(bar.ratio) for bar in bars]
     low, high = min(-1, *lengths), max(1, *lengths)
     rows = list(range(len(bars)))
-    sns.barplot(x=lengths, y=rows, orient="y", width=0.3, color=COLOURS[0], errorbar=None, ax=axes)
+    sns.barplot(
+        x=lengths,
+        y=rows,
+        orient="y",
+        width=0.3,
+        color=COLOURS[0],
+        saturation=1,
+        errorbar=None,
+        ax=axes,
+    )
     axes.plot(lengths, rows, "o", color=COLOURS[0], markeredgecolor="white", markersize=8, zorder=4)
     axes.vlines([0] * len(rows), [k - 0.25 for k in rows], [k + 0.25 for k in rows], color=INK)
     across = axes.get_yaxis_transform()
@@ -150,7 +176,7 @@ def _bars(bars: Sequence[Bar], width: float, heading: float = 0) -> Canvas:
 
 def draw_bars(bars: Sequence[Bar]) -> str:
     with _theme():
-        return _as_uri(_bars(bars, 4.4))
+        return compact_uri(_as_svg(_bars(bars, 4.4)))
 
 
 def save_bars(bars: Sequence[Bar], title: str, subtitle: str, path: Path) -> None:

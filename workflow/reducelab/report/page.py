@@ -1,5 +1,8 @@
 """The page: one offline file, from the tables alone."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -30,6 +33,19 @@ from reducelab.report.study import Study
 from reducelab.tables.store import read_tables
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A million rows that hold no cycles would otherwise be searched for them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def write_report(tables_folder: Path, output: Path) -> None:
     study, data = _read(tables_folder)
     page = environment().get_template("page.html").render(_sections(study), downloads=data)
@@ -65,7 +81,8 @@ def _sections(study: Study) -> dict[str, Any]:
             simulated.figures,
             compared.figures,
             *(panel.figures for panel in every_panel),
-        )
+        ),
+        devices=len(results.sites),
     )
     return {
         "sites": list(results.sites.values()),

@@ -10,12 +10,14 @@ _SVG, _XLINK = "{http://www.w3.org/2000/svg}", "{http://www.w3.org/1999/xlink}"
 _GEOMETRY = ("d", "x", "y", "transform")
 
 
-def compact_uri(svg: str) -> str:
-    source = ElementTree.fromstring(svg)
+def compact_uri(*layers: str) -> str:
+    """One image from layers of the same size, the lowest first."""
+    sources = [ElementTree.fromstring(layer) for layer in layers]
+    source = sources[0]
     root = Element("svg", {"xmlns": _SVG.strip("{}"), "viewBox": source.attrib["viewBox"]})
     root.attrib |= {side: source.attrib[side] for side in ("width", "height")}
     classes: dict[str, str] = {}
-    root.extend(_children(source, classes))
+    root.extend([child for layer in sources for child in _children(layer, classes)])
     sheet = "".join(f".{name}{{{style}}}" for style, name in classes.items())
     ElementTree.SubElement(root, "style").text = sheet
     text = ElementTree.tostring(root, encoding="unicode").replace("'", "&apos;").replace('"', "'")

@@ -36,8 +36,8 @@ def panel_figures(
     for kind in kinds:
         for k, figure in enumerate(kind):
             # The first of each kind comes before any second, and float32 before other dtypes.
-            rarity = min(place(dtype, DTYPES), 2) + 2 * min(k, 2) + (site is not study.lead)
-            figure.priority = (rarity, site.rank, k)
+            rarity = min(place(dtype, DTYPES), 2) + (site is not study.lead)
+            figure.priority = (rarity + 2 * min(k, 2) if rarity else min(k, 2), site.rank, k)
             figures.append(figure)
     return figures
 
