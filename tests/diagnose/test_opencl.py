@@ -39,6 +39,8 @@ FAULTY = [
         "dropped",
         "0 to 31 (32 of 64) are added twice",
     ),
+    Case("faults.cl", "--kernel short_stride --n 512 --grid 2", "bug", "repeated", "256 to 511"),
+    Case("faults.cl", f"--kernel shared_cells {SMALL}", "bug", "race"),
     Case("faults.cl", f"--kernel truncates {SMALL}", "bug", "unknown", "not fractions"),
     Case("faults.cl", f"--kernel never_set {SMALL}", "bug", "uninitialised"),
     Case("faults.cl", f"--kernel no_retry {SMALL}", "bug", "race"),

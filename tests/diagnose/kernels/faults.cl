@@ -41,3 +41,16 @@ __kernel void wild(__global const int *x, __global int *total, int n)
 {
     atomic_add(total, x[get_global_id(0) << 32]);
 }
+
+__kernel void short_stride(__global const int *x, __global int *total, int n)
+{
+    int mine = 0;
+    for (int i = get_global_id(0); i < n; i += get_local_size(0)) mine += x[i];
+    atomic_add(total, mine);
+}
+
+// Every work-group adds into the same small array.
+__kernel void shared_cells(__global const int *x, __global int *cells, int n)
+{
+    if (get_global_id(0) < n) cells[get_local_id(0)] += x[get_global_id(0)];
+}

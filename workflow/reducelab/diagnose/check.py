@@ -12,9 +12,10 @@ from reducelab.catalogue.expressions import evaluate
 from reducelab.catalogue.launch import Build, Limits, Shape, plan_launch
 from reducelab.catalogue.sources import Source
 from reducelab.diagnose import compilation, saving
+from reducelab.diagnose.choice import choose_kernels
 from reducelab.diagnose.diagnosis import Diagnosis
 from reducelab.diagnose.findings import Check, NotRun, Report
-from reducelab.diagnose.inference import Inference, choose_kernels, compiler_flags, infer
+from reducelab.diagnose.inference import Inference, compiler_flags, infer
 from reducelab.diagnose.lab import Lab, variant_of
 from reducelab.diagnose.options import LAYOUTS, Options
 from reducelab.diagnose.reading.device_code import device_code
@@ -22,6 +23,7 @@ from reducelab.diagnose.reading.program import read_program
 from reducelab.diagnose.reading.syntax import Unit
 from reducelab.diagnose.rig import compile_on
 from reducelab.diagnose.setup import Setup
+from reducelab.diagnose.suspects import never_set
 from reducelab.errors import CompileError, NotMeasured, Unavailable, UserError
 from reducelab.measure.supervisor import find_devices
 from reducelab.measure.worker import Worker, WorkerLost
@@ -70,20 +72,20 @@ class _Run:
             self.compile_anyway(unit)
             raise
         self.find_device(program.backend)
-        setup = inference.setup
-        warnings = self.compile_cuda(inference) if setup.backend == "cuda" else ""
+        if program.backend == "cuda":
+            self.compile_cuda(inference)
         if self.device is None:
             compiled = (
                 " It compiles, but nothing was run." if report.checks[:1] == [COMPILES] else ""
             )
             report.checks.append(Check("all experiments", "not-run", "there is no device"))
-            report.limits += compilation.unset_variables(warnings, report)
+            report.limits += never_set(inference.kernels)
             raise NotRun(
                 "no-device",
                 self.absence + compiled,
                 "Run the same command on a machine with such a device.",
             )
-        report.findings += compilation.unset_variables(warnings, report)
+        report.findings += never_set(inference.kernels)
         lab = Lab(self.worker, self.device, inference.data, self.folder, options.timeout)
         self.diagnosis = Diagnosis(lab, self.inference, options, report)
         self.diagnosis.run()
@@ -96,9 +98,10 @@ class _Run:
         check_named(devices, [word])
         self.device = select(devices, [word])[0]
 
-    def compile_cuda(self, inference: Inference) -> str:
+    def compile_cuda(self, inference: Inference) -> None:
         try:
-            return self.compile(inference.setup)
+            self.compile(inference.setup)
+            return
         except NotRun as refusal:
             if "which instance of overloaded function" not in str(refusal):
                 raise
@@ -108,25 +111,22 @@ class _Run:
         pairs = zip(inference.setup.stages, casts, strict=True)
         setup = replace(inference.setup, stages=tuple(replace(s, cast=cast) for s, cast in pairs))
         self.inference = replace(inference, setup=setup)
-        return self.compile(setup)
+        self.compile(setup)
 
-    def compile(self, setup: Setup) -> str:
+    def compile(self, setup: Setup) -> None:
         limits = self.device.limits if self.device else ANY_GPU
         plan = plan_launch(variant_of(setup, self.folder), setup.problem, limits, Shape())
         target = self.options.arch or (self.device.arch if self.device else None)
         if self.options.quick:  # no survey of architectures
             target = target or "sm_80"
         if not plan.launches:
-            return ""
+            return
         try:
-            warnings = compilation.build_for_target(
-                self.worker, plan.launches[0].build, target, self.report
-            )
+            compilation.build_for_target(self.worker, plan.launches[0].build, target, self.report)
         except Unavailable as error:
             self.report.checks.append(Check("compilation", "not-run", str(error)))
-            return ""
+            return
         self.report.checks.append(COMPILES)
-        return warnings
 
     def compile_anyway(self, unit: Unit) -> None:
         """A kernel that could not be understood may simply have a mistake that a compiler names."""

@@ -5,7 +5,6 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from reducelab.catalogue.launch import Build
-from reducelab.diagnose import cures
 from reducelab.diagnose.findings import Finding, NotRun, Place, Report
 from reducelab.diagnose.lab import Allowance
 from reducelab.errors import CompileError, Unavailable
@@ -32,22 +31,6 @@ def _place(log: str, report: Report) -> Place | None:
     return None
 
 
-def unset_variables(log: str, report: Report) -> list[Finding]:
-    """NVRTC says this only of a variable that no path has set."""
-    pattern = r'.*variable "(\w+)" is used before its value is set'
-    return [
-        Finding(
-            "uninitialised",
-            f"{match[1]} is used before it is set.",
-            cures.UNSET,
-            place,
-            "suspected",
-        )
-        for match in re.finditer(pattern, log)
-        if (place := _place(match[0], report))
-    ][:1]
-
-
 def known_architectures() -> list[str]:
     """In the child. Raises Unavailable without NVRTC."""
     try:
@@ -60,15 +43,15 @@ def known_architectures() -> list[str]:
     raise Unavailable("NVRTC is not installed: add the `cuda12` or `cuda13` extra of reducelab")
 
 
-def compile_for(build: Build, arch: str) -> str:
-    """In the child: the compiler's warnings. Raises CompileError."""
+def compile_for(build: Build, arch: str) -> None:
+    """In the child. Raises CompileError."""
     from reducelab.backends.cuda import nvrtc
 
-    return nvrtc.compile_cuda(replace(build, arch=None), arch).log
+    nvrtc.compile_cuda(replace(build, arch=None), arch)
 
 
-def build_for_target(worker: Worker, build: Build, target: str | None, report: Report) -> str:
-    """Compile for `target`, or with none for every architecture. Returns the warnings."""
+def build_for_target(worker: Worker, build: Build, target: str | None, report: Report) -> None:
+    """Compile for `target`, or with none for every architecture."""
     archs = worker.call(known_architectures)
     if target and target not in archs:
         message = f"This NVRTC cannot compile for {target}. It knows {', '.join(archs)}."
@@ -77,21 +60,22 @@ def build_for_target(worker: Worker, build: Build, target: str | None, report: R
     outcomes = dict.fromkeys(archs, NOT_TRIED)
 
     def builds(arch: str) -> bool:
-        if arch not in logs:
+        if outcomes[arch] == NOT_TRIED:
             try:
-                logs[arch], outcomes[arch] = worker.call(compile_for, build, arch), BUILDS
+                worker.call(compile_for, build, arch)
+                outcomes[arch] = BUILDS
             except CompileError as error:
                 logs[arch], outcomes[arch] = str(error), FAILS
         return outcomes[arch] == BUILDS
 
     if target and builds(target):
-        return logs[target]
+        return
     # Features come with newer architectures, and a few old ones go: try both ends, then between.
     allowance = Allowance(SURVEY_SECONDS)
     good = next(
         (arch for arch in (archs[0], archs[-1], archs[len(archs) // 2]) if builds(arch)), None
     )
-    if good is None:
+    if good is None or (target and archs.index(good) < archs.index(target)):
         raise compile_error(logs[target or archs[-1]], report)
     low, high = 0, archs.index(good)
     while high - low > 1:
@@ -118,4 +102,3 @@ def build_for_target(worker: Worker, build: Build, target: str | None, report: R
         first = error.message.split("\n")[1].strip()
         message = f"It needs -arch={oldest} or newer. For {archs[low]}: {first}"
         report.limits.append(Finding("unsupported", message, place=error.place))
-    return logs[good]

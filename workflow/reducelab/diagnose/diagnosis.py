@@ -9,15 +9,16 @@ from reducelab.diagnose import boundaries, cures, expectation, guesses, nature, 
 from reducelab.diagnose.comparison import compare
 from reducelab.diagnose.examination import examine
 from reducelab.diagnose.findings import Check, Finding, NotRun, Report, figure
-from reducelab.diagnose.inference import GIVEN, Inference
+from reducelab.diagnose.inference import Inference
 from reducelab.diagnose.lab import Lab
 from reducelab.diagnose.options import Options
 from reducelab.diagnose.rig import Outcome
 from reducelab.diagnose.roles import alterations
 from reducelab.diagnose.samples import OWN, PROBE
+from reducelab.diagnose.stages import GIVEN
 from reducelab.diagnose.stalls import explain_loss
 from reducelab.diagnose.suspects import ATOMIC
-from reducelab.errors import NotMeasured, UserError
+from reducelab.errors import UserError
 from reducelab.measure.worker import WorkerLost
 from reducelab.numerics.answer import Answer
 from reducelab.numerics.dtypes import DTYPES, INTEGERS
@@ -206,10 +207,11 @@ class Diagnosis:
             message = f"The true total, {figure(expected)}, does not fit {setup.result} and wraps."
             report.findings.append(Finding("overflow", message, cures.WIDEN_INTEGER))
         if not same and not report.faults:
-            if self.inference.guessed("grid") or self.inference.guessed("block"):
-                message = (
-                    f"The total depends on the launch, which was guessed: it gave {figure(got)}."
-                )
+            expectation.judge(self.lab, setup, got, expected, report)
+            if report.faults and (
+                self.inference.guessed("grid") or self.inference.guessed("block")
+            ):
+                message = "The total depends on the launch, which had to be guessed."
                 raise NotRun("ambiguous", message, "Give the launch with --grid and --block.")
-            with contextlib.suppress(NotMeasured):
-                expectation.judge(self.lab, setup, got, expected, report)
+        elif not same and not setup.result.is_float:
+            report.findings = [replace(each, basis="observed") for each in report.findings]

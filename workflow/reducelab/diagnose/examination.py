@@ -36,9 +36,13 @@ class Examination:
     needs_clearing: bool = True
 
     def add(self, finding: Finding) -> None:
-        """The first finding of each kind is the best supported, and the only one kept."""
-        if all(finding.kind != other.kind for other in self.findings):
-            self.findings.append(finding)
+        """The first finding of each kind is the one kept. A later one may confirm it."""
+        for position, other in enumerate(self.findings):
+            if other.kind == finding.kind:
+                if finding.basis == "observed":
+                    self.findings[position] = replace(other, basis="observed")
+                return
+        self.findings.append(finding)
 
 
 def examine(
@@ -48,7 +52,7 @@ def examine(
     crash: Finding | None = None,
     known: Sequence[Finding] = (),
 ) -> Examination:
-    """`crash` is what became of the user's own launch, and `known` what the compiler found."""
+    """`crash` is what became of the user's own launch, and `known` what the source shows."""
     examiner = _Examiner(lab, inference, setup, crash)
     examiner.found.findings += known
     return examiner.run()

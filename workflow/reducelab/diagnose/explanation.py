@@ -136,7 +136,7 @@ class _Floats:
         self.error = abs(found.error)
         with np.errstate(all="ignore"):
             self.magnitude = float(np.abs(self.terms).sum())
-            self.typical = self.magnitude / max(np.count_nonzero(self.terms), 1)
+            self.typical = self.magnitude / max(int(np.count_nonzero(self.terms)), 1)
             warps = self.stretches(WARP)
             self.warp = max(float(np.abs(warps).mean()) if warps.size else 0, self.typical)
 
@@ -157,6 +157,7 @@ class _Floats:
                 if (total := orders.total(order, terms)) is not None:
                     stored = _rounded(total, dtype)  # as a library returns it
                     matches = got.is_exactly(total, name) or got.is_exactly(stored, dtype)
+                    matches &= not order.random
                     error = 0.0 if total == found.exact else total - found.exact
                     found.attempts.append(
                         Attempt(order.name, order.tree, name, total, error, matches)
@@ -222,12 +223,12 @@ class _Floats:
         elif least <= tree:
             found.decide(
                 "cannot-tell",
-                f"Rounding in {narrowest} explains it, but so would a lost or repeated block.",
+                f"Rounding in {narrowest} explains it, but so would a dropped block.",
             )
         elif least <= serial:
             found.decide(
                 "cannot-tell",
-                f"A running total or atomics in {narrowest} can be this far off, but a tree is not. "
+                f"A running total or atomics in {narrowest} can be this far off, but not a tree. "
                 "If it came from a library's sum, which is a tree, suspect a bug.",
             )
         else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from reducelab.diagnose.examination import Examination, examine
 from reducelab.diagnose.findings import Finding, NotRun
-from reducelab.diagnose.inference import GIVEN, Inference
+from reducelab.diagnose.inference import Inference
 from reducelab.diagnose.lab import Lab
 from reducelab.diagnose.options import DEFAULT_GRID, LAYOUTS
 from reducelab.diagnose.reading.builtins import BLOCK
@@ -13,12 +13,14 @@ from reducelab.diagnose.reading.constants import mentions
 from reducelab.diagnose.reading.syntax import text
 from reducelab.diagnose.samples import OWN, PROBE
 from reducelab.diagnose.setup import Setup
+from reducelab.diagnose.stages import GIVEN
 from reducelab.diagnose.stalls import TINY_SECONDS
 from reducelab.diagnose.suspects import suspects
 from reducelab.errors import NotMeasured, UserError
 from reducelab.measure.worker import WorkerLost
 
 MOST_EXAMINATIONS, MOST_LOSSES = 2, 4
+BETWEEN_BLOCKS = {"race", "repeated"}
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def _alternatives(
     if inference.guessed("shared") and kinds != {"race"}:
         yield from (Alternative(setup.with_local(factor), None) for factor in (2, 8))
     if inference.guessed("grid") and setup.inputs:
-        for grid in _grids(inference, setup):
+        for grid in _grids(inference, setup, kinds):
             yield Alternative(setup.launched(grid=(grid,)), f"--grid {_quoted(grid)}")
     if kinds == {"race"}:  # with fewer threads or elements a race hides; it does not go away
         return
@@ -145,26 +147,28 @@ def _alternatives(
             yield Alternative(other, f"--then-block {size}")
     if inference.guessed("block"):
         for block in _blocks(inference, setup):
+            if kinds & BETWEEN_BLOCKS and BLOCK in kernel.flow.tags and block[0] >= setup.n:
+                continue
             other, flags = setup.launched(block=block), f"--block {','.join(map(str, block))}"
             yield Alternative(other, flags)
             if inference.guessed("grid") and setup.inputs:
-                for grid in _grids(inference, other)[:2]:
+                for grid in _grids(inference, other, kinds)[:2]:
                     yield Alternative(
                         other.launched(grid=(grid,)), f"{flags} --grid {_quoted(grid)}"
                     )
 
 
-def _grids(inference: Inference, setup: Setup) -> list[str]:
+def _grids(inference: Inference, setup: Setup, kinds: set[str]) -> list[str]:
     kernel, roles = inference.kernels[0], inference.roles[0]
     grids = [f"ceil(n / ({k} * block))" for k in (2, 4, 8, 16)]
-    # One block hides a race between blocks. It is ordinary only for a kernel that is written for
+    # One block hides a fault between blocks. It is ordinary only for a kernel that is written for
     # one: it never asks which block it is, or it simply stores its total.
     writes = kernel.flow.writes(roles.holder)
     stores = all(write.mode == "store" and BLOCK not in write.index for write in writes)
     if BLOCK not in kernel.flow.tags or stores:
         grids.insert(0, "1")
-    else:
-        grids = [g for g in grids if setup.launched(grid=(g,)).grid > 1 or setup.layout != "one"]
+    elif kinds & BETWEEN_BLOCKS:
+        grids = [grid for grid in grids if setup.launched(grid=(grid,)).grid > 1]
     if len(setup.stages) > 1:
         grids.append(str(min(setup.grid, setup.stages[1].block[0])))
     return [*grids, DEFAULT_GRID]

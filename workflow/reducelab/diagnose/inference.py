@@ -1,34 +1,22 @@
 """From a file and the user's flags to a launch. A flag beats the file, which beats a default."""
 
-import math
 import re
 from dataclasses import dataclass, replace
 
-from tree_sitter import Node
-
 from reducelab.catalogue.validation import unknown
-from reducelab.data.datasets import own_length
-from reducelab.data.files import DataFile, file_input
+from reducelab.data.files import file_input
 from reducelab.data.inputs import Input
-from reducelab.data.readers import describe
 from reducelab.diagnose import options as defaults
 from reducelab.diagnose.findings import NotRun
-from reducelab.diagnose.kernel import NAME_IT, Kernel, find_kernel, instantiate
+from reducelab.diagnose.kernel import Kernel
 from reducelab.diagnose.options import Options
-from reducelab.diagnose.reading.builtins import BLOCK, THREAD
-from reducelab.diagnose.reading.constants import Constants, mentions
+from reducelab.diagnose.reading.constants import mentions
 from reducelab.diagnose.reading.device_code import device_code
-from reducelab.diagnose.reading.flow import sources
-from reducelab.diagnose.reading.launches import allocated_bytes
-from reducelab.diagnose.reading.syntax import Unit, text
-from reducelab.diagnose.reading.types import Type
-from reducelab.diagnose.roles import INPUTS, Roles, assign_roles, scalar_roles
-from reducelab.diagnose.setup import Argument, Setup, Stage
+from reducelab.diagnose.roles import INPUTS, Roles
+from reducelab.diagnose.setup import Setup
+from reducelab.diagnose.stages import FILE, GIVEN, GUESSED, KERNEL, StageReader
 from reducelab.errors import UserError
 from reducelab.numerics.floats import FLOAT_FORMATS
-
-GIVEN, FILE, KERNEL, GUESSED = "given", "the file's launch", "the kernel", "guessed"
-COOPERATION = re.compile(r"shfl|__shared__|get_local_|_group_|[Rr]educe|tiled_")
 
 
 @dataclass(frozen=True)
@@ -41,58 +29,6 @@ class Inference:
 
     def guessed(self, what: str) -> bool:
         return self.origins.get(what) == GUESSED
-
-
-def choose_kernels(unit: Unit, options: Options) -> list[Kernel]:
-    """The kernel to check, and its second stage if it has one."""
-    dtype = options.dtype or (
-        describe(options.data)[0] if isinstance(options.data, DataFile) else None
-    )
-    block = math.prod(options.block) if options.block else None
-    if options.kernel:
-        kernels = [find_kernel(unit, options.kernel, dtype, block)]
-    else:
-        kernels = _only_reduction(unit, options, dtype, block)
-    if options.then:
-        kernels[1:] = [find_kernel(unit, options.then, dtype, options.then_block or block)]
-    return kernels
-
-
-def _only_reduction(
-    unit: Unit, options: Options, dtype: str | None, block: int | None
-) -> list[Kernel]:
-    second = (options.then or "").partition("<")[0]
-    items = list({item.qualified: item for item in unit.kernels}.values())
-    items = [item for item in items if second not in (item.qualified, item.names[0])] or items
-    if len(items) == 1:
-        return [instantiate(unit, items[0], [], dtype, block)]
-    if not items:
-        word = "__global__ function" if unit.program.backend == "cuda" else "__kernel"
-        raise NotRun("unsupported", f"The file has no {word}.", "If a macro hides it, give -D.")
-    names, known = [], []
-    for item in items:
-        try:
-            kernel = instantiate(unit, item, [], dtype, block)
-            known.append((kernel, assign_roles(kernel, {}, None)))
-        except NotRun as refusal:
-            if refusal.finding.kind == "unsupported":
-                continue
-        names.append(item.qualified)
-    if len(names) == len(known) == 1:
-        return [known[0][0]]
-    if len(names) == len(known) == 2:
-        for (first, its), (then, others) in (known, known[::-1]):
-            passed = _passed(first, its.holder)
-            if passed and text(passed) == text(_passed(then, others.named("x"))):
-                return [first, then]
-    listed = ", ".join(names or [item.qualified for item in items])
-    raise NotRun("ambiguous", f"The file has several kernels: {listed}.", NAME_IT)
-
-
-def _passed(kernel: Kernel, name: str | None) -> Node | None:
-    """What the file's launch passes for a parameter."""
-    pairs = zip(kernel.parameters, kernel.launch.arguments if kernel.launch else [], strict=False)
-    return next((node for parameter, node in pairs if parameter.name == name), None)
 
 
 def code_of(kernels: list[Kernel]) -> str:
@@ -110,12 +46,12 @@ def infer(kernels: list[Kernel], options: Options) -> Inference:
     known = {name for k in kernels for name in (*(p.name for p in k.parameters), *k.variables)}
     for name in options.arguments.keys() - known:
         raise UserError(f"--arg: {unknown('argument', name, known)}")
-    first = _StageReader(kernels[0], options, dict(options.arguments), options.op)
+    first = StageReader(kernels[0], options, dict(options.arguments), options.op)
     readers, stages = [first], [first.first_stage()]
     if len(kernels) > 1:
         own = {p.name for p in kernels[0].parameters}
         given = {name: value for name, value in options.arguments.items() if name not in own}
-        readers.append(_StageReader(kernels[1], options, given, "sum"))
+        readers.append(StageReader(kernels[1], options, given, "sum"))
         stages.append(readers[1].second_stage(first, stages[0]))
     last = readers[-1]
     floats = {dtype for kernel in kernels for dtype in kernel.float_dtypes}
@@ -135,7 +71,11 @@ def infer(kernels: list[Kernel], options: Options) -> Inference:
         compiler_flags(backend, options),
         options.arch and options.arch.replace("sm_", "compute_"),
         fixed_n=first.fixed_n or not (len(stages) == 1 or stages[1].takes_length),
-        fixed_block=first.pinned_block is not None or first.origins["block"] == FILE,
+        fixed_block=bool(first.pinned_block)
+        or first.origins["block"] == FILE
+        or any(
+            a.role == "local" and not mentions(str(a.value), "block") for a in stages[0].arguments
+        ),
         uses_local=any("__shared__" in kernel.words for kernel in kernels),
         overwrites_input=any(
             kernels[0].flow.writes(name)
@@ -148,260 +88,6 @@ def infer(kernels: list[Kernel], options: Options) -> Inference:
     origins = first.origins | {"answer": GIVEN if options.answer else KERNEL}
     setup = replace(setup, bins=data.bins if data else None)
     return Inference(tuple(kernels), tuple(r.roles for r in readers), setup, data, origins)
-
-
-class _StageReader:
-    def __init__(
-        self, kernel: Kernel, options: Options, given: dict[str, str], op: str | None
-    ) -> None:
-        self.kernel, self.options, self.launch = kernel, options, kernel.launch
-        self.roles = assign_roles(kernel, given, op)
-        self.given = {
-            name: value for name, value in given.items() if name not in self.roles.buffers
-        }
-        self.scalars = scalar_roles(kernel, self.roles, self.given)
-        self.types = {p.name: p.type or Type("uint64") for p in kernel.parameters}
-        self.inputs = [name for name, role in self.roles.buffers.items() if role in INPUTS]
-        self.constants = Constants(kernel.unit)
-        self.origins: dict[str, str] = {}
-        values = self.scalars | self.given
-        self.length = next((name for name, value in values.items() if value == "n"), None)
-        self.bins = self._bins()
-
-    def pick(self, what: str, *choices: tuple[str, int | None]) -> int:
-        self.origins[what], value = next((o, v) for o, v in choices if v is not None)
-        return value
-
-    @property
-    def lanes(self) -> int:
-        """How many elements one unit of the length argument stands for."""
-        if not self.inputs or self.length in self.given or self.length in self.kernel.flow.divided:
-            return 1
-        return self.types[self.inputs[0]].lanes
-
-    @property
-    def built_in_n(self) -> int | None:
-        bounds = [self.kernel.flow.bounds.get(name, 0) for name in self.inputs]
-        if self.length or not any(bounds):
-            return None
-        return max(bounds) * self.types[self.inputs[0]].lanes
-
-    @property
-    def file_n(self) -> int | None:
-        if self.length:
-            value = self.constants.whole(_passed(self.kernel, self.length))
-            return value and value * self.lanes
-        passed = _passed(self.kernel, self.inputs[0]) if self.inputs else None
-        nbytes = passed and allocated_bytes(self.kernel.unit, passed)
-        return nbytes // self.types[self.inputs[0]].itemsize if nbytes else None
-
-    @property
-    def file_block(self) -> tuple[int, ...] | None:
-        sizes = self.launch and self.constants.dimensions(self.launch.block)
-        return tuple(map(int, sizes)) if sizes else None
-
-    @property
-    def pinned_block(self) -> tuple[int, ...] | None:
-        slots = min(self.kernel.flow.lane_arrays.values(), default=0)
-        return self.kernel.required_block or ((slots,) if 1 < slots <= 1024 else None)
-
-    @property
-    def fixed_n(self) -> bool:
-        constant = any(
-            v not in ("n", "bins") and not mentions(v, "n") for v in self.values.values()
-        )
-        return not self.length and (self.built_in_n is not None or constant or not self.inputs)
-
-    def _bins(self) -> int:
-        flow, name = (
-            self.kernel.flow,
-            next((k for k, v in self.scalars.items() if v == "bins"), None),
-        )
-        steered = {a.memory for a in flow.accesses if a.mode != "read" and sources(a.index)}
-        size = min(
-            (flow.array_sizes[key] for key in steered & flow.array_sizes.keys()), default=None
-        )
-        return self.pick(
-            "bins",
-            (GIVEN, self.options.bins),
-            (FILE, self.constants.whole(_passed(self.kernel, name))),
-            (KERNEL, None if name else size),
-            (GUESSED, min(size or defaults.DEFAULT_BINS, defaults.DEFAULT_BINS)),
-        )
-
-    def first_stage(self) -> Stage:
-        options = self.options
-        stated = _data_length(options) if options.n is None else options.n
-        block = self._block(stated or self.built_in_n)
-        size, grid = math.prod(block), _as_in_c(options.grid) or self._file_grid(block)
-        constant = grid and all(each.isdigit() for each in grid)
-        threads = size * math.prod(map(int, grid)) if grid and constant else None
-        alone = size if BLOCK not in self.kernel.flow.tags else None
-        loops = any(a.looped for name in self.inputs for a in self.kernel.flow.reads(name))
-        self.n = self.pick(
-            "n",
-            (GIVEN, stated),
-            (KERNEL, self.built_in_n),
-            (FILE, self.file_n),
-            (GUESSED, None if self.length and loops else threads or alone),
-            (GUESSED, defaults.DEFAULT_N // size * size or size),
-        )
-        stale = constant and self.origins["n"] == GIVEN and self.n != (self.file_n or threads)
-        own = FILE if grid and not stale else GUESSED
-        self.origins["grid"] = GIVEN if options.grid else own
-        lanes = self.types[self.inputs[0]].lanes if self.inputs else 1
-        default = defaults.DEFAULT_GRID if lanes == 1 else f"ceil(n / {lanes} / block)"
-        if size == 1 and alone:
-            default = "1"  # a serial loop
-        arguments = self._arguments(block, "block", options.shared)
-        return Stage(self.kernel.name, arguments, block, grid or (default,))
-
-    def second_stage(self, first: "_StageReader", stage: Stage) -> Stage:
-        given = (self.options.then_block,) if self.options.then_block else None
-        choices = ((GIVEN, given), (FILE, self.file_block), (KERNEL, self.pinned_block))
-        origin, block = next(
-            ((o, b) for o, b in choices if b), (GUESSED, (math.prod(stage.block),))
-        )
-        first.origins["then-block"] = origin
-        reads, holder = self.roles.named("x"), first.roles.holder
-        if first.roles.buffers.get(holder) != "out" or first.roles.op == "scatter" or not reads:
-            raise NotRun(
-                "unsupported",
-                "A second stage must add up partials that a sum or a dot product has left in a "
-                "buffer of their own.",
-                "Check the first kernel alone, with --kernel and without --then.",
-            )
-        grid = self.launch and self.constants.dimensions(self.launch.grid)
-        arguments = self._arguments(block, str(math.prod(block)), None)
-        if self.origins.get("shared") == GUESSED:
-            first.origins.setdefault("shared", GUESSED)
-        return Stage(self.kernel.name, arguments, block, grid or ("1",))
-
-    @property
-    def cooperates(self) -> bool:
-        return any(COOPERATION.search(word) for word in self.kernel.words)
-
-    def _block(self, n: int | None) -> tuple[int, ...]:
-        choices = (
-            (GIVEN, self.options.block),
-            (KERNEL, self.kernel.required_block),
-            (FILE, self.file_block),
-        )
-        size = min(defaults.DEFAULT_BLOCK, self.kernel.most_threads or defaults.DEFAULT_BLOCK)
-        if not {THREAD, BLOCK} & self.kernel.flow.tags and self.inputs and not self.cooperates:
-            size = 1
-        elif n and not self.length and not self.built_in_n:
-            if not self.cooperates:
-                size = max(each for each in range(1, size + 1) if n % each == 0)
-            elif BLOCK not in self.kernel.flow.tags and n <= 1024:
-                size = n
-            elif n % 32 == 0:
-                size = math.gcd(n, size)
-        guess = (GUESSED, self.pinned_block or (size,))
-        self.origins["block"], block = next(((o, b) for o, b in choices if b), guess)
-        return block
-
-    def _file_grid(self, block: tuple[int, ...]) -> tuple[str, ...] | None:
-        """The file's grid as a formula in n, unless it was worked out for another block."""
-        if self.launch is None:
-            return None
-        passed = _passed(self.kernel, self.length)
-        length = self.file_n or self.built_in_n or (text(passed) if self.lanes == 1 else None)
-        grid = replace(self.constants, length=length).dimensions(self.launch.grid)
-        if grid is None or (block != self.file_block and mentions(" ".join(grid), "n")):
-            return None
-        if block != self.file_block:
-            return grid if self.length and self.options.n is None and self.file_n is None else None
-        return tuple(re.sub(r"^\((.*)\)$", r"\1", size) for size in grid)
-
-    @property
-    def values(self) -> dict[str, str]:
-        """Each scalar argument, as an expression."""
-        found = {}
-        for name in (p.name for p in self.kernel.parameters if p.space == "scalar"):
-            own = self.constants.number(_passed(self.kernel, name))
-            unused = "0" if f"scalar:{name}" not in self.kernel.flow.tags else None
-            role = self.scalars.get(name)
-            if role == "n" and self.lanes > 1:
-                role = f"n // {self.lanes}"
-            if role == "bins" and self.roles.op != "scatter":
-                role = str(self.bins)
-            value = self.given.get(name) or role or (None if own is None else str(own)) or unused
-            if value is None:
-                raise NotRun(
-                    "ambiguous",
-                    f"The value of the argument {name} is not known.",
-                    f"Give it with --arg {name}=VALUE: a number, or an expression such as n.",
-                    self.kernel.place,
-                )
-            found[name] = value
-        return found
-
-    def _arguments(
-        self, block: tuple[int, ...], threads: str, shared: str | None
-    ) -> tuple[Argument, ...]:
-        values, arguments = self.values, []
-        slots = f"max({threads}, bins)" if self.roles.op == "scatter" else threads
-        for name, type_ in self.types.items():
-            type_ = replace(type_, pointers=0)
-            if name in self.roles.buffers:
-                arguments.append(Argument(name, self.roles.buffers[name], type_))
-            elif name in values:
-                arguments.append(Argument(name, "scalar", type_, values[name]))
-            else:
-                own = self.given.get(name) or shared
-                self.origins["shared"] = GIVEN if own else GUESSED
-                arguments.append(Argument(name, "local", type_, own or f"{slots} * {type_.nbytes}"))
-        if dynamic := self.kernel.dynamic_shared:
-            # An array of some other type is raw memory, which the kernel casts.
-            plain = [
-                Type(t.dtype)
-                for t in (self.roles.result, *(self.types[name] for name in self.inputs))
-            ]
-            known = [each for each in dynamic if each]
-            type_ = max(
-                known if known and set(known) <= set(plain) else known + plain,
-                key=lambda each: each.nbytes,
-            )
-            own = None
-            if self.launch and block == self.file_block and self.origins["bins"] != GIVEN:
-                constants = replace(self.constants, bindings=self.kernel.bindings)
-                own = constants.expression(self.launch.shared) if self.launch.shared else "0"
-            self.origins["shared"] = GIVEN if shared else FILE if own else GUESSED
-            nbytes = shared or own or f"{slots} * {type_.nbytes}"
-            arguments.append(Argument("dynamic shared memory", "local", type_, nbytes))
-        return tuple(arguments)
-
-    def qualified(self, variable: str) -> str:
-        return "::".join((*self.kernel.variables[variable][0].scope, variable))
-
-    def resets(self) -> list[str]:
-        statements = []
-        for name, (_, variable) in self.kernel.variables.items():
-            spelt = self.qualified(name)
-            if self.kernel.flow.writes(name) and (variable.sizes or not variable.value):
-                statements.append(f"memset((void *)&{spelt}, 0, sizeof {spelt});")
-            elif self.kernel.flow.writes(name):
-                statements.append(f"{spelt} = {' '.join(text(variable.value).split())};")
-        return statements
-
-
-def _as_in_c(grid: tuple[str, ...] | None) -> tuple[str, ...] | None:
-    """A grid rounds down, as `n / block` does in C, unless it says how to round."""
-    if grid is None:
-        return None
-    return tuple(
-        f"floor({size})"
-        if re.search(r"(?<!/)/(?!/)", size) and not size.startswith(("ceil", "floor"))
-        else size
-        for size in grid
-    )
-
-
-def _data_length(options: Options) -> int | None:
-    if isinstance(options.data, DataFile):
-        return describe(options.data)[1]
-    return own_length(options.data)
 
 
 def _check_supported(setup: Setup, kernels: list[Kernel], last: Roles) -> None:
@@ -426,7 +112,7 @@ def _check_supported(setup: Setup, kernels: list[Kernel], last: Roles) -> None:
         problem = f"it turns {x} values into an {setup.result} result"
     elif not setup.result.is_float and setup.result.itemsize < 4:
         problem = f"its result is {setup.result}"
-    elif last.result.lanes > 1:
+    elif last.result.lanes > 1 and (setup.collected or setup.bins or len(kernels) > 1):
         problem = f"its result is a vector, {last.result}"
     elif x and x.dtype == "bool":
         problem = "its input is bool"

@@ -10,7 +10,7 @@ from reducelab.catalogue.validation import unknown
 from reducelab.diagnose.findings import NotRun, Place
 from reducelab.diagnose.options import DEFAULT_BLOCK
 from reducelab.diagnose.reading.constants import Constants
-from reducelab.diagnose.reading.flow import Flow, trace
+from reducelab.diagnose.reading.flow import Flow
 from reducelab.diagnose.reading.launches import HostLaunch, launches_of, pointee
 from reducelab.diagnose.reading.syntax import (
     Declared,
@@ -25,6 +25,7 @@ from reducelab.diagnose.reading.syntax import (
     walk,
     words,
 )
+from reducelab.diagnose.reading.tracer import trace
 from reducelab.diagnose.reading.types import Type, resolve, spell
 
 BLOCK_NAME = re.compile(r"(?i)block_?(size|dim|threads)?(_?x)?$|threads$|^(bs|tpb|nt|wg\w*|b)$")
@@ -60,6 +61,11 @@ class Kernel:
     @property
     def constants(self) -> Constants:
         return Constants(self.unit, self.bindings)
+
+    def passed(self, name: str | None) -> Node | None:
+        """What the file's launch passes for a parameter."""
+        pairs = zip(self.parameters, self.launch.arguments if self.launch else [], strict=False)
+        return next((node for parameter, node in pairs if parameter.name == name), None)
 
     def type_of(self, variable: Declared) -> Type | None:
         return resolve(self.unit, text(variable.type), self.bindings)

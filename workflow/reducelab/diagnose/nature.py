@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from reducelab.diagnose.inference import Inference
 from reducelab.diagnose.lab import Lab
+from reducelab.diagnose.reading.builtins import BLOCK
 from reducelab.diagnose.roles import alterations, no_reduction
 from reducelab.diagnose.samples import Sample, impulse
 from reducelab.diagnose.setup import Setup
@@ -46,7 +47,13 @@ def require_a_reduction(lab: Lab, inference: Inference, setup: Setup) -> None:
     lone = [lab.run(alone, impulse(position, 1)) for position in (1, 2, 5) if position < size]
     if lone and all(outcome.filled > 1 for outcome in lone):
         raise no_reduction(inference.kernels[0], "each element reaches several cells of the output")
-    ones = lab.run(alone, Sample("ones"))
-    if lone and ones.filled >= min(setup.block, size) and ones.peak <= lone[0].peak < 2**24:
+    # A second block shows whether the cells are each thread's own, or shared between blocks.
+    blocks = 2 if BLOCK in inference.kernels[0].flow.tags else 1
+    ones = lab.run(alone.launched(grid=(str(blocks),)), Sample("ones"))
+    if (
+        lone
+        and ones.filled >= min(blocks * setup.block, size)
+        and ones.peak <= lone[0].peak < 2**24
+    ):
         why = "it works element by element. Each thread has cells of its own, which is no race"
         raise no_reduction(inference.kernels[0], why)

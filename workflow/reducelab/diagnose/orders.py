@@ -45,6 +45,7 @@ class Order:
     name: str
     tree: bool  # its error grows like log(n), and not like n
     add: Callable[[Array], Array]
+    random: bool = False  # one draw of many, so that to equal it is a coincidence
 
 
 ORDERS = (
@@ -55,10 +56,11 @@ ORDERS = (
         "a tree a block, then atomics",
         False,
         lambda t: _running(_shuffled(_halving(_rows(t, BLOCK)))),
+        random=True,
     ),
     Order("a total a vector lane", False, lambda terms: _halving(_running(_rows(terms, LANES)))),
     Order("one running total", False, _running),
-    Order("one atomic an element", False, lambda terms: _running(_shuffled(terms))),
+    Order("one atomic an element", False, lambda terms: _running(_shuffled(terms)), random=True),
 )
 
 

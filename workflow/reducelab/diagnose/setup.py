@@ -140,7 +140,9 @@ class Setup:
     @property
     def partials(self) -> str:
         """How many partials the first stage leaves, as an expression."""
-        return {"one": "1", "thread": "grid * block"}.get(self.layout, "grid")
+        count = {"one": "1", "thread": "grid * block"}.get(self.layout, "grid")
+        lanes = max((a.type.lanes for a in self.first.arguments if a.role == "out"), default=1)
+        return count if lanes == 1 else f"{count} * {lanes}"
 
     @property
     def collected(self) -> bool:

@@ -50,7 +50,7 @@ def _hang(lab: Lab, kernel: Kernel, setup: Setup, sample: Sample) -> Finding:
         except WorkerLost as lost:
             if lost.status != "hang" or lost.subject != RUNNING:
                 break
-            if finished is None and smaller.n > 1 << 16:
+            if finished is None and setup.inputs and smaller.n > 1 << 16:
                 break  # there is no tiny launch of this kernel
             message = f"The kernel does not finish, even at {smaller.describe()}."
             if finished is not None:

@@ -1,4 +1,4 @@
-"""Races in global memory that a kernel's accesses imply, where no checker can watch for them."""
+"""Faults that a kernel's accesses imply, where no checker can watch for them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -59,6 +59,22 @@ def synchronisation(kernels: Sequence[Kernel]) -> Synchronisation:
 class Suspect:
     finding: Finding
     certain: bool  # if not, it is believed only when a probe fails
+
+
+def never_set(kernels: Sequence[Kernel]) -> list[Finding]:
+    """A private total that is only ever added to. No poison reaches a register."""
+    return [
+        Finding(
+            "uninitialised",
+            f"{name} is added to, and never set.",
+            f"Start it at zero: {name} = 0.",
+            place,
+            "suspected",
+        )
+        for kernel in kernels
+        if not kernel.flow.opaque and not kernel.item.whole.has_error
+        for name, place in sorted(kernel.flow.unset.items())
+    ][:1]
 
 
 def suspects(kernel: Kernel, setup: Setup) -> list[Suspect]:

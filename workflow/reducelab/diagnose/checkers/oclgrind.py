@@ -17,11 +17,15 @@ _PLACE = re.compile(r"At line (\d+) \(column \d+\) of (.+):")
 _ENTITY = re.compile(r"entity: +Global\((.*?)\) Local\(.*?\) Group\((.*?)\)\s*(.*)")
 
 
+def find_program() -> str | None:
+    return shutil.which("oclgrind")
+
+
 class Oclgrind:
     names = (RACES, MEMORY)
 
     def __init__(self, lab: Lab, setup: Setup, sync: Synchronisation) -> None:
-        self.lab, self.sync, self.program = lab, sync, shutil.which("oclgrind")
+        self.lab, self.sync, self.program = lab, sync, find_program()
         self.sessions: list[Session] = []
         if self.program:
             small = shrunk(setup)

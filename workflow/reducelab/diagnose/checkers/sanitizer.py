@@ -41,7 +41,12 @@ class Sanitizer:
         for name, (tool, *options) in TOOLS.items() if self.program else ():
             if tool != "racecheck" or setup.uses_local:
                 command = [str(self.program), "--tool", tool, *options, "--log-file", "LOG"]
-                command += ["--print-limit", "1000", "--show-backtrace", "device"]
+                command += [
+                    "--print-limit",
+                    "1000" if tool == "racecheck" else "10",
+                    "--show-backtrace",
+                    "device",
+                ]
                 command += ["--target-processes", "all"]
                 watched = setup if cheap and tool != "racecheck" else shrunk(setup)
                 self.sessions[name] = Session(lab, watched, command, ["-lineinfo"])

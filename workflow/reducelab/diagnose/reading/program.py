@@ -18,7 +18,7 @@ from reducelab.errors import UserError
 
 BACKENDS = {".cu": "cuda", ".cuh": "cuda", ".cl": "opencl", ".ocl": "opencl"}
 MAX_EXPANDED_BYTES = 4 * MAX_SOURCE_BYTES
-EXPANSION_SECONDS = 10
+EXPANSION_SECONDS = 5
 
 INCLUDE = re.compile(r"\s*#\s*include\b\s*[<\"]?([^>\"]*)")
 _LINE = re.compile(r'\s*#\s*line\s+(\d+)(?:\s+"(.*)")?')

@@ -1,0 +1,185 @@
+"""What is inferred from a source file. Nothing here compiles or runs a kernel."""
+
+import pytest
+
+from diagnose.verdicts import options_for
+from reducelab.diagnose.choice import choose_kernels
+from reducelab.diagnose.findings import NotRun
+from reducelab.diagnose.inference import infer
+from reducelab.diagnose.reading.program import read_program
+from reducelab.diagnose.reading.syntax import Unit
+from reducelab.diagnose.suspects import never_set, suspects
+from reducelab.errors import UserError
+
+INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
+ADD = "if (i < n) atomicAdd(r, x[i]);"
+SUM = f"__global__ void k(const float *x, float *r, int n) {{ {INDEX} {ADD} }}"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(source, flags="", name="my.cu"):
+        (tmp_path / name).write_text(source)
+        options = options_for(tmp_path / name, flags)
+        unit = Unit(read_program(options.file, options.defines, options.includes))
+        return infer(choose_kernels(unit, options), options)
+
+    return read
+
+
+def roles(inference):
+    return [argument.value or argument.role for argument in inference.setup.first.arguments]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "body", "expected"),
+    [
+        ("float *a, int m, float *b", "if (i < m) atomicAdd(a, b[i]);", ["out", "n", "x"]),
+        ("int *a, int *b, int *c", "atomicAdd(b, c[i] * a[i]);", ["x", "out", "y"]),
+        ("float *a, float *b, long *c", "atomicAdd(&b[c[i]], a[i]);", ["x", "out", "index"]),
+        ("int *a, int *b", "atomicAdd(&a[b[i]], 1);", ["out", "index"]),
+        ("int *t, int *a, int *r", "t[i] = a[i]; atomicAdd(r, t[i]);", ["scratch", "x", "out"]),
+        (
+            "int *a, int *r, int unused, int n",
+            "if (i < n) atomicAdd(r, a[i]);",
+            ["x", "out", "0", "n"],
+        ),
+        ("int *a, int *r", "int &mine = a[i], *to = r; atomicAdd(to, mine);", ["x", "out"]),
+        ("int *a, int *r", "cuda::atomic_ref<int> to(*r); to.fetch_add(a[i]);", ["x", "out"]),
+    ],
+)
+def test_roles_follow_from_use_and_not_from_names_or_order(read, parameters, body, expected):
+    assert roles(read(f"__global__ void k({parameters}) {{ {INDEX} {body} }}")) == expected
+
+
+def test_the_defaults_are_the_documented_ones(read):
+    inference = read(SUM)
+    setup = inference.setup
+    assert (setup.n, setup.block, setup.grid, inference.data.label) == (65536, 256, 256, "uniform")
+    assert all(map(inference.guessed, ("n", "block", "grid")))
+
+
+@pytest.mark.parametrize(
+    ("host", "flags", "launch"),
+    [
+        ("k<<<N / 64, 64>>>(x, r, N);", "", (1000, 64, 15)),
+        ("k<<<N / 64, 64>>>(x, r, N);", "--n 6400", (6400, 64, 100)),
+        ("k<<<N / 64, 64>>>(x, r, N);", "--block 100", (1000, 100, 10)),
+        ("dim3 b(32), g((N + b.x - 1) / b.x); k<<<g, b>>>(x, r, N);", "", (1000, 32, 32)),
+        ("int g = ceil(N / 64); k<<<g, 64>>>(x, r, N);", "", (1000, 64, 15)),
+        ("int g = ceil(N / 64.0); k<<<g, 64>>>(x, r, N);", "", (1000, 64, 16)),
+        ("int m = atoi(v[1]); k<<<m / 64, 64>>>(x, r, m);", "--n 130", (130, 64, 2)),
+        ("int g = 1; g *= 2; k<<<g, 64>>>(x, r, N);", "", (1000, 64, 16)),
+        ("k<<<7, 64>>>(x, r, N);", "--grid 'min(3, n / block)'", (1000, 64, 3)),
+    ],
+)
+def test_the_files_own_launch_is_used_and_never_corrected(read, host, flags, launch):
+    setup = read(f"#define N 1000\n{SUM}\nint main(int c, char **v) {{ {host} }}", flags).setup
+    assert (setup.n, setup.block, setup.grid) == launch
+
+
+def test_defines_and_headers_decide_the_type(read, tmp_path):
+    (tmp_path / "include").mkdir()
+    (tmp_path / "include" / "real.h").write_text("namespace my { using real = WIDTH; }\n")
+    source = "#include <real.h>\n" + SUM.replace("float", "my::real")
+    assert read(source, f"-I {tmp_path / 'include'} -D WIDTH=double").setup.dtype == "float64"
+
+
+def test_a_template_takes_its_type_from_the_launch_or_from_the_flag(read):
+    host = "void f(double *x) { k<<<1, 1>>>(x, x, 1); }"
+    source = f"template <class T> {SUM.replace('float', 'T')}\n{host}"
+    assert read(source).setup.first.kernel == "k<double>"
+    assert read(source, "--dtype int32").setup.first.kernel == "k<int>"
+
+
+def test_host_code_goes_even_from_a_line_that_it_shares(read):
+    code = read(
+        f"#include <vector>\nstd::vector<int> all; {SUM} int main() {{ puts(0); }}"
+    ).setup.code
+    assert "atomicAdd" in code
+    assert not any(word in code for word in ("vector", "puts"))
+
+
+@pytest.mark.parametrize(
+    ("source", "flag"),
+    [
+        (SUM + SUM.replace("void k", "void other"), "--kernel"),
+        (SUM.replace("int n", "int n, int skip").replace("x[i]", "x[i + skip]"), "--arg skip="),
+        (SUM.replace("int n", "float *s, int n").replace("if", "atomicAdd(s, x[0]); if"), "=out"),
+        (SUM.replace("x[i]", "x[blockIdx.x * n + i]"), "--arg n="),
+        ("template <bool GUARD> " + SUM, "--kernel 'k<...>'"),
+        ("__global__ void k(float *r) { atomicAdd(r, 1.f); }", "--expect"),
+    ],
+)
+def test_what_is_truly_ambiguous_names_its_flag(read, source, flag):
+    with pytest.raises(NotRun) as refusal:
+        read(source)
+    assert refusal.value.finding.kind == "ambiguous"
+    assert flag in refusal.value.finding.cure
+
+
+@pytest.mark.parametrize(
+    ("statement", "racy"),
+    [
+        ("*r += x[i];", True),
+        ("if (i < n) r[0] = r[0] + x[i];", True),
+        ("if (threadIdx.x == 0) *r += x[i];", True),
+        ("r[threadIdx.x] += x[i];", True),
+        ("if (!i) *r = 0; atomicAdd(r, x[i]);", True),
+        ("r[i] += x[i];", False),
+        ("if (threadIdx.x == 0) r[blockIdx.x] += x[i];", False),
+        ("if (i > 0) return; for (int k = 0; k < n; k++) *r += x[k];", False),
+        ("bool first = i == 0; if (first) for (int k = 0; k < n; k++) *r += x[k];", False),
+        ("float t = 0; for (int k = 0; k < n; k++) t += x[k]; *r = t + 0 * i;", False),
+    ],
+)
+def test_a_race_is_certain_only_where_threads_must_collide(read, statement, racy):
+    inference = read(f"__global__ void k(float *x, float *r, int n) {{ {INDEX} {statement} }}")
+    assert any(each.certain for each in suspects(inference.kernels[0], inference.setup)) == racy
+
+
+BOMB = (
+    "#define A0 x x\n" + "".join(f"#define A{k + 1} A{k} A{k}\n" for k in range(12)) + "A12\n" * 500
+)
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "message"),
+    [
+        (SUM + " " * 2**20, "", "the limit is 1,048,576"),
+        (BOMB, "", "macros expand past"),
+        (SUM, "--n 2^29", "the limit of a check"),
+        (SUM, "--grid 2^40", "threads"),
+        (SUM, "--grid open(n)", "Cannot work out"),
+        (SUM, "--arg y=3", "unknown argument 'y'"),
+        (SUM, "--arg x=3", "its role is one of"),
+        (SUM, "--expect 3", "no input"),
+        (
+            SUM.replace("const float", "const float4").replace("x[i]", "x[i].x"),
+            "--n 5",
+            "multiple of 4",
+        ),
+    ],
+    ids=range(9),
+)
+def test_bad_input_is_refused_with_its_cause(read, source, flags, message):
+    with pytest.raises(UserError, match=message):
+        read(source, flags)
+
+
+@pytest.mark.parametrize(
+    ("start", "unset"),
+    [
+        ("float t;", True),
+        ("float t = 0;", False),
+        ("float t{};", False),
+        ("float t; t = 0;", False),
+        ("float t; zero(t);", False),
+        ("float t; memset(&t, 0, 4);", False),
+        ("__shared__ float t;", False),
+    ],
+)
+def test_a_total_that_is_only_added_to_is_noticed(read, start, unset):
+    kernel = SUM.replace(ADD, f"{start} t += x[i]; atomicAdd(r, t);")
+    inference = read("__device__ void zero(float &v) { v = 0; }\n" + kernel)
+    assert bool(never_set(inference.kernels)) == unset

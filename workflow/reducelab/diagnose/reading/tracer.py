@@ -1,0 +1,375 @@
+"""Following a kernel's values through its statements, and into the file's own functions.
+
+The order of statements is ignored: the body is read again until nothing new is learnt.
+"""
+
+import re
+from collections import ChainMap, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from tree_sitter import Node
+
+from reducelab.diagnose.findings import Place
+from reducelab.diagnose.reading import builtins
+from reducelab.diagnose.reading.builtins import BLOCK, GRID_GROUP, THREAD
+from reducelab.diagnose.reading.constants import Constants
+from reducelab.diagnose.reading.flow import (
+    COMPARISONS,
+    Access,
+    Arithmetic,
+    Flow,
+    Tags,
+    Value,
+    sources,
+)
+from reducelab.diagnose.reading.syntax import (
+    Declared,
+    Item,
+    bare_name,
+    declared,
+    parameters_of,
+    part,
+    parts,
+    text,
+)
+from reducelab.diagnose.reading.types import resolve
+
+LOOPS = ("for_statement", "while_statement", "do_statement", "for_range_loop")
+MAX_PASSES, MAX_CALL_DEPTH, MAX_CALLS = 6, 8, 2000
+
+
+def trace(constants: Constants, kernel: Item, buffers: set[str], variables: set[str]) -> Flow:
+    """`buffers` are the pointer arguments, and `variables` those in the device's global memory."""
+    tracer = _Tracer(constants, buffers | variables)
+    for _ in range(MAX_PASSES):
+        before = dict(tracer.cells)
+        tracer.run(kernel, buffers, variables)
+        if tracer.cells == before:
+            break
+    return tracer.flow
+
+
+class _Tracer:
+    """A name in `scope` stands for the address of its variable, and `cells` holds the contents."""
+
+    def __init__(self, constants: Constants, external: set[str]) -> None:
+        self.constants, self.unit, self.external = constants, constants.unit, external
+        self.cells: dict[str, Value] = {}
+        self.arrays: set[str] = set()
+        self.shared: set[str] = set()
+        self.below: dict[str, int] = defaultdict(int)
+
+    def run(self, kernel: Item, buffers: set[str], variables: set[str]) -> None:
+        self.flow, self.calls = Flow(), 0
+        self.stack: tuple[int, ...] = ()
+        self.guard: Tags = frozenset()
+        self.looped, self.returned = False, Value()
+        self.blank: dict[str, Place] = {}
+        self.updated: set[str] = set()
+        self.scope: ChainMap[str, Value] = ChainMap()
+        for item in self.unit.items:
+            for each in declared(item.node) if item.node.type == "declaration" else []:
+                if each.name in variables:
+                    self.scope[each.name] = Value(points=frozenset([each.name]))
+                    self.arrays |= {each.name} if each.sizes else set()
+                elif "__shared__" in each.qualifiers:
+                    self.declare(each, None)
+        self.scope = self.scope.new_child()
+        for parameter in parameters_of(kernel.node):
+            if parameter.name in buffers:
+                value = Value(points=frozenset([parameter.name]))
+            elif parameter.pointers or parameter.sizes:
+                value = Value(points=frozenset([f"{parameter.name}@local"]))
+            else:
+                value = Value(frozenset([f"scalar:{parameter.name}"]))
+            self.declare(replace(parameter, sizes=()), value)
+        self.visit(part(kernel.node, "body"))
+        for key in self.blank.keys() & self.updated:
+            self.flow.unset[key.partition("@")[0]] = self.blank[key]
+
+    def declare(self, variable: Declared, value: Value | None) -> None:
+        key = f"{variable.name}@{variable.declaration.start_byte}{self.stack}"
+        self.scope[variable.name] = Value(points=frozenset([key]))
+        if "__shared__" in variable.qualifiers and not variable.pointers:
+            self.shared.add(key)
+        elif value is None and self.is_plain_number(variable):
+            self.blank[key] = self.unit.place(variable.declaration)
+        if variable.sizes:
+            self.arrays.add(key)
+            if len(variable.sizes) == 1 and (size := self.constants.whole(variable.sizes[0])):
+                self.flow.array_sizes[key] = size
+        if value is not None:
+            if variable.pointers and not value.points:  # from a helper that hands out memory
+                value = replace(value, points=frozenset([f"{key}*"]))
+            self.join(key, value)
+
+    def is_plain_number(self, variable: Declared) -> bool:
+        type_ = resolve(self.unit, text(variable.type), self.constants.bindings)
+        return type_ is not None and not variable.pointers and "static" not in variable.qualifiers
+
+    def join(self, key: str, value: Value) -> None:
+        old = self.cells.get(key)
+        self.cells[key] = value if old in (None, value) else self.cells[key] | value
+
+    def note(self, at: Value, mode: str, value: Value, node: Node) -> None:
+        place = self.unit.place(node)
+        for memory in sorted(at.points):
+            reread = mode == "store" and memory in sources(value.tags)
+            how = "update" if reread else mode
+            self.flow.accesses.append(
+                Access(memory, how, at.tags, value.tags, self.guard, self.looped, place)
+            )
+
+    def load(self, at: Value, node: Node) -> Value:
+        self.note(replace(at, points=at.points & self.external), "read", Value(), node)
+        values = [
+            Value(frozenset([f"data:{key}"])) if key in self.external else self.cells.get(key)
+            for key in at.points
+        ]
+        return _joined(filter(None, values))
+
+    def store(self, at: Value, value: Value, node: Node, mode: str = "store") -> None:
+        self.note(at, mode, value, node)
+        for key in at.points - self.external:
+            self.join(key, value)
+            if at.lane and key in self.shared and key in self.flow.array_sizes and value.tags:
+                self.flow.lane_arrays[key] = self.flow.array_sizes[key]
+
+    def operate(self, operator: str, operands: Iterable[Value], node: Node) -> None:
+        tags = tuple(operand.tags for operand in operands if not operand.points)
+        self.flow.arithmetic.append(Arithmetic(operator, tags, self.unit.place(node)))
+
+    def address(self, node: Node | None) -> Value:
+        match node and node.type:
+            case "identifier" | "qualified_identifier":
+                return self.scope.get(bare_name(node), Value())
+            case "parenthesized_expression" if parts(node):
+                return self.address(parts(node)[-1])
+            case "pointer_expression" if text(node).startswith("*"):
+                return self.visit(part(node, "argument"))
+            case "field_expression" if text(part(node, "operator")) == "->":
+                return self.visit(part(node, "argument"))
+            case "field_expression":
+                return self.address(part(node, "argument"))
+            case "subscript_expression":
+                return self.element(part(node, "argument"), part(node, "indices"))
+            case "call_expression" if re.search("atomic_ref|_cast", text(part(node, "function"))):
+                return self.address(next(iter(parts(part(node, "arguments"))), None))
+        self.visit(node)
+        return Value()
+
+    def element(self, array: Node | None, indices: Node | None) -> Value:
+        nested = array is not None and array.type in ("subscript_expression", "field_expression")
+        base, index = self.address(array) if nested else self.visit(array), self.visit(indices)
+        for key in self.scope.get(text(indices)[1:-1].strip(), Value()).points:
+            for memory in base.points & self.external if self.below[key] else ():
+                self.flow.bounds[memory] = max(self.flow.bounds.get(memory, 0), self.below[key])
+        return Value(base.tags | index.tags, base.points, index.lane and not base.tags)
+
+    def visit(self, node: Node | None) -> Value:
+        if node is None:
+            return Value()
+        value = self.evaluate(node)
+        self.flow.tags |= value.tags
+        return value
+
+    def evaluate(self, node: Node) -> Value:
+        match node.type:
+            case "identifier" | "qualified_identifier":
+                at = self.address(node)
+                return at if at.points & self.arrays and not at.tags else self.load(at, node)
+            case "field_expression" if text(part(node, "argument")) in builtins.VARIABLES:
+                tags = builtins.VARIABLES[text(part(node, "argument"))]
+                return Value(frozenset(tags), lane=text(node) == "threadIdx.x")
+            case "pointer_expression" if text(node).startswith("&"):
+                return self.address(part(node, "argument"))
+            case "subscript_expression" | "field_expression" | "pointer_expression":
+                return self.load(self.address(node), node)
+            case "assignment_expression" | "update_expression":
+                return self.assign(node)
+            case "binary_expression" | "unary_expression":
+                return self.compute(node)
+            case "conditional_expression":
+                self.visit(part(node, "condition"))
+                return self.visit(part(node, "consequence")) | self.visit(part(node, "alternative"))
+            case "call_expression":
+                return self.call(node)
+            case "declaration":
+                self.declaration(node)
+            case "return_statement":
+                self.returned = _joined([self.returned, *map(self.visit, parts(node))])
+            case "if_statement" | "compound_statement" | "switch_statement":
+                self.block(node)
+            case _ if node.type in LOOPS:
+                self.block(node)
+            case "gnu_asm_expression":
+                self.flow.opaque = True
+            case "sizeof_expression" | "type_descriptor":
+                pass
+            case _:
+                return _joined([self.visit(child) for child in parts(node)])
+        return Value()
+
+    def declaration(self, node: Node) -> None:
+        for variable in declared(node):
+            if variable.parameters is not None:  # T a(b) also reads as a function
+                names = re.findall(r"\w+", text(variable.parameters))
+                found = (self.load(self.scope.get(name, Value()), node) for name in names)
+                self.declare(variable, _joined(found))
+            elif variable.value and (variable.reference or "atomic_ref" in text(variable.type)):
+                listed = variable.value.type in ("argument_list", "initializer_list")
+                target = next(iter(parts(variable.value)), None) if listed else variable.value
+                self.scope[variable.name] = self.address(target)
+            else:
+                self.declare(variable, variable.value and self.visit(variable.value))
+
+    def block(self, node: Node) -> None:
+        scope, guard, looped = self.scope, self.guard, self.looped
+        self.scope, self.looped = scope.new_child(), looped or node.type in LOOPS
+        condition, singled = part(node, "condition"), frozenset[str]()
+        for child in parts(node):
+            self.visit(child)
+            if child == condition:
+                singled = self.singles_out(child)
+                self.guard |= singled
+        leaves = node.type == "if_statement" and re.search(r"\b(return|continue)\b", text(node))
+        self.scope, self.guard, self.looped = scope, guard | singled if leaves else guard, looped
+
+    def singles_out(self, condition: Node) -> Tags:
+        """A condition's tags, less those of a mere bounds check, which most threads pass."""
+        operator = text(part(condition, "operator"))
+        if condition.type in ("condition_clause", "parenthesized_expression") or operator in (
+            "&&",
+            "||",
+        ):
+            return frozenset().union(*map(self.singles_out, parts(condition)))
+        tags = self.visit(condition).tags
+        if operator in COMPARISONS[:4] and not sources(tags):
+            limit = self.constants.whole(part(condition, "right"))
+            if sources(tags, "scalar") or (limit or 0) > 1:
+                return frozenset()
+        return tags
+
+    def assign(self, node: Node) -> Value:
+        at = self.address(part(node, "left") or part(node, "argument"))
+        value, operator = self.visit(part(node, "right")), text(part(node, "operator"))
+        if operator != "=":
+            old = self.load(at, node)
+            self.operate(operator[:-1], [old, value], node)
+            value |= old
+            self.updated |= at.points
+        else:
+            self.settle(at)
+        self.store(at, value, node)
+        return value
+
+    def settle(self, at: Value) -> None:
+        for key in at.points:
+            self.blank.pop(key, None)
+
+    def compute(self, node: Node) -> Value:
+        operator, operands = text(part(node, "operator")), [self.visit(n) for n in parts(node)]
+        self.operate(operator, operands, node)
+        if operator in ("/", ">>") and operands:
+            self.flow.divided |= sources(operands[0].tags, "scalar")
+        if operator in ("<", ">=") and (limit := self.constants.whole(part(node, "right"))):
+            at = self.scope.get(text(part(node, "left")), Value())
+            for key in at.points if not operands[0].lane else ():
+                self.below[key] = max(self.below[key], limit)
+        value = _joined(operands)
+        return Value(value.tags, frozenset() if operator in COMPARISONS else value.points)
+
+    def call(self, node: Node) -> Value:
+        function, arguments = part(node, "function"), parts(part(node, "arguments"))
+        name = bare_name(function)
+        own = [
+            item
+            for item in self.unit.named(name)
+            if item.is_function and len(parameters_of(item.node)) >= len(arguments)
+        ]
+        self.calls += 1
+        deep = len(self.stack) >= MAX_CALL_DEPTH or self.calls > MAX_CALLS
+        self.flow.opaque |= deep
+        if own and not deep and node.start_byte not in self.stack:
+            return _joined([self.inline(item, arguments, node) for item in own])
+        if function is not None and function.type == "field_expression":
+            target = part(function, "argument")
+            if name.startswith(("fetch_", "compare_exchange", "exchange")):
+                values = [self.address(target), *map(self.visit, arguments)]
+                return self.builtin(f"atomic_{name}", values, node)
+            return self.builtin(name, [self.visit(target), *map(self.visit, arguments)], node)
+        return self.builtin(name, [self.visit(argument) for argument in arguments], node)
+
+    def inline(self, item: Item, arguments: list[Node], node: Node) -> Value:
+        pairs = list(zip(parameters_of(item.node), arguments, strict=False))
+        addresses = [self.address(each) if to.reference else Value() for to, each in pairs]
+        values = [
+            at if at.points else self.visit(each)
+            for at, (_, each) in zip(addresses, pairs, strict=True)
+        ]
+        saved = self.scope, self.stack, self.returned, self.guard
+        self.scope, self.returned = ChainMap({}, self.scope.maps[-1]), Value()
+        self.stack = (*self.stack, node.start_byte)
+        for (parameter, _), at, value in zip(pairs, addresses, values, strict=True):
+            if at.points:
+                self.scope[parameter.name] = at
+            else:
+                self.declare(replace(parameter, sizes=()), value)
+        self.visit(part(item.node, "body"))
+        result = self.returned
+        self.scope, self.stack, self.returned, self.guard = saved
+        return result
+
+    def builtin(self, name: str, values: list[Value], node: Node) -> Value:
+        """A function that the file does not define."""
+        self.settle(_joined(values))
+        if name in builtins.FUNCTIONS:
+            tags = set(builtins.FUNCTIONS[name])
+            if name == "thread_rank" and any(GRID_GROUP in value.tags for value in values):
+                tags.add(BLOCK)
+            lane = re.sub(r"\s", "", text(node)) == "get_local_id(0)"
+            return Value(frozenset(tags), lane=lane)
+        if builtins.LANES.search(name):
+            return Value(frozenset([THREAD]))
+        if name == "sync" and any(GRID_GROUP in value.tags for value in values):
+            self.flow.grid_sync = self.unit.place(node)
+        if name.endswith("_cast") or name == "__builtin_assume_aligned":
+            return _joined(values[:1])
+        pointers = [value for value in values if value.points]
+        plain = _joined([value for value in values if not value.points])
+        if pointers and (mode := builtins.atomic_mode(name)):
+            old = self.load(pointers[0], node)
+            self.operate(builtins.operator_of(name, text(node)), [old, plain], node)
+            self.store(pointers[0], plain, node, mode)
+            return old
+        if pointers and name.startswith("vload"):
+            return self.load(pointers[0] | plain, node)
+        if pointers and name.startswith("vstore") and len(values) == 3:
+            self.store(pointers[0] | values[1], values[0], node)
+            return Value()
+        if len(pointers) > 1 and builtins.COPIES.search(name):
+            self.store(pointers[0], self.load(pointers[1], node), node)
+            return Value()
+        if pointers and name.startswith("__st"):
+            self.store(pointers[0], plain, node)
+            return Value()
+        operands = [self.load(value, node) if value.points else value for value in values]
+        result = Value(_joined(operands).tags)
+        for pointer in pointers:  # a library may fill the arrays that it is handed
+            self.store(replace(pointer, points=pointer.points - self.external), result, node)
+        if builtins.MULTIPLIES.search(name):
+            self.operate("*", operands[:2], node)
+        if operator := builtins.operator_of(name, text(node)):
+            self.operate(operator, [result, result], node)
+        if builtins.SHUFFLES.search(name):
+            return Value(frozenset(f"data:{each}" for each in sources(result.tags)) | {THREAD})
+        return result
+
+
+def _joined(values: Iterable[Value]) -> Value:
+    listed = list(values)
+    total = listed[0] if listed else Value()
+    for value in listed[1:]:
+        total |= value
+    return total
