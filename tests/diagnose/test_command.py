@@ -92,6 +92,14 @@ def test_an_atomic_that_the_target_lacks_names_the_architecture(tmp_path):
     assert "-arch=sm_90" in report.cure
 
 
+def test_a_fault_that_needs_special_values_is_a_limit():
+    report = checked(
+        HERE / "cases" / "cas_float_compare.cl", "--n 64 --block 64 --data ones", quick=False
+    )
+    assert (report.verdict, report.findings) == ("correct", [])
+    assert "hang" in kinds(report.limits)
+
+
 def test_slow_is_not_hung(tmp_path):
     (tmp_path / "slow.cl").write_text("""
         __kernel void slow(__global const int *x, __global int *total, int n)

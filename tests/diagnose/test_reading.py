@@ -28,7 +28,7 @@ def read(tmp_path):
 
 
 def roles(inference):
-    return [argument.value or argument.role for argument in inference.setup.first.arguments]
+    return [a.value if a.role == "scalar" else a.role for a in inference.setup.first.arguments]
 
 
 @pytest.mark.parametrize(
@@ -107,6 +107,7 @@ def test_host_code_goes_even_from_a_line_that_it_shares(read):
         (SUM.replace("int n", "int n, int skip").replace("x[i]", "x[i + skip]"), "--arg skip="),
         (SUM.replace("int n", "float *s, int n").replace("if", "atomicAdd(s, x[0]); if"), "=out"),
         (SUM.replace("x[i]", "x[blockIdx.x * n + i]"), "--arg n="),
+        (SUM.replace("int n", "int n, int w").replace("x[i]", "x[i * w]"), "--arg n="),
         ("template <bool GUARD> " + SUM, "--kernel 'k<...>'"),
         ("__global__ void k(float *r) { atomicAdd(r, 1.f); }", "--expect"),
     ],
@@ -183,3 +184,9 @@ def test_a_total_that_is_only_added_to_is_noticed(read, start, unset):
     kernel = SUM.replace(ADD, f"{start} t += x[i]; atomicAdd(r, t);")
     inference = read("__device__ void zero(float &v) { v = 0; }\n" + kernel)
     assert bool(never_set(inference.kernels)) == unset
+
+
+def test_a_functor_is_followed(read):
+    functor = "struct Plus { __device__ float operator()(float a, float b) { return a + b; } };"
+    body = "Plus op; float t = 0; for (int k = i; k < n; k += 64) t = op(t, x[k]); r[i] = t;"
+    assert roles(read(functor + SUM.replace(ADD, body))) == ["x", "out", "n"]

@@ -1,6 +1,7 @@
 """From a file to a report."""
 
 import contextlib
+import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -189,7 +190,7 @@ def _describe(
         "op": setup.op,
         "dtype": setup.inputs["x"].type.dtype if "x" in setup.inputs else setup.result.dtype,
         "result_dtype": setup.result.dtype,
-        "data": inference.data and inference.data.label,
+        "data": inference.data and re.sub(r"^values:.*", "values", inference.data.label),
         "n": setup.n if setup.inputs else None,
         "bins": setup.bins,
         "block": shape if len(shape) > 1 else setup.block,

@@ -13,11 +13,11 @@ from reducelab.diagnose.checkers.session import Inspection
 from reducelab.diagnose.findings import Check, Finding, NotRun, counted, figure
 from reducelab.diagnose.inference import Inference
 from reducelab.diagnose.lab import Lab
-from reducelab.diagnose.rig import Outcome
+from reducelab.diagnose.rig import RUNNING, Outcome
 from reducelab.diagnose.roles import no_reduction
 from reducelab.diagnose.samples import DENSE, OWN, PROBE, Sample
 from reducelab.diagnose.setup import Setup
-from reducelab.diagnose.stalls import explain_loss
+from reducelab.diagnose.stalls import TINY_SECONDS, explain_loss
 from reducelab.diagnose.suspects import Suspect, suspects, synchronisation
 from reducelab.diagnose.weights import misweighed
 from reducelab.measure.worker import WorkerLost
@@ -127,9 +127,16 @@ class _Examiner:
 
     def poison(self, sample: Sample, plain: Outcome) -> None:
         def changes(place: str) -> bool:
-            """A NaN, or two answers running that differ from one that is otherwise steady."""
+            """A NaN, a lost launch, or a change in an integer answer that is otherwise steady."""
             for _ in range(2):
-                outcome = self.attempt(sample, place)
+                try:
+                    seconds = max(TINY_SECONDS, 8 * plain.seconds)
+                    outcome = self.lab.run(self.setup, sample, place, seconds=seconds)
+                except WorkerLost as lost:
+                    if lost.subject != RUNNING:
+                        raise
+                    return True
+
                 if outcome.trampled or (_has_nan(outcome) and not _has_nan(plain)):
                     return True
                 steady = len(plain.results) == 1 and not self.setup.result.is_float

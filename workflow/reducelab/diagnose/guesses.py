@@ -99,6 +99,10 @@ def second_thoughts(
             f"Give the launch that your program uses, such as {alternative.flags}.",
             fault.place,
         )
+    sized_by_scalars = setup.fixed_n and inference.guessed("n") and setup.inputs
+    if sized_by_scalars and {each.kind for each in found.findings} <= {"dropped", "out-of-bounds"}:
+        message = f"The kernel takes no length, and n = {setup.n:,} does not suit it."
+        raise NotRun("ambiguous", message, "Give the number of elements with --n.")
     return setup, found
 
 

@@ -184,13 +184,10 @@ def instantiate(
         elif is_type:
             deduced = _deduced(unit, item, name, launch)
             chosen = spell(dtype, "cuda") if dtype and not bindings else None
-            spellings = (
-                chosen,
-                text(own),
-                deduced,
-                text(default),
-                spell(dtype or "float32", "cuda"),
-            )
+            uses = [p for p in parameters_of(item.node) if bare_name(p.type) == name]
+            by_value = uses and not any(p.pointers or p.sizes for p in uses)
+            guess = None if by_value else spell(dtype or "float32", "cuda")
+            spellings = (chosen, text(own), deduced, text(default), guess)
             value = next(
                 (bindings.get(s, s) for s in spellings if s and _usable(unit, s, bindings)), None
             )

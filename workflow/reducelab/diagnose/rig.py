@@ -31,6 +31,7 @@ FRONT_BYTES = 4096
 LEAST_PADDING, MOST_PADDING = 1 << 14, 1 << 23  # in elements
 SPARE_CELLS = 4096
 REPEAT_SECONDS = 0.5
+STALE_BYTE = 0x47  # finite in every float type: a NaN in the total hangs some retry loops
 
 
 @dataclass(frozen=True)
@@ -219,7 +220,7 @@ def run_trial(trial: Trial) -> Outcome:
         if times and setup.overwrites_input:
             rig.restore()
         for _ in range(1 if trial.restore else 2):
-            rig.clear(0xFF if "output" in trial.poison else 0)
+            rig.clear(STALE_BYTE if "output" in trial.poison else 0)
             litter()
             rig.device.finish()
             announce(RUNNING, trial.seconds)

@@ -249,6 +249,14 @@ def scalar_roles(kernel: Kernel, roles: Roles, given: Mapping[str, str]) -> dict
     lengths = [name for name in rest if LENGTH_NAME.match(name)]
     if len(lengths) != 1 and inputs:
         lengths = [name for name in lengths or rest if name in compared - offsets]
+    if row_lengths := strides & offsets:  # then one that bounds only the row is no length either
+        flat = [each.operands for each in flow.arithmetic if each.operator in COMPARISONS]
+        names = [sources(frozenset().union(*operands), "scalar") for operands in flat]
+        lengths = [
+            n
+            for n in lengths
+            if n in flow.divided or any({n} < each and each & row_lengths for each in names)
+        ]
     if len(lengths) == 1 and "n" not in given.values():
         found[lengths[0]] = "n"
         others = [name for name in rest if name not in found]

@@ -22,7 +22,7 @@ class Argument:
     name: str
     role: str  # x, y, index, out, scratch, local or scalar
     type: Type
-    value: str | None = None  # an expression: a scalar's value, or the bytes of local memory
+    value: str | None = None  # an expression: a scalar, local bytes, or scratch cells
 
 
 @dataclass(frozen=True)
@@ -206,9 +206,12 @@ class Setup:
         name = names.get(argument.role, argument.role)
         name = f"scratch_{argument.name}" if name == "scratch" else name
         if name not in ("x", "y", "index", "out"):
-            cells = SCRATCH + (" + grid * bins" if self.bins else "")
+            cells = argument.value or SCRATCH + (" + grid * bins" if self.bins else "")
+            if name == "partials" and self.layout in ("block", "thread"):
+                cells = f"{self.partials} + 4096"
+            clear = "always" if self.needs_clearing or argument.role == "scratch" else "once"
             cells = cells if argument.type.lanes == 1 else f"{argument.type.lanes} * ({cells})"
-            buffers[name] = {"type": argument.type.dtype, "count": cells, "clear": "always"}
+            buffers[name] = {"type": argument.type.dtype, "count": cells, "clear": clear}
         return name
 
     def _collector(self, names: Mapping[str, str], partials: str) -> dict[str, Any]:

@@ -219,7 +219,10 @@ class StageReader:
         for name, type_ in self.types.items():
             type_ = replace(type_, pointers=0)
             if name in self.roles.buffers:
-                arguments.append(Argument(name, self.roles.buffers[name], type_))
+                role = self.roles.buffers[name]
+                wide = any(a.index - {BLOCK} or a.looped for a in self.kernel.flow.writes(name))
+                cells = "grid + 4096" if role == "scratch" and not wide else None
+                arguments.append(Argument(name, role, type_, cells))
             elif name in values:
                 arguments.append(Argument(name, "scalar", type_, values[name]))
             else:

@@ -160,6 +160,17 @@ class Unit:
     def named(self, name: str) -> list[Item]:
         return self._named.get(name, [])
 
+    @cached_property
+    def methods(self) -> dict[str, list[Item]]:
+        """The device functions inside structs and classes, by name."""
+        found: dict[str, list[Item]] = defaultdict(list)
+        for item in self.items:
+            for node in walk(item.node, "function_definition") if item.node.type in RECORDS else ():
+                method = Item(node, node, item.scope)
+                if method.names and not self.on_host(method):
+                    found[method.names[0]].append(method)
+        return found
+
     def place(self, node: Node) -> Place:
         return self.program.places[node.start_point[0]]
 

@@ -163,7 +163,7 @@ class _Tracer:
         nested = array is not None and array.type in ("subscript_expression", "field_expression")
         base, index = self.address(array) if nested else self.visit(array), self.visit(indices)
         for key in self.scope.get(text(indices)[1:-1].strip(), Value()).points:
-            for memory in base.points & self.external if self.below[key] else ():
+            for memory in base.points & self.external if self.below[key] and not base.tags else ():
                 self.flow.bounds[memory] = max(self.flow.bounds.get(memory, 0), self.below[key])
         return Value(base.tags | index.tags, base.points, index.lane and not base.tags)
 
@@ -286,6 +286,7 @@ class _Tracer:
         own = [
             item
             for item in self.unit.named(name)
+            or self.unit.methods.get("operator()" if name in self.scope else name, [])
             if item.is_function and len(parameters_of(item.node)) >= len(arguments)
         ]
         self.calls += 1
