@@ -39,7 +39,5 @@ dependencies:
       - safetensors>=0.5
       - simpleeval>=1.0
       - tree-sitter>=0.23
-      - tree-sitter-c>=0.23
-      - tree-sitter-cpp>=0.23
       - tree-sitter-cuda>=0.20
       - xxhash>=3.4

@@ -46,7 +46,13 @@ def test_a_hopeless_size_is_refused_without_being_run(monkeypatch):
     monkeypatch.setattr(costs, "warm_up", lambda n, _: tried.append(n) or (n / 2**16) ** 2 / 10)
     with pytest.raises(OverBudget, match="about 1.6 s at n = 262,144"):
         costs.Costs().admit("quadratic", 2**28, 1.0, lambda n: n)
-    assert tried == [2**10, 2**14]
+    assert tried == [2**10, 2**14, 2**14]
+
+
+def test_one_stalled_measurement_does_not_cost_a_cell(monkeypatch):
+    seconds = iter([1e-5, 2e-2, 1e-5, 1e-5])
+    monkeypatch.setattr(costs, "warm_up", lambda *_: next(seconds))
+    assert costs.Costs().admit("flat", 2**18, 0.1, lambda n: n) == 2**18
 
 
 def test_partials_are_finished_exactly():

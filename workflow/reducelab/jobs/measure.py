@@ -44,6 +44,7 @@ def run(job: Job, output: Path, inputs: Sequence[Path]) -> None:
             groups = list(_groups(job, device, index, shim))
             with device_lock(device):
                 measured = _measure(worker, groups, f"{job.experiment.name} on {device.id}")
+                worker.close()  # taking down a context stalls the device, so it too needs the lock
             stamp = labels | _identity(device)
             add_rows(rows, {name: [row | stamp for row in each] for name, each in measured.items()})
     write_text(output, json.dumps(rows))

@@ -52,16 +52,23 @@ class Costs:
     ) -> Operation:
         """`make(n)`, warmed up. Where `n` is far past the known sizes, prefixes are tried first."""
         known = self._seconds[series]
+        doubted: set[int] = set()
         while True:
             smaller = {size: seconds for size, seconds in known.items() if FIRST_N <= size <= n}
-            size = min(n, STEP * max(smaller) if smaller else FIRST_N)
+            last = max(smaller, default=None)
+            size = min(n, FIRST_N if last is None else STEP * last)
             # Sizes that nearly agree say nothing about growth.
-            apart = {s: t for s, t in smaller.items() if s == max(smaller) or 2 * s <= max(smaller)}
-            if apart and (foreseen := predict(apart, size)) > limit_seconds:
-                raise OverBudget(
-                    f"one run would take about {foreseen:.2g} s at n = {size:,}, "
-                    f"and run_seconds is {limit_seconds:g}"
-                )
+            apart = {s: t for s, t in smaller.items() if last and (s == last or 2 * s <= last)}
+            if last and (foreseen := predict(apart, size)) > limit_seconds:
+                if last in doubted or known[last] > limit_seconds / 4:
+                    raise OverBudget(
+                        f"one run would take about {foreseen:.2g} s at n = {size:,}, "
+                        f"and run_seconds is {limit_seconds:g}"
+                    )
+                # A stall of the machine looks like steep growth, so time the last size again.
+                doubted.add(last)
+                known[last] = min(known[last], warm_up(make(last), limit_seconds))
+                continue
             operation = make(size)
             known[size] = warm_up(operation, limit_seconds)
             if size == n:
