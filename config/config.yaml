@@ -14,6 +14,7 @@ architecture_variants: []
 
 seed: 0
 cell_seconds: 0.04
+repeat_seconds: 0.04
 run_seconds: 0.1
 timeout_seconds: 20
 cpu_max_n: 2^24
@@ -59,6 +60,7 @@ experiments:
     variants: [two_pass, two_pass_no_fma, compensated, tuned, exact]
     backends: *devices
     sizes: [2^20, 2^24]
+    cpu_max_n: 2^20
     runs: 5
 
   - name: scatter
@@ -67,7 +69,8 @@ experiments:
     variants: [atomic, block_copy, warp_aggregated, fixed_point, tuned, exact, torch,
       torch_deterministic]
     backends: *devices
-    sizes: [2^22]
+    sizes: [2^18, 2^22]
+    cpu_max_n: 2^18
     bins: [16, 2^16]
     skews: [uniform, zipf]
     runs: 5
@@ -83,7 +86,7 @@ experiments:
     sizes: [1000 * 1024]
     block: 1024
     runs: 100
-    cell_seconds: 0.5
+    repeat_seconds: 0.5
 
   - name: racy-dot
     question: 2
@@ -121,6 +124,7 @@ experiments:
     datasets: [uniform]
     sizes: [2^8, 2^9, 2^10, 2^11, 2^12, 2^13, 2^14, 2^15, 2^16, 2^17, 2^18, 2^19, 2^20, 2^21, 2^22,
       2^23, 2^24]
+    cpu_max_n: 2^22
 
   - name: other-atomics
     question: 5

@@ -15,7 +15,14 @@ from reducelab.measure.supervisor import supervise
 from reducelab.measure.worker import Worker
 from running import opened
 
-SETTINGS = Settings(cell_seconds=0.02, run_seconds=60, timeout_seconds=60, cpu_max_n=2**40, runs=4)
+SETTINGS = Settings(
+    cell_seconds=0.02,
+    repeat_seconds=60,
+    run_seconds=60,
+    timeout_seconds=60,
+    cpu_max_n=2**40,
+    runs=4,
+)
 SIGNATURES = {
     "cuda": "#define GLOBAL\n__global__ void k(volatile float *x, size_t n, float *out)",
     "opencl": "#define GLOBAL __global\n"
@@ -109,8 +116,7 @@ def test_a_timing_keeps_its_samples_and_is_probed_at_its_own_size(device, tmp_pa
 def test_a_result_that_changes_is_counted_and_one_that_repeats_is_not(device, tmp_path):
     counter = own(tmp_path, device.info.backend, "counter", "*out += 1;", out={"clear": "once"})
     data = [Input("sum", "uniform", "float32", 100_000)]
-    settings = replace(SETTINGS, cell_seconds=60)
-    rows = measure(tmp_path, device.info, [counter, "two_pass"], data, ["determinism"], settings)
+    rows = measure(tmp_path, device.info, [counter, "two_pass"], data, ["determinism"])
     by_cell = {(row["variant"], row["shape"]): row for row in rows["determinism"]}
     changing = by_cell["counter", "default"]
     assert (changing["runs"], changing["distinct_results"], changing["wrong_runs"]) == (4, 4, 4)

@@ -170,3 +170,15 @@ def test_a_half_finished_target_stays_missing_until_the_rest_arrives(results, me
     assert missing(merged(partial, partial)) == ["gpu"]
     assert missing(merged(partial, error)) == ["gpu"]
     assert missing(merged(partial, error, dot)) == []
+
+
+def test_another_machine_does_not_make_good_a_local_sweep_that_was_cut_short(results, merged):
+    def machine(seed, name):
+        return results(seed, name, target="local").edit("devices", {}, hardware=name)
+
+    partial = machine(1, "a")
+    begun_on = partial.rows["devices"][0]
+    row = missing_row("local", "cuda", ["error"], "It was stopped.", begun_on)
+    partial.rows["devices"].append(row | {"sweep": "sweep"})
+    assert missing(merged(partial, machine(2, "b"))) == ["local"]
+    assert missing(merged(partial, machine(3, "a"))) == []

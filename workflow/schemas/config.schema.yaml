@@ -29,6 +29,7 @@ properties:
   <<: &settings
     seed: {type: integer, minimum: 0}
     cell_seconds: {type: number, exclusiveMinimum: 0}
+    repeat_seconds: {type: number, exclusiveMinimum: 0}
     run_seconds: {type: number, exclusiveMinimum: 0}
     timeout_seconds: {type: number, exclusiveMinimum: 0}
     cpu_max_n: {$ref: "#/$defs/size"}

@@ -45,6 +45,7 @@ PROBES = ("probe:0", "probe:1", "probe:2")
 @dataclass(frozen=True)
 class Settings:
     cell_seconds: float
+    repeat_seconds: float
     run_seconds: float
     timeout_seconds: float
     cpu_max_n: int

@@ -96,13 +96,12 @@ def _measuring_seconds(job: Job) -> float:
     experiment, variants = job.experiment, job.experiment.variants[job.backend]
     settings, measures = experiment.settings, experiment.measures
     # A budget for each cache, and for each of three launch shapes.
-    budgets = len(settings.caches) * ("time" in measures) + 3 * ("determinism" in measures)
-    runs = 4 + 3 * budgets + 6 * settings.steps * ("simulation" in measures)
+    budgets = [settings.cell_seconds] * len(settings.caches) * ("time" in measures)
+    budgets += [settings.repeat_seconds] * 3 * ("determinism" in measures)
+    runs = 4 + 3 * len(budgets) + 6 * settings.steps * ("simulation" in measures)
     seconds = float(COMPILE_SECONDS * sum(map(len, variants.values())))
     for data in experiment.inputs:
         run = min(settings.run_seconds, data.n / SLOWEST_ELEMENTS_PER_SECOND)
         seconds += data.nbytes / INPUT_BYTES_PER_SECOND
-        seconds += len(variants.get(data.dtype, ())) * (
-            runs * run + budgets * settings.cell_seconds
-        )
+        seconds += len(variants.get(data.dtype, ())) * (runs * run + sum(budgets))
     return seconds * (1 + len(settings.build_for) * (job.backend == "cuda"))

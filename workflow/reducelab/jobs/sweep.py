@@ -244,4 +244,6 @@ def closing_lines() -> Sequence[str]:
     measured = [d for d in devices if d["status"] == "ok"]
     if measured and all(d["kind"] == "cpu" for d in measured):
         lines.append("No GPU was measured: these results are from a CPU.")
-    return [*dict.fromkeys(lines), f"The report is {Path(REPORT).resolve()}"]
+    if Path(REPORT).exists():
+        lines.append(f"The report is {Path(REPORT).resolve()}")
+    return list(dict.fromkeys(lines))

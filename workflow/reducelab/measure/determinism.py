@@ -57,7 +57,7 @@ def _repeat(cell: Cell, shape: str, answer: Answer, settings: Settings) -> Row:
     errors: dict[str, float] = {}
     varying = np.zeros(first.size, bool)
     low = high = first.astype(np.float64)
-    result, deadline = first, time.perf_counter() + settings.cell_seconds
+    result, deadline = first, time.perf_counter() + settings.repeat_seconds
     while True:
         name = result_hash(result)
         if name not in counts:

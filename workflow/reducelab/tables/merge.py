@@ -27,13 +27,14 @@ def merge_tables(sources: Sequence[Path], output: Path) -> dict[str, int]:
     can come to light after some of it has been written.
     """
     counts: dict[str, int] = {}
-    measured: set[tuple[str, str, str]] = set()
+    measured: set[tuple[str, ...]] = set()
     for name in sorted(TABLES, key=lambda name: name == "devices"):
         parts = [read_table(name, folder / f"{name}.parquet") for folder in sources]
         if name in MEASUREMENTS:
             table = _measurements(name, parts, sources)
-            places = table.group_by(["target", "backend", "experiment"]).aggregate([])
-            measured |= {(r["target"], r["backend"], r["experiment"]) for r in places.to_pylist()}
+            place = ["target", "backend", "device", "experiment"]
+            places = table.group_by(place).aggregate([]).to_pylist()
+            measured |= {tuple(row[column] for column in place) for row in places}
         else:
             by_source = [part.to_pylist() for part in parts]
             rows = [
