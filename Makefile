@@ -5,7 +5,7 @@ CUDA ?= 12
 BIN := .venv/bin
 INSTALLED := .venv/installed-cuda$(CUDA)
 
-.PHONY: report test lint setup
+.PHONY: report test lint setup published
 
 report: $(INSTALLED)
 	$(BIN)/snakemake --cores 1
@@ -21,6 +21,9 @@ lint: $(INSTALLED)
 	$(BIN)/snakemake --lint
 
 setup: $(INSTALLED)
+
+published: $(INSTALLED)
+	$(BIN)/reducelab report reports/published -o reports/published/index.html --picture reports/published/cost.png
 
 # CuPy's builds for the two CUDA versions cannot share an environment, so it is made afresh.
 $(INSTALLED): pyproject.toml

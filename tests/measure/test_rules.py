@@ -44,7 +44,7 @@ def test_cost_is_foreseen_from_the_growth_so_far(known, seconds):
 def test_a_hopeless_size_is_refused_without_being_run(monkeypatch):
     tried = []
     monkeypatch.setattr(costs, "warm_up", lambda n, _: tried.append(n) or (n / 2**16) ** 2 / 10)
-    with pytest.raises(OverBudget, match="about 1.6 s at n = 262,144"):
+    with pytest.raises(OverBudget, match=r"about 1\.6 s at n = 262,144"):
         costs.Costs().admit("quadratic", 2**28, 1.0, lambda n: n)
     assert tried == [2**10, 2**14, 2**14]
 

@@ -5,6 +5,7 @@ import math
 import pytest
 
 from reducelab.report.contests import ratio
+from reducelab.report.sections.across import across
 from reducelab.report.sections.advice import advice
 from reducelab.report.sections.exactness import headlines
 from reducelab.report.sections.panels import panels
@@ -155,3 +156,27 @@ def test_exact_is_not_called_right_once_it_has_been_wrong(lab):
     lab.error("exact", 1.0, dataset="wide")
     (card,) = advice(lab.study())
     assert "The right answer" not in [pick.need for pick in card.picks]
+
+
+def test_a_variant_does_not_tie_with_itself_where_two_skews_give_one_input(lab):
+    for skew in ("uniform", "zipf"):
+        lab.time("a", 100, op="scatter", bins=1, skew=skew, index_dtype="int32")
+    assert labels(standing(lab).fastest) == ["a"]
+
+
+def test_a_tie_recommends_a_variant_whose_error_was_measured(lab):
+    lab.time("unknown", 100)
+    lab.time("known", 100.2)
+    lab.error("known", 3.0)
+    assert labels(standing(lab).fastest) == ["known", "unknown"]
+
+
+def test_a_variant_that_varies_by_itself_is_not_said_to_agree_across_devices(lab):
+    for device in ("one", "two"):
+        lab.device(device)
+        lab.error("lucky", 0.0)
+        lab.error("steady", 0.0)
+    lab.repeat("lucky", totals=(99.0, 100.0), n=8, question=5)
+    assert across(lab.study()).bits_verdicts == [
+        "Sum, the same bits on every input: `steady` on 2 devices. 1 variant differed."
+    ]

@@ -16,7 +16,8 @@ _REFERENCES = {
 
 
 def _setting(row: Timing) -> tuple[object, ...]:
-    return row.job, row.site, row.input, row.cache
+    # Two names can give the same input, as every skew does with one bin. They were timed apart.
+    return row.job, row.site, row.input, row.dataset, row.skew, row.cache
 
 
 def ratio(row: Timing, against: Timing) -> float:

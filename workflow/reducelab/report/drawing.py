@@ -155,7 +155,7 @@ def _bars(bars: Sequence[Bar], width: float, heading: float = 0) -> Canvas:
         ax=axes,
     )
     axes.plot(lengths, rows, "o", color=COLOURS[0], markeredgecolor="white", markersize=8, zorder=4)
-    axes.vlines([0] * len(rows), [k - 0.25 for k in rows], [k + 0.25 for k in rows], color=INK)
+    axes.vlines([0] * len(rows), [k - 0.2 for k in rows], [k + 0.2 for k in rows], color=INK)
     across = axes.get_yaxis_transform()
     for row, bar in zip(rows, bars, strict=True):
         axes.text(0, row - 0.3, bar.label, transform=across, color=INK, size=9.5)

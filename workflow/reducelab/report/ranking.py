@@ -15,7 +15,7 @@ COVERAGE = 0.6
 
 @dataclass(frozen=True)
 class Standing:
-    """Each list of winners is one row, or several that tie, fastest first."""
+    """Each list of winners is one row, or several that tie, the one to recommend first."""
 
     contest: Contest
     ranked: Sequence[Timing]
@@ -43,7 +43,9 @@ def standings(contests: Iterable[Contest], dossier: Dossier) -> dict[Subject, St
 def _standing(contest: Contest, field: Sequence[Timing], dossier: Dossier) -> Standing:
     ranked = sorted(field, key=lambda row: row.median_us)
     repeatable = fastest(filter(dossier.repeatable, ranked))
-    return Standing(contest, ranked, fastest(ranked), repeatable, _most_accurate(ranked, dossier))
+    # The first of a tie is the one recommended, so it must be one whose error can be shown.
+    winners = sorted(fastest(ranked), key=lambda row: not dossier.on(row).errors)
+    return Standing(contest, ranked, winners, repeatable, _most_accurate(ranked, dossier))
 
 
 def _most_accurate(ranked: Sequence[Timing], dossier: Dossier) -> list[Timing]:

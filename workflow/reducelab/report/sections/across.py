@@ -34,7 +34,7 @@ def across(study: Study) -> Across:
         figures=list(_share_figures(study)) if several else [],
         shares=_shares(study) if several else Table((), ()),
         backends=_backends(study),
-        bits_verdicts=list(_bits_verdicts(floats)),
+        bits_verdicts=list(_bits_verdicts(floats, study)),
         bits=_bits(floats),
         older_builds=_older_builds(study),
     )
@@ -135,13 +135,19 @@ def _backends(study: Study) -> Table:
     )
 
 
-def _bits_verdicts(agreements: dict[tuple[str, str, str], Agreement]) -> Iterator[str]:
+def _bits_verdicts(
+    agreements: dict[tuple[str, str, str], Agreement], study: Study
+) -> Iterator[str]:
+    # A variant that differs from itself can agree with another device only by luck.
+    unsteady = {
+        (r.op, r.variant.label) for r in study.results.repetitions if r.distinct_results > 1
+    }
     for op in OPS:
         variants = group((key for key in agreements if key[0] == op), lambda key: key[1])
         reach = {
             label: len({site.device for key in keys for site in agreements[key].sites})
             for label, keys in sorted(variants.items())
-            if not any(agreements[key].differing for key in keys)
+            if (op, label) not in unsteady and not any(agreements[key].differing for key in keys)
         }
         parts = [
             f"{words.names(labels)} on {devices} devices"

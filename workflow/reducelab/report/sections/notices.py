@@ -13,6 +13,7 @@ class Notice:
     headline: str
     detail: str
     alarm: bool = False
+    folded: bool = False  # the detail is a long list, which would push the advice off a phone
 
 
 def notices(results: Results) -> list[Notice]:
@@ -22,6 +23,7 @@ def notices(results: Results) -> list[Notice]:
             f"target {row['target']}) {_LOST[row['status']]}.",
             row["reason"] or "",
             alarm=True,
+            folded=row["status"] == "missing",
         )
         for row in results.devices
         if row["status"] in _LOST

@@ -239,7 +239,7 @@ def scatter_contrast(study: Study) -> list[Account]:
             continue
         sentences = []
         if repetitions := study.dossier.on(atomic).repetitions:
-            row = max(repetitions, key=lambda row: row.distinct_results)
+            row = max(repetitions, key=lambda row: (row.distinct_results, row.varying_cells))
             seen = f"no difference in {study.dossier.on(atomic).runs:,} runs"
             if row.distinct_results > 1:
                 seen = (
