@@ -1,7 +1,10 @@
 """Finding and choosing devices."""
 
+import subprocess
+import sys
 from copy import copy
 from dataclasses import replace
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -10,7 +13,7 @@ from reducelab.backends import list_devices, machine
 from reducelab.backends.protocol import DeviceInfo
 from reducelab.backends.selection import check_named, select
 from reducelab.errors import UserError
-from running import reducelab, usable
+from running import environment, reducelab, usable
 
 GPU = DeviceInfo("opencl", "NVIDIA H200", "gpu", ordinal=0, hardware="a")
 CPU = DeviceInfo("opencl", "Some CPU", "cpu", ordinal=1, hardware="b")
@@ -71,3 +74,10 @@ def test_a_large_fill_sets_every_byte_and_no_more(opencl_device, monkeypatch):
     device.fill(buffer, 200_000, 1)
     device.fill(buffer, 100_003, 7)
     assert device.read(buffer, np.dtype("u1"), 200_000).tolist() == [7] * 100_003 + [1] * 99_997
+
+
+def test_a_reader_that_stops_early_causes_no_traceback():
+    command = [sys.executable, "-m", "reducelab", "devices"]
+    with subprocess.Popen(command, env=environment(), stdout=PIPE, stderr=PIPE) as run:
+        run.stdout.close()
+        assert (run.stderr.read(), run.wait()) == (b"", 141)

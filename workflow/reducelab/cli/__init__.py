@@ -1,6 +1,7 @@
 """The `reducelab` command: arguments in, exit code out. Each subcommand is a module here."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -33,9 +34,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
-        return int(import_module(f"reducelab.cli.{args.command}").run(args))
+        code: int = import_module(f"reducelab.cli.{args.command}").run(args)
+        sys.stdout.flush()
+        return code
     except UserError as error:
         print(f"reducelab: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -232,7 +232,8 @@ def closing_lines() -> Sequence[str]:
         return []
     devices = read_table("devices", Path(TABLE_FILES["devices"])).to_pylist()
     lines = [
-        f"WARNING: {d['device_name']} was not measured through {d['backend']}. {d['reason']}"
+        f"WARNING: {d['device_name']} was not measured through {d['backend']}. {d['reason']} "
+        "Then run again; if that finds nothing to do, add `--forcerun measure`."
         for d in devices
         if d["status"] == "unusable"
     ]
