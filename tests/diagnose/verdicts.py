@@ -3,24 +3,22 @@
 import argparse
 import shlex
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import pytest
 
-from reducelab.backends import list_devices
 from reducelab.cli import check as command
 from reducelab.diagnose.check import check
 from reducelab.diagnose.findings import FAULTS
 from reducelab.diagnose.wording import as_text
+from running import usable
 
 HERE = Path(__file__).parent
 SOUND = ("correct", "rounding")
 
 
-@cache
 def has_gpu():
-    return any(info.status == "ok" for info in list_devices("cuda"))
+    return bool(usable("cuda"))
 
 
 def options_for(file, flags=""):

@@ -1,5 +1,8 @@
 """The errors that reach a user as one message, with no traceback."""
 
+# Begins the reason of a crash or hang that no variant is to blame for. It is stored in tables.
+BEFORE_ANY_VARIANT = "while preparing the input"
+
 
 class UserError(ValueError):
     """Something that the user gave is wrong. The message names it and says how to mend it."""

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from reducelab.backends import list_devices
 from reducelab.backends.protocol import DeviceInfo
-from reducelab.errors import NotMeasured
+from reducelab.errors import BEFORE_ANY_VARIANT, NotMeasured
 from reducelab.measure.bench import Group, add_rows, measure_group
 from reducelab.measure.cell import Rows
 from reducelab.measure.worker import Worker, WorkerLost
@@ -49,7 +49,7 @@ def supervise(worker: Worker, groups: Iterable[Group]) -> Iterator[Rows]:
                 verdict = (error.status, str(error))
             except WorkerLost as lost:
                 if lost.subject is None:
-                    verdict = (lost.status, f"while preparing the input: {lost}")
+                    verdict = (lost.status, f"{BEFORE_ANY_VARIANT}: {lost}")
                 else:
                     failures[str(lost.subject)] = (lost.status, str(lost))
                     reason = f"not tried, after n = {data.n:,} on {data.label}: {lost}"

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from reducelab.errors import BEFORE_ANY_VARIANT
 from reducelab.report import words
 from reducelab.report.rows import Accuracy, Cell, Repetition, Results, Site, Variant, group
 
@@ -96,14 +97,14 @@ class Dossier:
             elif row.question is None:
                 self.on(row).add_error(row, row.ulp_error)
         for repeated in results.repetitions:
-            if repeated.question is None and not repeated.dataset.startswith("probe:"):
+            if repeated.question is None and not repeated.on_probe:
                 evidence = self.on(repeated)
                 evidence.repetitions.append(repeated)
                 if repeated.shape == "default":
                     evidence.add_error(repeated, repeated.max_ulp_error)
         for cell in results.failures:
             # A process that died while making the input had not yet run the variant.
-            blamed = not (cell.reason or "").startswith("while preparing the input")
+            blamed = not (cell.reason or "").startswith(BEFORE_ANY_VARIANT)
             if cell.status in ("crash", "hang") and blamed:
                 evidence = self.on(cell)
                 evidence.breakdown = evidence.breakdown or cell

@@ -24,7 +24,7 @@ class Outcome:
     def rounding_free(self) -> bool:
         """Whether every order of addition is exact, so that a wrong total is a fault."""
         cell = self.cell
-        if cell.dataset.startswith("probe:") or cell.dtype.startswith("int"):
+        if cell.on_probe or cell.dtype.startswith("int"):
             return True
         whole = cell.dataset in ("ones", "ramp") or cell.dataset.startswith("sawtooth:")
         return whole and abs(self.true) <= 2 ** _PRECISION.get(cell.accumulator or cell.dtype, 0)

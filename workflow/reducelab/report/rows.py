@@ -98,6 +98,10 @@ class Cell:
         return self.op, self.dtype, self.dataset, self.bins, self.skew, self.index_dtype
 
     @property
+    def on_probe(self) -> bool:
+        return self.dataset.startswith("probe:")
+
+    @property
     def hard(self) -> bool:
         """Whether the input was made to defeat floating-point addition."""
         return self.dataset.startswith(("values:", "cancelling"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,9 +10,6 @@ import pyarrow.parquet as pq
 from reducelab.errors import UserError
 from reducelab.files import replacing
 from reducelab.tables.schemas import FORMAT_VERSION, TABLES
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Row = dict[str, Any]
 
@@ -58,12 +55,3 @@ def read_table(name: str, path: Path) -> pa.Table:
 
 def read_tables(folder: Path) -> dict[str, pa.Table]:
     return {name: read_table(name, folder / f"{name}.parquet") for name in TABLES}
-
-
-def to_frame(table: pa.Table) -> "pd.DataFrame":
-    """The table in pandas, with maps as dicts and integers that stay integers beside nulls."""
-    import pandas as pd
-
-    types = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-    frame: pd.DataFrame = table.to_pandas(types_mapper=types.get, maps_as_pydicts="strict")
-    return frame

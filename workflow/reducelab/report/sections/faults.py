@@ -26,7 +26,7 @@ class Story:
     @property
     def worst(self) -> Outcome:
         """On real data where that shows the fault: of a probe's few values, all are soon lost."""
-        real = [each for each in self.wrong if not each.cell.dataset.startswith("probe:")]
+        real = [each for each in self.wrong if not each.cell.on_probe]
         return max(real or self.outcomes, key=lambda outcome: outcome.loss)
 
     def tell(self) -> str:

@@ -33,9 +33,7 @@ class Answer:
 
 def answer(study: Study, question: int) -> Answer:
     outcomes = [
-        each
-        for each in study.outcomes
-        if each.cell.question == question and not each.cell.dataset.startswith("probe:")
+        each for each in study.outcomes if each.cell.question == question and not each.cell.on_probe
     ]
     happened, cures = _TELLERS[question]
     if question == 5:  # its other experiments have sections of their own
