@@ -31,10 +31,10 @@ dependencies:
   - pip
   - pip:
       - snakemake>=9.27
-      - snakemake-executor-plugin-slurm>=2
+      - snakemake-executor-plugin-slurm>=2.7.1
       - cuda-pathfinder>=1.3
       - ml-dtypes>=0.5,!=0.7.0
-      - nvidia-cuda-cccl>=13.3,<14
+      - nvidia-cuda-cccl>=13.3.5,<14
       - pyelftools>=0.31
       - safetensors>=0.5
       - simpleeval>=1.0
