@@ -23,8 +23,8 @@ experiments:
   - name: sum-speed
     measure: [time]
     variants: &sums [atomic, cas_loop, interleaved, sequential, several_per_thread, warp_shuffle,
-      block_atomic, two_pass, last_block, compensated, wide, tuned, exact, cub, cub_reproducible, cupy,
-      torch, pyopencl, numpy]
+      block_atomic, two_pass, last_block, compensated, wide, tuned, exact, cub, cub_atomic,
+      cub_reproducible, cupy, torch, pyopencl, numpy]
     backends: &devices [cuda, opencl]
     sizes: [2^12, 2^16, 2^20, 2^24, 2^28]
     caches: [cold, warm]

@@ -55,7 +55,7 @@ experiments:
   - name: sum-error-by-size
     measure: [accuracy, determinism]
     variants: [atomic, sequential, block_atomic, two_pass, compensated, wide, tuned, exact, cub,
-      cub_reproducible]
+      cub_atomic, cub_reproducible]
     backends: *devices
     dtypes: *floats
     datasets: [uniform, normal]
@@ -64,7 +64,8 @@ experiments:
 
   - name: sum-conditioning-float64
     measure: [accuracy]
-    variants: [atomic, sequential, two_pass, compensated, tuned, exact, cub, cub_reproducible]
+    variants: [atomic, sequential, two_pass, compensated, tuned, exact, cub, cub_atomic,
+      cub_reproducible]
     backends: *devices
     dtypes: [float64]
     datasets: ["cancelling:1e4", "cancelling:1e10", "cancelling:1e16", "cancelling:1e22",

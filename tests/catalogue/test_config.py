@@ -66,7 +66,13 @@ def test_a_bare_name_keeps_a_default_experiment():
 
 def test_every_timing_job_also_times_the_references_and_the_ceiling():
     variants = plan(**one()).experiments["e"].variants
-    assert set(variants["cuda"]["float32"]) == {"tuned", "cub", "cupy", "read_ceiling"}
+    assert set(variants["cuda"]["float32"]) == {
+        "tuned",
+        "cub",
+        "cub_atomic",
+        "cupy",
+        "read_ceiling",
+    }
     assert set(variants["opencl"]["float32"]) == {"tuned", "pyopencl", "numpy", "read_ceiling"}
     assert "host" not in variants
 

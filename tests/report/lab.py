@@ -111,6 +111,7 @@ def with_libraries() -> Lab:
     lab = Lab()
     for name in ("cub", "cupy", "cublas", "numpy", "pyopencl", "torch", "torch_deterministic"):
         lab.describe(name, role="baseline", family="libraries", repeats="runs")
+    lab.describe("cub_atomic", role="baseline", family="libraries")
     lab.describe("cub_reproducible", role="baseline", family="libraries", repeats="devices")
     lab.describe("read_ceiling", role="ceiling")
     lab.describe("tuned", repeats="runs")

@@ -8,6 +8,7 @@ from reducelab.report.contests import ratio
 from reducelab.report.sections.across import across
 from reducelab.report.sections.advice import advice
 from reducelab.report.sections.exactness import headlines
+from reducelab.report.sections.panel_figures import panel_figures
 from reducelab.report.sections.panels import panels
 
 
@@ -90,19 +91,32 @@ def test_two_sources_of_one_name_are_two_variants(lab):
 
 
 @pytest.mark.parametrize(
-    ("op", "timed", "baseline"),
+    ("op", "timed"),
     [
-        ("sum", ["torch", "cupy", "cub"], "cub"),
-        ("sum", ["torch", "cupy"], "cupy"),
-        ("sum", ["pyopencl", "numpy"], "numpy"),
-        ("dot", ["torch", "cublas"], "cublas"),
-        ("scatter", ["torch", "cupy"], "torch"),
+        ("sum", ["cub_atomic", "cub", "cupy"]),
+        ("sum", ["torch", "cupy", "cub"]),
+        ("sum", ["pyopencl", "numpy"]),
+        ("dot", ["torch", "cublas"]),
+        ("scatter", ["torch", "cupy"]),
     ],
 )
-def test_the_baseline_follows_the_order_of_preference(lab, op, timed, baseline):
-    for us, name in enumerate(timed, start=1):
+def test_the_baseline_is_the_fastest_library(lab, op, timed):
+    for us, name in enumerate(["tuned", *timed], start=1):
         lab.time(name, us, op=op)
-    assert standing(lab).contest.baseline.variant.name == baseline
+    assert standing(lab).contest.baseline.variant.name == timed[0]
+
+
+def test_each_size_is_charted_against_its_own_fastest_library(lab):
+    for n, times in {2**16: (5, 10, 5), 2**24: (90, 100, 120)}.items():
+        for name, us in zip(("tuned", "cub", "cub_atomic"), times, strict=True):
+            lab.time(name, us, n=n)
+    study = lab.study()
+    (subject,) = study.standings
+    figures = panel_figures(study, subject, study.contests, [])
+    (figure,) = (each for each in figures if "against the fastest library" in each.title)
+    lines = {line.label: line.points for chart in figure.charts for line in chart.lines}
+    assert lines["tuned"] == [(2**16, 1), (2**24, 0.9)]
+    assert lines["cub"] == [(2**16, 2), (2**24, 1)]
 
 
 def test_repeatable_needs_a_claim_and_runs_that_bear_it_out(lab):

@@ -1,73 +1,82 @@
-// CUB's DeviceReduce behind a C interface, so that ctypes can call it. Built by nvcc.
-// As in CUB, a call with no scratch only reports how much it needs.
+// CUB's DeviceReduce in its three modes, behind a C interface so that ctypes can call it.
+// Built by nvcc. As in CUB, a call with no scratch only reports how much it needs.
+#include <algorithm>
 #include <cub/device/device_reduce.cuh>
 #include <cuda/execution.determinism.h>
 #include <cuda/execution.require.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
-struct AddAsFloat {
-    template <class A, class B> __device__ float operator()(A a, B b) const { return float(a) + float(b); }
+namespace determinism = cuda::execution::determinism;
+constexpr int OLDEST_ARCH = std::min({__CUDA_ARCH_LIST__});
+
+// CUB takes a mode only in the calls that allocate for themselves. This memory resource answers
+// them with the caller's scratch, so that no allocation is timed. With no scratch it notes the
+// size and refuses, which ends the call before any launch.
+struct Scratch {
+    void *memory;
+    size_t *bytes;
+
+    void *allocate_sync(size_t wanted, size_t)
+    {
+        if (memory && wanted <= *bytes) return memory;
+        *bytes = wanted;
+        throw std::bad_alloc();
+    }
+    void *allocate(cuda::stream_ref, size_t wanted, size_t alignment) { return allocate_sync(wanted, alignment); }
+    void deallocate_sync(void *, size_t, size_t) noexcept {}
+    void deallocate(cuda::stream_ref, void *, size_t, size_t) noexcept {}
+    bool operator==(const Scratch &other) const { return memory == other.memory; }
+    bool operator!=(const Scratch &other) const { return memory != other.memory; }
 };
 
-template <class In, class Out, class Count>
-cudaError_t sum_counted(void *scratch, size_t *bytes, const In *x, Count n, Out *total, cudaStream_t stream)
+// 16-bit floats are widened as they are loaded, and not by an operator of ours: CUB keeps its
+// tuning, its warp sum and its atomic mode for cuda::std::plus<>.
+struct ToFloat {
+    template <class Half> __device__ float operator()(Half value) const { return float(value); }
+};
+
+template <class Mode, class In, class Out, class Count>
+cudaError_t sum(Mode mode, Scratch scratch, const In *x, Count n, Out *total, cudaStream_t stream)
 {
-    if constexpr (sizeof(In) == 2)
-        return cub::DeviceReduce::Reduce(scratch, *bytes, x, total, n, AddAsFloat{}, 0.0f, stream);
+    const auto environment = cuda::std::execution::env{
+        cuda::execution::require(mode), cuda::stream_ref{stream},
+        cuda::std::execution::prop{cuda::mr::get_memory_resource, scratch}};
+    cudaError_t status;
+    if constexpr (std::is_same_v<Mode, determinism::not_guaranteed_t> && sizeof(Out) == 8 && OLDEST_ARCH < 600)
+        status = cudaErrorNotSupported;  // there is no such atomicAdd
+    else if constexpr (sizeof(In) == 2)
+        status = cub::DeviceReduce::TransformReduce(x, total, n, cuda::std::plus<>{}, ToFloat{}, 0.0f, environment);
     else
-        return cub::DeviceReduce::Sum(scratch, *bytes, x, total, n, stream);
+        status = cub::DeviceReduce::Sum(x, total, n, environment);
+    return !scratch.memory && status == cudaErrorMemoryAllocation ? cudaSuccess : status;
 }
 
 // CUB indexes in the type of the length, so it gets the faster 32-bit one whenever that fits.
-template <class In, class Out>
-cudaError_t sum(void *scratch, size_t *bytes, const In *x, int64_t n, Out *total, cudaStream_t stream)
-{
-    return n <= INT_MAX ? sum_counted(scratch, bytes, x, int(n), total, stream)
-                        : sum_counted(scratch, bytes, x, n, total, stream);
-}
-
-template <class In, class Out>
-cudaError_t reproducible_sum(void *scratch, size_t *bytes, const In *x, int64_t n, Out *total,
-                             cudaStream_t stream)
-{
-    if (!scratch) {
-        // This mode allocates from the stream's pool. Stop the pool from handing its memory back
-        // at every synchronisation, or each call would be timed with a fresh allocation.
-        int device;
-        cudaMemPool_t pool;
-        uint64_t keep = UINT64_MAX;
-        *bytes = 1;
-        cudaGetDevice(&device);
-        cudaDeviceGetDefaultMemPool(&pool, device);
-        return cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep);
+#define EXPORT(name, mode, In, Out)                                                             \
+    extern "C" int name(void *scratch, size_t *bytes, const In *x, int64_t n, Out *total,       \
+                        cudaStream_t stream)                                                    \
+    {                                                                                           \
+        return n <= INT_MAX ? sum(determinism::mode, {scratch, bytes}, x, int(n), total, stream) \
+                            : sum(determinism::mode, {scratch, bytes}, x, n, total, stream);    \
     }
-    const auto mode = cuda::execution::require(cuda::execution::determinism::gpu_to_gpu);
-    const auto environment = cuda::std::execution::env{mode, cuda::stream_ref{stream}};
-    return n <= INT_MAX ? cub::DeviceReduce::Sum(x, total, int(n), environment)
-                        : cub::DeviceReduce::Sum(x, total, n, environment);
-}
-
-#define EXPORT(name, function, In, Out)                                                     \
-    extern "C" int name(void *scratch, size_t *bytes, const In *x, int64_t n, Out *total,   \
-                        cudaStream_t stream)                                                \
-    {                                                                                       \
-        return function(scratch, bytes, x, n, total, stream);                               \
-    }
+#define EXPORT_DEFAULT_AND_ATOMIC(dtype, In, Out) \
+    EXPORT(cub_##dtype, run_to_run, In, Out)      \
+    EXPORT(cub_atomic_##dtype, not_guaranteed, In, Out)
 
 // The file is compiled once for each part, side by side, which is several times quicker.
 #if PART == 0
-EXPORT(cub_float16, sum, __half, float)
-EXPORT(cub_bfloat16, sum, __nv_bfloat16, float)
+EXPORT_DEFAULT_AND_ATOMIC(float16, __half, float)
+EXPORT_DEFAULT_AND_ATOMIC(bfloat16, __nv_bfloat16, float)
 #elif PART == 1
-EXPORT(cub_float32, sum, float, float)
-EXPORT(cub_float64, sum, double, double)
+EXPORT_DEFAULT_AND_ATOMIC(float32, float, float)
+EXPORT_DEFAULT_AND_ATOMIC(float64, double, double)
 #elif PART == 2
-EXPORT(cub_int32, sum, int32_t, int32_t)
-EXPORT(cub_int64, sum, int64_t, int64_t)
+EXPORT_DEFAULT_AND_ATOMIC(int32, int32_t, int32_t)
+EXPORT_DEFAULT_AND_ATOMIC(int64, int64_t, int64_t)
 extern "C" int cub_version() { return CUB_VERSION; }
 #elif PART == 3
-EXPORT(cub_reproducible_float32, reproducible_sum, float, float)
+EXPORT(cub_reproducible_float32, gpu_to_gpu, float, float)
 #else
-EXPORT(cub_reproducible_float64, reproducible_sum, double, double)
+EXPORT(cub_reproducible_float64, gpu_to_gpu, double, double)
 #endif

@@ -9,11 +9,6 @@ from reducelab.report.rows import Timing, group
 # Below this, two medians are a tie however narrow their samples' spread.
 RESOLUTION = 0.01
 
-_REFERENCES = {
-    "sum": ("cub", "cupy", "numpy", "pyopencl"),  # numpy is timed only on a CPU
-    "dot": ("cublas", "numpy", "pyopencl"),
-}
-
 
 def _setting(row: Timing) -> tuple[object, ...]:
     # Two names can give the same input, as every skew does with one bin. They were timed apart.
@@ -62,10 +57,7 @@ class Contest:
 
     @property
     def baseline(self) -> Timing | None:
-        """The usual reference if it was timed, or else the fastest library."""
-        for name in _REFERENCES.get(self.first.op, ()):
-            if row := self.named(name):
-                return row
+        """The fastest library, whatever it promises."""
         libraries = (row for row in self.rows if row.variant.role == "baseline")
         return min(libraries, key=lambda row: row.median_us, default=None)
 

@@ -8,7 +8,10 @@ import cupy
 from reducelab.backends.cuda import shim
 from reducelab.backends.operation import Operation, Request
 from reducelab.catalogue.launch import accumulator_dtype
+from reducelab.errors import Unsupported
 from reducelab.numerics.dtypes import DTYPES
+
+NOT_SUPPORTED = 801  # cudaErrorNotSupported
 
 
 def make(request: Request) -> Operation:
@@ -28,6 +31,8 @@ def make(request: Request) -> Operation:
             ctypes.c_void_p(out.data.ptr),
             ctypes.c_void_p(cupy.cuda.get_current_stream().ptr),
         )
+        if status == NOT_SUPPORTED:
+            raise Unsupported(f"CUB lacks this mode for {problem.dtype} on {device.info.arch}")
         if status:
             raise cupy.cuda.runtime.CUDARuntimeError(status)
 

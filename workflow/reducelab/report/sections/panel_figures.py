@@ -98,22 +98,29 @@ def _against_baseline(
     """Bandwidth hides the small sizes and the slow variants. This shows them."""
     if standing is None or (usual := standing.contest.baseline) is None:
         return
-    ratios = {
-        row: ratio(row, baseline)
+    baselines = {
+        each: baseline
         for each in contests
         if (each.first.kind_of_input, each.first.cache) == (usual.kind_of_input, usual.cache)
-        and (baseline := each.named(usual.variant.name))
+        and (baseline := each.baseline)
+    }
+    # Where one library is the fastest at every size, the dotted line is its own.
+    leaders = {baseline.variant for baseline in baselines.values()}
+    name = usual.variant.label if len(leaders) == 1 else "the fastest library"
+    ratios = {
+        row: ratio(row, baseline)
+        for each, baseline in baselines.items()
         for row in each.rows
-        if row is not baseline and study.dossier.ranked(row)
+        if {row.variant} != leaders and study.dossier.ranked(row)
     }
     if len(sizes := sorted({row.n for row in ratios})) > 1:
         lines = {
             variant: Line(variant.label, [(row.n, ratios[row]) for row in series])
             for variant, series in one_each(ratios, lambda row: row.n).items()
         }
-        level = Line(usual.variant.label, [(sizes[0], 1), (sizes[-1], 1)], reference="dotted")
+        level = Line(name, [(sizes[0], 1), (sizes[-1], 1)], reference="dotted")
         yield Figure(
-            f"Time against {usual.variant.label}: {words.data(usual)}, {usual.cache} cache",
+            f"Time against {name}: {words.data(usual)}, {usual.cache} cache",
             "Below the dotted line is faster than the baseline. Each chart has its own scale.",
             SIZE,
             Axis("ratio of times", "log", words.TIMES),
