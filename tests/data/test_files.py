@@ -1,14 +1,17 @@
 """Users' files give their values unchanged, or a message that names the cause."""
 
+import mmap
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import save_file
 
-from reducelab.data import delimited, readers
+from reducelab.data import readers
 from reducelab.data.files import DataFile, file_input, is_file, read_array
 from reducelab.errors import UserError
 from reducelab.numerics.dtypes import DTYPES, Array
@@ -40,12 +43,6 @@ def write(array: Array, suffix: str = "npy", name: str = "x") -> DataFile:
         return DataFile(path, column="weights")
     array.tofile(path)
     return DataFile(path, dtype=array.dtype.name)
-
-
-def read_text(text: str, column: str | None = "value", dtype: str | None = None) -> Array:
-    Path("x.csv").write_bytes(text.encode())
-    readers._open_version.cache_clear()
-    return read_array(DataFile("x.csv", column=column, dtype=dtype))
 
 
 @pytest.mark.parametrize("shape", [(3, 4), (0,)])
@@ -97,7 +94,7 @@ def test_a_wrong_description_says_what_to_give(file: DataFile, message: str) -> 
 @pytest.mark.parametrize(
     ("array", "dtype", "message"),
     [
-        (np.array([{}]), "float32", "pickled"),
+        (np.array([{}]), "float32", "Python objects"),
         (np.array([1j]), "float32", "not a real number"),
         (np.array(["1"]), "float32", "not a real number"),
         (np.ones(1, np.uint8), None, "uint8 is not supported"),
@@ -144,13 +141,60 @@ def test_missing_parquet_values_are_not_dropped() -> None:
         file_input("sum", DataFile("x.parquet"))
 
 
-def test_the_limits_are_enforced(monkeypatch: pytest.MonkeyPatch) -> None:
+def test_parquet_from_pandas_keeps_nan_and_leaves_out_the_index() -> None:
+    pd.DataFrame({"value": [1.5, np.nan, 2.5]}, index=[7, 3, 9]).to_parquet("x.parquet")
+    with pytest.warns(UserWarning, match="read as NaN"):
+        np.testing.assert_array_equal(read_array(DataFile("x.parquet")), [1.5, np.nan, 2.5])
+    assert read_array(DataFile("x.parquet", column="__index_level_0__")).tolist() == [7, 3, 9]
+
+
+@pytest.mark.parametrize("dtype", [None, "float64"])
+def test_parquet_decimals_round_once(dtype: str | None) -> None:
+    digits = np.random.default_rng(0).integers(-(2**62), 2**62, 1000).tolist()
+    decimals = [Decimal(each).scaleb(-9) for each in (*digits, 0, 1)]
+    pq.write_table(pa.table({"price": decimals}), "x.parquet")
+    assert read_array(DataFile("x.parquet", dtype=dtype)).tolist() == list(map(float, decimals))
+
+
+def test_whole_parquet_decimals_stay_exact() -> None:
+    pq.write_table(pa.table({"count": [Decimal(2**53 + 1)]}), "x.parquet")
+    assert read_array(DataFile("x.parquet")).tolist() == [2**53 + 1]
+
+
+@pytest.mark.parametrize("suffix", ["npy", "safetensors", "bin"])
+def test_large_formats_are_mapped_and_not_copied(suffix: str) -> None:
+    array = read_array(write(np.ones((2, 8), DTYPES["bfloat16"]), suffix))
+    while isinstance(array, np.ndarray):
+        array = array.base
+    assert isinstance(array, mmap.mmap)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize(
+    "text", ["Größe\n1.5\n2.5\n", "1.5 2.5 ", "1.5,2.25", "5kg\n6kg\n", "1234"]
+)
+def test_text_is_never_read_as_raw_values(text: str, encoding: str) -> None:
+    Path("x.f16").write_text(text, encoding=encoding)
+    with pytest.raises(UserError, match="it is text"):
+        read_array(DataFile("x.f16", dtype="float16"))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_raw_values_that_repeat_are_not_taken_for_text(dtype: str) -> None:
+    for value in (*range(101), *np.arange(100) / 100, *np.arange(200) / 10):
+        array = np.full(16, value).astype(DTYPES[dtype])
+        file = write(array, "dat", f"x{value}")
+        if dtype == "float16" and value in (0.22, 0.44, 0.45, 0.63, 0.65, 0.9):
+            with pytest.raises(UserError, match="if it is binary"):  # 0.9 spells 3;3;3;
+                read_array(file)
+        else:
+            assert read_array(file).tobytes() == array.tobytes()
+
+
+def test_the_limit_on_length_is_enforced(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(readers, "MAX_N", 3)
-    monkeypatch.setattr(delimited, "MAX_BYTES", 3)
     with pytest.raises(UserError, match="the limit is 3"):
         file_input("sum", write(np.ones(4)))
-    with pytest.raises(UserError, match="text is limited"):
-        read_text("value\n1\n")
 
 
 def test_second_operands_come_from_files_or_have_defaults() -> None:
@@ -198,76 +242,3 @@ def test_the_label_has_no_directory() -> None:
 def test_paths_are_told_from_dataset_names() -> None:
     assert all(map(is_file, ["x.npy", "data/x", "normal.npy", "./ones"]))
     assert not any(map(is_file, ["normal", "normla", "constant:0.1", "constnt:0.1"]))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "name,value\na,1234.5\nb,-0.25\n",
-        "\ufeffVALUE ;name\r\n1234,5;a\r\n-0,25;b\r\n",
-        "sep=;\nname;value\na;1.234,50\n;\nb;\u22120,25\n;\n",
-        'Value,\nReport for 2024,\n,\nname,value\n"a, b","1,234.5"\nc,-2.5E-01\n\nSource: us,\n',
-        "name\tvalue\na\t1 234,5\nname\tvalue\nb\t-0,25",
-        "value\n1234,5\n-0,25\n",
-    ],
-)
-def test_spreadsheet_text_reads_like_clean_text(text: str) -> None:
-    assert read_text(text).tolist() == [1234.5, -0.25]
-
-
-@pytest.mark.parametrize(
-    ("text", "column"),
-    [("1\n-2\n", None), ("Title\n\nvalue\n1\n-2\n", None), ("7,1\n8,-2\n", "#2")],
-)
-def test_a_column_need_not_have_a_name(text: str, column: str | None) -> None:
-    values = read_text(text, column)
-    assert (values.dtype, values.tolist()) == (np.int64, [1, -2])
-
-
-def test_text_keeps_its_precision() -> None:
-    assert read_text("value\n9007199254740993\n").tolist() == [2**53 + 1]
-    assert read_text("value\n0.30000000000000004\n-inf\n").tolist() == [0.1 + 0.2, -np.inf]
-    assert read_text("value\n0.1\n", dtype="float32").tobytes() == np.float32(0.1).tobytes()
-
-
-@pytest.mark.parametrize(
-    ("text", "column", "message"),
-    [
-        ("name,value\na,1\nb,2\nTotal,3\n", "value", "line 4 is a totals row"),
-        ("name,value\na,1\nb,\n", "value", "line 3 has no value"),
-        ("name,value\na,1\nb,#DIV/0!\n", "value", "line 3: '#DIV/0!' is not a number"),
-        ("name,value,note\na,1,5,fine\n", "value", "line 2 has more cells"),
-        ("name;value\na;1.234\n", "value", "line 2: '1.234' could have"),
-        ("name;value\na;1.5\nb;2,5\n", "value", "one decimal mark"),
-        ("value,value\n1,2\n", "value", "2 columns named"),
-        ('name,value\n"a,1\nb,2\n', "value", "quoting"),
-        ("Title\nname,amount\na,1\n", "value", "no column 'value'.*'name', 'amount'"),
-        ("1,5\n2,25\n", None, "say which column.*'#1', '#2'"),
-        ("value\nn/a\n1\n", None, "line 2: 'n/a'"),
-        ("value\nabout 3\n1\n", None, "line 2: 'about 3'"),
-        ("value\n99999999999999999999\n", None, "too large for int64"),
-        ("value\n1e999\n", None, "too large for float64"),
-        ("value\n", "value", "no values"),
-        ("", None, "empty"),
-    ],
-)
-def test_doubtful_text_is_refused_with_its_cause(
-    text: str, column: str | None, message: str
-) -> None:
-    with pytest.raises(UserError, match=message):
-        read_text(text, column)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [("value\n1\n2\n4\n7\n", "line 5 is the sum"), ("value\n1\n\n2\n4\n9\n", "above line 4")],
-)
-def test_what_may_be_a_total_or_a_missing_value_is_pointed_out(text: str, message: str) -> None:
-    with pytest.warns(UserWarning, match=message):
-        assert read_text(text).size == 4
-
-
-def test_text_in_another_encoding_is_refused() -> None:
-    Path("x.csv").write_text("value\n1\n", encoding="utf-16")
-    with pytest.raises(UserError, match="not UTF-8"):
-        read_array(DataFile("x.csv"))

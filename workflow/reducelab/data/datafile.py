@@ -1,5 +1,6 @@
 """How a user names an array in a file."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -28,6 +29,9 @@ class DataFile:
         """A name for tables and reports, which are shared: it never shows a directory."""
         part = self.key or self.column
         return Path(self.path).name + (f":{part}" if part else "")
+
+    def warn(self, doubt: str) -> None:
+        warnings.warn(f"{self.path}: {doubt}", stacklevel=1)
 
 
 def choose(what: str, wanted: str | None, names: Sequence[str]) -> str:

@@ -1,207 +1,199 @@
-"""One column of a CSV or TSV file, as spreadsheets save them.
+"""One column of a text file, as spreadsheets, pandas and NumPy write them.
 
 Titles above the header, empty rows and notes set apart below the table are not data. Any other row
-gives a value or an error that names its line.
+gives a value or an error that names its line. The file is read in blocks, and only the column kept.
 """
 
 import csv
 import io
 import re
-import unicodedata
-import warnings
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice, takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import TextIO
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 
-from reducelab.data.datafile import DataFile, unchosen
-from reducelab.data.formats import Stored
-from reducelab.data.numerals import is_number, parse_column
+from reducelab.data.datafile import DataFile
+from reducelab.data.header import COMMENT, Layout, one_line_layout, table_layout
+from reducelab.data.numerals import NUMBER, PLAIN_FLOAT, VALUE, Cells, are, is_a, parse_column
 from reducelab.errors import UserError
 from reducelab.numerics.dtypes import FLOATS, Array
 
-MAX_BYTES = 32 << 20  # Text has no header that gives its length: every plan parses all of it.
-SAMPLE_ROWS = 200  # The header must be within these.
-DELIMITERS = "\t;|,"  # The comma is last, because it may be a decimal mark.
+MAX_BYTES = 1 << 30
+BLOCK = 1 << 20  # characters
+TOTAL = r"((grand |sub-? ?)?totals?|sum|summe|gesamt|somme|totale|totaal)\s*:?"
 
-TOTAL = re.compile(r"((grand |sub-? ?)?totals?|sum|summe|gesamt|somme|totale|totaal)\s*:?", re.I)
-FAILED_VALUE = re.compile(r"[-+.,(]?\d.*|#\S+[!?]|#?n/?a|null|none|-+", re.I)
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]  # stripped, and ending at the last that is not empty
-    after_gap: bool
-
-    @property
-    def filled(self) -> int:
-        return len(self.cells) - self.cells.count("")
-
-    def cell(self, place: int) -> str:
-        return self.cells[place] if place < len(self.cells) else ""
+# What a row seems to be.
+DATA, CALLED_SUM, CALLED_TOTAL, NOTE, HEADER, EMPTY = np.arange(6, dtype=np.int8)
 
 
-def open_delimited(file: DataFile) -> Stored:
-    path = Path(file.path)
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"text is limited to {MAX_BYTES >> 20} MiB; save it as .npy or Parquet")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError("it is not UTF-8 text; save it as CSV UTF-8") from None
+def read_column(file: DataFile) -> Array:
+    if Path(file.path).stat().st_size > MAX_BYTES:
+        raise UserError(f"text is limited to {MAX_BYTES >> 30} GiB; save it as .npy or Parquet")
+    with Path(file.path).open(encoding="utf-8-sig", errors="replace") as stream:
+        start = stream.read(BLOCK)
+        if start[:100].count("\0") > 1:
+            raise UserError("it is not UTF-8 text; save it as CSV UTF-8")
+        layout = None if file.column else one_line_layout(start)
+        layout = layout or table_layout(start + stream.readline(), file.column)
+        stream.seek(0)
+        blocks = [_classify(cells, lines, layout) for cells, lines in _blocks(stream, layout)]
+    cells = pa.chunked_array(block[0] for block in blocks)
+    lines, kinds = (np.concatenate([block[at] for block in blocks]) for at in (1, 2))
+    del blocks
 
-    delimiter = _delimiter(text, file.column)
-    sample = list(islice(_rows(text, delimiter), SAMPLE_ROWS))
-    place, header = _locate(sample, file.column)
-    rows = (row for row in _rows(text, delimiter) if not header or row.line > header.line)
-    cells, lines, gap = _column(rows, place, header)
-    values = parse_column(cells, lines, "," if delimiter == ";" else ".", file.dtype in FLOATS)
-    doubts = []
-    if gap:
-        doubts.append(f"the empty row above line {gap} is skipped; is a value missing there?")
-    if _ends_in_its_sum(values):
-        doubts.append(f"line {lines[-1]} is the sum of those above; if it is a total, delete it")
-    for doubt in doubts:
-        warnings.warn(f"{file.path}: {doubt}", stacklevel=1)
-    return Stored(values.dtype, values.size, lambda: values)
-
-
-def _rows(text: str, delimiter: str, strict: bool = True) -> Iterator[Row]:
-    """The rows that are not empty."""
-    reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
-    after_gap = False
-    try:
-        for record in reader:
-            cells = [cell.strip() for cell in record]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield Row(reader.line_num, cells, after_gap)
-            after_gap = not cells
-    except csv.Error as error:
-        raise UserError(f"line {reader.line_num}: the quoting is broken ({error})") from None
-
-
-def _delimiter(text: str, column: str | None) -> str:
-    """The first delimiter that splits the header, or failing that most rows."""
-    start = text[: 1 << 16]
-    samples = {mark: list(islice(_rows(start, mark, False), SAMPLE_ROWS)) for mark in DELIMITERS}
-    if column is not None:
-        for mark, rows in samples.items():
-            if any(len(row.cells) > 1 and _places(row, column) for row in rows):
-                return mark
-    lines = [line for line in start.splitlines() if line.strip()][:SAMPLE_ROWS]
-    for mark in DELIMITERS[:-1]:
-        if 2 * sum(mark in line for line in lines) > len(lines):
-            return mark
-    # Under a header of one cell, a comma in a number cannot be a delimiter.
-    named = column is not None and any(_places(row, column) for row in samples["\t"])
-    return "\t" if named else ","
-
-
-def _places(row: Row, column: str) -> list[int]:
-    """Where a row has this name: as it is spelt, or else in any letter case."""
-
-    def folded(name: str) -> str:
-        return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-    exact = [place for place, cell in enumerate(row.cells) if cell == column]
-    return exact or [at for at, cell in enumerate(row.cells) if folded(cell) == folded(column)]
-
-
-def _locate(sample: list[Row], column: str | None) -> tuple[int, Row | None]:
-    """The column's place in a row, and the last row above its values, if there is one."""
-    if not sample:
-        raise UserError("it is empty")
-    if column is not None and (headers := [row for row in sample if _places(row, column)]):
-        header = max(headers, key=lambda row: row.filled)  # A title may repeat the name.
-        places = _places(header, column)
-        if len(places) > 1:
-            raise UserError(f"line {header.line} has {len(places)} columns named {column!r}")
-        return places[0], header
-
-    places = sorted({at for row in sample for at, cell in enumerate(row.cells) if cell})
-    if column is None and len(places) == 1:
-        place = places[0]
-    elif column is not None and re.fullmatch(r"#[1-9]\d*", column):
-        place = int(column[1:]) - 1
-    else:
-        widest = max(sample, key=lambda row: row.filled)
-        if any(map(is_number, widest.cells)):
-            names = [f"#{place + 1}" for place in places]
-        else:
-            names = [cell for cell in widest.cells if cell]
-        raise unchosen("column", column, names)
-
-    return place, _above_values(sample, place)
-
-
-def _above_values(sample: list[Row], place: int) -> Row | None:
-    """With no name to look for, the values start at the first cell that is or stands for one."""
-    above = None
-    for row in sample:
-        cell = row.cell(place)
-        missing = above and not cell and any(map(is_number, row.cells))
-        if is_number(cell) or FAILED_VALUE.fullmatch(cell) or missing:
-            break
-        above = row
-    else:
-        raise UserError(f"column #{place + 1} has no numbers in its first {SAMPLE_ROWS} rows")
-    if above and re.search(r"(?<![A-Za-z_\d])\d", above.cell(place)):
-        raise UserError(
-            f"line {above.line}: {above.cell(place)[:40]!r} is not a number; "
-            "if it is the header, give it as the column"
-        )
-    return above
-
-
-def _column(
-    rows: Iterator[Row], place: int, header: Row | None
-) -> tuple[list[str], list[int], int | None]:
-    """The column's cells, their lines, and the first line that may follow a missing value."""
-    cells: list[str] = []
-    lines: list[int] = []
-    note = previous = gap = None
-    for row in rows:
-        if header and row.cells == header.cells and not is_number(row.cell(place)):
-            continue  # The header again, at the top of a page.
-        if (note or (cells and row.after_gap)) and _is_note(row):
-            note = note or row
-            continue
-        if note:
-            raise UserError(f"line {note.line}: {note.cells[-1][:40]!r} interrupts the table")
-        if any(map(TOTAL.fullmatch, row.cells)):
-            raise UserError(f"line {row.line} is a totals row, which would be added in; delete it")
-        if not row.cell(place):
-            raise UserError(f"line {row.line} has no value in this column; fill or delete the row")
-        shape = header if header and len(header.cells) > place else previous
-        if shape and len(row.cells) > len(shape.cells):
-            raise UserError(
-                f"line {row.line} has more cells than line {shape.line}; "
-                "name every column, and quote any number that contains the delimiter"
-            )
-        if cells and row.after_gap and len(row.cells) == 1:
-            gap = gap or row.line  # In a lone column, an empty cell and an empty row look alike.
-        cells.append(row.cell(place))
-        lines.append(row.line)
-        previous = row
-    if not cells:
+    end = kinds.size - int((kinds[::-1] < NOTE).argmax())
+    kept = kinds <= NOTE
+    kept[end:] &= ~np.logical_or.accumulate(kinds[end:] == EMPTY)  # Notes below an empty row.
+    if not kept.any():
         raise UserError("it has a header but no values")
-    return cells, lines, gap
+    gaps = lines[:end][(kinds[:end] == EMPTY) & np.logical_or.accumulate(kept[:end])]
+    cells, lines, kinds = cells.filter(kept), lines[kept], kinds[kept]
+
+    missing = np.asarray(pc.is_in(cells, pa.array(["", '""'])))
+    may_be_nan = (missing.any() or gaps.size) and layout.skip == 1
+    as_pandas = may_be_nan and (are(PLAIN_FLOAT, cells) | missing).all()
+    if missing.any():
+        problem = f"line {lines[missing.argmax()]} has no value in this column"
+        if not as_pandas:
+            raise UserError(f"{problem}; write a number or nan there, or delete the row")
+        file.warn(f"{problem}, which is read as NaN; to leave such rows out, delete them")
+        cells = pc.if_else(missing, "nan", cells)
+
+    usual = "," if layout.delimiter == ";" else "."
+    values = parse_column(cells, lines, usual, file.dtype in FLOATS)
+    _check_totals(file, values, lines, kinds)
+    if gaps.size and (layout.width == 1 or as_pandas):
+        file.warn(f"line {gaps[0]} is empty, and is skipped; is a value missing there?")
+    return values
 
 
-def _is_note(row: Row) -> bool:
-    text = row.cells[-1]
-    return row.filled == 1 and not is_number(text) and not FAILED_VALUE.fullmatch(text)
+def _blocks(stream: TextIO, layout: Layout) -> Iterator[tuple[Cells, Array]]:
+    """Whole rows: their cells, column after column, and their line numbers."""
+    done = sum(1 for _ in islice(stream, layout.skip))
+    end = layout.delimiter if layout.one_line else "\n"
+    names = [str(place) for place in range(layout.width)]
+    strings = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    read = arrow_csv.ReadOptions(use_threads=False, block_size=16 * BLOCK, column_names=names)
+    parse = arrow_csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=False)
+    while text := stream.read(BLOCK):
+        text += "".join(takewhile(end.__ne__, iter(lambda: stream.read(1), "")))
+        text = _tidy(text.replace(end, "\n").removesuffix("\n") + "\n", layout)
+        count, table = text.count("\n"), None
+        if '"' not in text or f'{layout.delimiter} "' not in text:
+            with suppress(pa.ArrowInvalid):  # A quote left open would swallow the line added here.
+                table = arrow_csv.read_csv(pa.py_buffer(f"{text}\n".encode()), read, parse, strings)
+        if table is not None and table.num_rows == count + 1:
+            cells = pa.concat_arrays([c for column in table[:count].columns for c in column.chunks])
+            lines = np.arange(done + 1, done + count + 1, dtype=np.int32)
+        else:
+            cells, lines = _uneven_block(chain(io.StringIO(text), stream), done, count, layout)
+        done = int(lines[-1])
+        yield cells, lines
 
 
-def _ends_in_its_sum(values: Array) -> bool:
-    """Whether the last value looks like a total with no label. It could as well be data."""
-    if values.size < 4 or values[-1] in values[:-1] or values[-1] == 0:
-        return False
+def _tidy(text: str, layout: Layout) -> str:
+    if layout.comments and "#" in text:
+        text = re.sub(f"(?m)^{COMMENT}.*", "", text)
+    if layout.width == 1 and '"' in text:  # To pandas, "" is a missing value and not an empty row.
+        text = re.sub('(?m)^""$', '"' * 6, text)
+    if layout.delimiter == " ":
+        while "  " in text:
+            text = text.replace("  ", " ")
+        text = text.replace(" \n", "\n").replace("\n ", "\n").lstrip(" ")
+    return text
+
+
+def _uneven_block(
+    text: Iterator[str], done: int, count: int, layout: Layout
+) -> tuple[Cells, Array]:
+    """Arrow takes rows of one width and counts no lines; the standard library's reader does."""
+    reader = csv.reader(text, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+    width, place = layout.width, layout.place
+    cells: list[str] = []
+    lines = [done]
+    try:
+        for row in reader:
+            lines.append(done + reader.line_num)
+            if len(row) != width:
+                if place < len(row) < width and layout.names and layout.delimiter != " ":
+                    row += [""] * (width - len(row))
+                elif any(is_a(NUMBER, cell.strip()) for cell in row):
+                    raise _misshapen(lines[-1], "more" if len(row) > width else "fewer")
+                else:
+                    row = [""] * place + [" ".join(row)] + [""] * (width - place - 1)
+            cells += row
+            if reader.line_num >= count:
+                break
+    except csv.Error as error:
+        raise UserError(
+            f"line {lines[-1] + 1}: the quoting is broken ({error}); close each quote"
+        ) from None
+    columns = [pa.array(cells[at::width], pa.string()) for at in range(width)]
+    return pa.concat_arrays(columns), np.array(lines[1:], np.int32)
+
+
+def _misshapen(line: int, how: str) -> UserError:
+    return UserError(
+        f"line {line} has {how} cells than the table's first row; "
+        "name and fill every column, and quote any number that contains the delimiter"
+    )
+
+
+def _classify(cells: Cells, lines: Array, layout: Layout) -> tuple[Cells, Array, Array]:
+    """The column's cells, their lines, and what each row seems to be."""
+
+    def column(place: int) -> Cells:
+        return pc.utf8_trim_whitespace(cells.slice(place * lines.size, lines.size))
+
+    # Cells that start as numbers do are most of a file, and need no closer look.
+    filled = np.array(pc.and_(pc.greater_equal(cells, "-"), pc.less(cells, ":")))
+    others = np.flatnonzero(~filled)
+    text, rows = pc.utf8_trim_whitespace(cells.take(others)), others % lines.size
+    filled[others] = np.asarray(pc.not_equal(text, ""))
+    filled = filled.reshape(layout.width, lines.size)
+
+    kinds = np.full(lines.size, DATA)
+    kinds[rows[are(TOTAL, text)]] = CALLED_TOTAL
+    kinds[rows[np.asarray(pc.equal(text, "sum"))]] = CALLED_SUM  # Also the name of an operation.
+    alone = (filled.sum(axis=0)[rows] == 1) & filled.ravel()[others]
+    kinds[rows[alone][~are(VALUE, text.filter(alone))]] = NOTE
+    kinds[~filled.any(axis=0)] = EMPTY
+
+    names, chosen = layout.names, column(layout.place)
+    if not all(is_a(NUMBER, name) for name in names) and np.any(
+        pc.equal(chosen, names[layout.place])
+    ):
+        kinds[np.all([pc.equal(column(at), name) for at, name in enumerate(names)], 0)] = HEADER
+    last_named = max((at for at, name in enumerate(names) if name), default=layout.width)
+    if (surplus := filled[max(last_named, layout.place) + 1 :].any(axis=0) & (kinds < NOTE)).any():
+        raise _misshapen(lines[surplus.argmax()], "more")
+    return chosen, lines, kinds
+
+
+def _check_totals(file: DataFile, values: Array, lines: Array, kinds: Array) -> None:
+    """A label alone may be a category. A total also adds up the rows above or below, or ends."""
+    labelled = np.flatnonzero((kinds == CALLED_SUM) | (kinds == CALLED_TOTAL))
+    for at in (*labelled[:1], *labelled[-1:]):
+        parts = [part for part in (values[:at], values[at + 1 :]) if part.size > 1]
+        ends = at == values.size - 1 and kinds[at] == CALLED_TOTAL
+        if ends or any(_adds_up(part, values[at], 0.01) for part in parts):
+            raise UserError(
+                f"line {lines[at]} is a totals row, which would be added in; "
+                "delete it or, if it is data, change its label"
+            )
+    above, last = values[:-1], values[-1]
+    if above.size > 2 and last and _adds_up(above, last, 1e-9) and last not in above:
+        file.warn(f"line {lines[-1]} is the sum of those above; if it is a total, delete it")
+
+
+def _adds_up(values: Array, total: float, tolerance: float) -> bool:
     with np.errstate(all="ignore"):
-        return bool(np.isclose(values[:-1].sum(dtype=np.float64), values[-1], rtol=1e-9, atol=0))
+        return bool(
+            abs(np.nansum(values, dtype=np.float64) - total) <= tolerance * abs(total) < np.inf
+        )

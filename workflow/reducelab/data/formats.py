@@ -1,18 +1,19 @@
-"""The binary file formats. Each says what it holds from its header, and loads only when asked."""
+"""The file formats. A binary one says what it holds from its header, and loads only when asked."""
 
 import json
 import math
+import re
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from reducelab.data.datafile import DataFile, choose
 from reducelab.errors import UserError
-from reducelab.numerics.dtypes import DTYPES, Array
+from reducelab.numerics.dtypes import DTYPES, FLOATS, Array
 
 SAFETENSORS_DTYPES = {
     "F16": "float16",
@@ -38,19 +39,18 @@ class Stored:
 
 
 def open_npy(file: DataFile) -> Stored:
-    with Path(file.path).open("rb") as stream:
-        dtype, shape = _npy_header(stream)
-    size = math.prod(shape)
-    array = np.load(file.path, mmap_mode="r" if size else None, allow_pickle=False)
-    return Stored(dtype, size, lambda: array)
+    return _held(np.lib.format.open_memmap(file.path, "r"))
 
 
 def open_npz(file: DataFile) -> Stored:
+    npy = np.lib.format
     with zipfile.ZipFile(file.path) as archive:
         keys = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
         key = choose("key", file.key, keys)
         with archive.open(f"{key}.npy") as stream:
-            dtype, shape = _npy_header(stream)
+            old = npy.read_magic(stream) == (1, 0)
+            read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+            shape, _, dtype = read_header(stream)
 
     def load() -> Array:
         with np.load(file.path, allow_pickle=False) as arrays:
@@ -62,17 +62,32 @@ def open_npz(file: DataFile) -> Stored:
 def open_safetensors(file: DataFile) -> Stored:
     from safetensors import safe_open
 
-    # The library checks the whole layout, but would copy the tensor: only its place is needed.
+    # The library checks the file, but it would copy the tensor, and it has no float8 for NumPy.
     with safe_open(file.path, framework="numpy") as tensors:
         key = choose("key", file.key, tensors.keys())
     with Path(file.path).open("rb") as stream:
-        header_size = int.from_bytes(stream.read(8), "little")
-        entry = json.loads(stream.read(header_size))[key]
+        entry = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))[key]
+        offset = stream.tell() + entry["data_offsets"][0]
     if entry["dtype"] not in SAFETENSORS_DTYPES:
         raise UserError(f"its dtype {entry['dtype']} is not supported")
-    dtype = np.dtype(SAFETENSORS_DTYPES[entry["dtype"]])
-    offset = 8 + header_size + entry["data_offsets"][0]
-    return _mapped(file, dtype, offset, math.prod(entry["shape"]))
+    return _mapped(file, SAFETENSORS_DTYPES[entry["dtype"]], offset, math.prod(entry["shape"]))
+
+
+def open_text(file: DataFile) -> Stored:
+    from reducelab.data.delimited import read_column
+
+    return _held(read_column(file))
+
+
+def is_text(path: str) -> bool:
+    """Whether a file starts with no control bytes, and with lines of ASCII or a spelt number."""
+    with Path(path).open("rb") as stream:
+        start = stream.read(1 << 16)
+    if start.startswith((b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")):  # A byte-order mark
+        start = start.lstrip(b"\xff\xfe\xef\xbb\xbf").replace(b"\0", b"")
+    lines = re.fullmatch(rb"[\s -~]*", start) and b"\n" in start and re.search(rb"\d", start)
+    number = re.search(rb'\A[-+\d.,e\s]+\Z|[\s,;|"][-+]?\d[\d.]*(e[-+]\d+)?[\s,;|"]', start)
+    return bool(lines or number) and not re.search(rb"[\0-\x08\x0e-\x19]", start)
 
 
 def open_raw(file: DataFile) -> Stored:
@@ -81,16 +96,19 @@ def open_raw(file: DataFile) -> Stored:
     for signature, container in CONTAINER_SIGNATURES.items():
         if start.startswith(signature):
             raise UserError(f"it is {container}, not raw values; give it its usual suffix")
+    if is_text(file.path):
+        raise UserError(
+            "it is text, not raw values; name it .txt or, if it is binary, save it as .npy"
+        )
     if file.dtype is None:
         raise UserError(f"raw binary needs a dtype, one of {', '.join(DTYPES)}")
-    dtype = DTYPES[file.dtype]
-    size, extra = divmod(Path(file.path).stat().st_size, dtype.itemsize)
+    size, extra = divmod(Path(file.path).stat().st_size, DTYPES[file.dtype].itemsize)
     if extra:
         raise UserError(
             f"its length is not a whole number of {file.dtype} values; "
             "it is truncated, or has another dtype"
         )
-    return _mapped(file, dtype, 0, size)
+    return _mapped(file, file.dtype, 0, size)
 
 
 def open_parquet(file: DataFile) -> Stored:
@@ -99,33 +117,32 @@ def open_parquet(file: DataFile) -> Stored:
 
     with pq.ParquetFile(file.path) as table:
         schema, size = table.schema_arrow, table.metadata.num_rows
-    name = choose("column", file.column, schema.names)
-    kind = schema.field(name).type
+    index = [] if file.column else (schema.pandas_metadata or {}).get("index_columns", [])
+    name = choose("column", file.column, [name for name in schema.names if name not in index])
+    stored = kind = schema.field(name).type
+    if pa.types.is_decimal(stored):
+        kind = pa.float64() if stored.scale or file.dtype in FLOATS else pa.int64()
     if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
-        raise UserError(f"column {name!r} holds {kind}, not integers or floats")
+        raise UserError(f"column {name!r} holds {kind}, not numbers")
 
     def load() -> Array:
         with pq.ParquetFile(file.path) as table:
             column = table.read([name]).column(name)
         if column.null_count:
-            raise UserError(
-                f"column {name!r} lacks {column.null_count:,} of its values; fill or remove them"
-            )
+            problem = f"column {name!r} lacks {column.null_count:,} of its values"
+            if not (schema.pandas_metadata and pa.types.is_floating(stored)):
+                raise UserError(f"{problem}; fill or remove them")
+            file.warn(f"{problem}, which are read as NaN; to leave them out, remove them")
+        if kind != stored:  # Arrow rounds correctly from text, but not from a decimal.
+            column = column.cast(pa.string()).cast(kind)
         return np.asarray(column.to_numpy())
 
     return Stored(np.dtype(kind.to_pandas_dtype()), size, load)
 
 
-def _npy_header(stream: IO[bytes]) -> tuple[np.dtype[Any], Sequence[int]]:
-    npy = np.lib.format
-    first_version = npy.read_magic(stream) == (1, 0)
-    read = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-    shape, _, dtype = read(stream)
-    if dtype.hasobject:
-        raise UserError("it holds pickled Python objects, which are never loaded")
-    return dtype, shape
+def _mapped(file: DataFile, dtype: str, offset: int, size: int) -> Stored:
+    return _held(np.memmap(file.path, dtype, "r", offset, (size,)) if size else np.empty(0, dtype))
 
 
-def _mapped(file: DataFile, dtype: np.dtype[Any], offset: int, size: int) -> Stored:
-    array = np.memmap(file.path, dtype, "r", offset, (size,)) if size else np.empty(0, dtype)
-    return Stored(dtype, size, lambda: array)
+def _held(array: Array) -> Stored:
+    return Stored(array.dtype, array.size, lambda: array)

@@ -11,7 +11,6 @@ import numpy as np
 from reducelab.data import formats
 from reducelab.data.conversion import convert, target_dtype
 from reducelab.data.datafile import MAX_N, DataFile
-from reducelab.data.delimited import open_delimited
 from reducelab.data.formats import Stored
 from reducelab.errors import UserError
 from reducelab.numerics.dtypes import DTYPES, Array
@@ -24,7 +23,7 @@ FORMATS: dict[str, tuple[Callable[[DataFile], Stored], str | None]] = {
     ".npz": (formats.open_npz, "key"),
     ".safetensors": (formats.open_safetensors, "key"),
     **dict.fromkeys((".parquet", ".pq"), (formats.open_parquet, "column")),
-    **dict.fromkeys((".csv", ".tsv", ".txt"), (open_delimited, "column")),
+    **dict.fromkeys((".csv", ".tsv", ".txt"), (formats.open_text, "column")),
     **dict.fromkeys((".bin", ".raw", ".dat", ""), (formats.open_raw, None)),
     **dict.fromkeys((".f16", ".bf16", ".f32", ".f64", ".i32", ".i64"), (formats.open_raw, None)),
 }
@@ -59,7 +58,8 @@ def _open_version(file: DataFile, version: tuple[int, ...]) -> Stored:
     if suffix not in FORMATS:
         known = ", ".join(filter(None, FORMATS))
         raise UserError(f"{suffix} files cannot be read; the formats are {known}")
-    open_format, option = FORMATS[suffix]
+    text = suffix in (".dat", "") and file.dtype is None and formats.is_text(file.path)
+    open_format, option = FORMATS[".txt" if text else suffix]
     for name, value in (("key", file.key), ("column", file.column)):
         if value is not None and name != option:
             raise UserError(
