@@ -1,4 +1,4 @@
-// Rounding a long integer once, to nearest even, into any float type. For CUDA and OpenCL alike.
+// Rounding a long integer once, to nearest even, into any float type. For CUDA, OpenCL and C.
 //
 // One pass from the lowest cell up settles the carries, which leaves 32-bit digits in two's
 // complement. Rounding needs only the top three, and whether any bit beneath them is set.

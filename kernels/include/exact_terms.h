@@ -1,4 +1,4 @@
-// A float, or the product of two, as a whole number of one tiny unit. For CUDA and OpenCL alike.
+// A float, or the product of two, as a whole number of one tiny unit. For CUDA, OpenCL and C.
 //
 // Every finite float is a significand times a power of two, and so is every product. Counted in
 // units of 2^UNIT, the smallest of them, terms are integers, and integer addition gives
@@ -15,12 +15,21 @@ typedef ulong u64;
 typedef long i64;
 #define high_product mul_hi
 #define leading_zeros clz
-#else
+#elif defined(__CUDACC__)
 #define EXACT_FUNCTION __device__ __forceinline__
 typedef unsigned long long u64;
 typedef long long i64;
 #define high_product __umul64hi
 #define leading_zeros __clz
+#else
+#include <stdbool.h>
+#define EXACT_FUNCTION static inline __attribute__((always_inline))
+typedef unsigned long long u64;
+typedef long long i64;
+#define high_product(a, b) (u64)((unsigned __int128)(a) * (b) >> 64)
+#define leading_zeros(word) ((word) ? __builtin_clz(word) : 32)
+EXACT_FUNCTION int min(int a, int b) { return a < b ? a : b; }
+EXACT_FUNCTION int max(int a, int b) { return a > b ? a : b; }
 #endif
 typedef unsigned int u32;
 

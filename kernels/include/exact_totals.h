@@ -1,4 +1,4 @@
-// Long integers that many threads add to at once. For CUDA and OpenCL alike.
+// Long integers that many threads add to at once. For CUDA, OpenCL and C.
 //
 // Both kinds have a digit for each 32 bits, and carry the same way: an atomic add returns what
 // the digit held, so the one thread whose add wrapped it knows, and passes that on to the next
@@ -11,11 +11,27 @@
 #include "exact_terms.h"
 
 #ifdef __OPENCL_VERSION__
-#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #define IN_BLOCK __local
 #define IN_DEVICE __global
-#define fetch_add_64 atom_add
 #define fetch_or atomic_or
+
+#ifdef cl_khr_int64_base_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#define fetch_add_64 atom_add
+#else
+// By halves. The halves returned may never have stood together, but each is what this add met, so
+// they tell as well whether it wrapped the cell.
+EXACT_FUNCTION u64 fetch_add_64(__global u64 *cell, u64 amount)
+{
+#ifdef __ENDIAN_LITTLE__
+    __global u32 *lower = (__global u32 *)cell, *upper = lower + 1;
+#else
+    __global u32 *upper = (__global u32 *)cell, *lower = upper + 1;
+#endif
+    const u32 before = atomic_add(lower, (u32)amount), carry = before + (u32)amount < before;
+    return upsample(atomic_add(upper, (u32)(amount >> 32) + carry), before);
+}
+#endif
 
 EXACT_FUNCTION u32 fetch_add_32(__local u32 *word, u32 amount)
 {
@@ -23,12 +39,18 @@ EXACT_FUNCTION u32 fetch_add_32(__local u32 *word, u32 amount)
     if (RL_CPU && get_local_size(0) == 1) return (*word += amount) - amount;
     return atomic_add(word, amount);
 }
-#else
+#elif defined(__CUDACC__)
 #define IN_BLOCK
 #define IN_DEVICE
 #define fetch_add_32 atomicAdd
 #define fetch_add_64 atomicAdd
 #define fetch_or atomicOr
+#else  // In C a total belongs to one thread.
+#define IN_BLOCK
+#define IN_DEVICE
+#define fetch_add_32(word, amount) ((*(word) += (amount)) - (amount))
+#define fetch_add_64 fetch_add_32
+#define fetch_or(word, bits) (*(word) |= (bits))
 #endif
 
 // ---- A block's total, in shared memory, where only 32-bit atomics are fast.
@@ -44,8 +66,10 @@ EXACT_FUNCTION u32 funnel(u32 lower, u32 upper, u32 shift)
 {
 #ifdef __CUDACC__
     return __funnelshift_l(lower, upper, shift);
-#else
+#elif defined(__OPENCL_VERSION__)
     return (u32)((upsample(upper, lower) << shift % 32) >> 32);
+#else
+    return (u32)((((u64)upper << 32 | lower) << shift % 32) >> 32);
 #endif
 }
 
@@ -143,7 +167,11 @@ EXACT_FUNCTION void device_add(IN_DEVICE u64 *column, u64 stride, u32 digit, i64
 // The flags are in whichever half of their cell comes first; the other half stays zero.
 EXACT_FUNCTION void device_flag(IN_DEVICE u64 *column, u32 flags)
 {
+#if defined(__CUDACC__) || defined(__OPENCL_VERSION__)
     if (flags) fetch_or((IN_DEVICE u32 *)column, flags);
+#else
+    *column |= flags;
+#endif
 }
 
 // ---- From a block's total to the device's.

@@ -3,7 +3,8 @@
 import pytest
 import yaml
 
-from reducelab.catalogue.launch import Limits, Local, Problem, Shape, plan_launch
+from reducelab.catalogue.launch import Limits, Local, Problem, Shape
+from reducelab.catalogue.planning import plan_launch
 from reducelab.catalogue.sources import read_source
 from reducelab.catalogue.variants import OPS, Catalogue, builtin, load_folder
 from reducelab.errors import Unsupported, UserError

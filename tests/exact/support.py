@@ -8,7 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from reducelab.catalogue.launch import Problem, plan_launch
+from reducelab.catalogue.launch import Problem
+from reducelab.catalogue.planning import plan_launch
 from reducelab.catalogue.variants import builtin
 from reducelab.numerics.dtypes import DTYPES
 from reducelab.numerics.floats import FLOAT_FORMATS
@@ -29,7 +30,7 @@ class Run:
         variant = builtin(problem.op, "exact")[device.info.backend]
         variant = replace(variant, manifest={**variant.manifest, **changes})
         self.device, self.buffers = device, dict(inputs)
-        self.plan = plan_launch(variant, problem, device.info.limits, shape)
+        self.plan = plan_launch(variant, problem, device.info.limits, shape, device)
         for name, scratch in self.plan.buffers.items():
             self.buffers[name] = device.allocate(scratch.nbytes + GUARD_BYTES)
             device.fill(self.buffers[name], scratch.nbytes + GUARD_BYTES, 0xA5)
@@ -47,14 +48,16 @@ class Run:
         for step in self.steps:
             step()
         for name, scratch in self.plan.buffers.items():
-            guard = self.device.read(self.buffers[name], np.uint8, GUARD_BYTES, scratch.nbytes)
+            guard = self.device.read(
+                self.buffers[name], np.dtype("u1"), GUARD_BYTES, scratch.nbytes
+            )
             assert (guard == 0xA5).all(), f"wrote past the end of {name}"
             assert scratch.clear != "once" or not self.read(name, "uint8").any()
         return self.read("out", DTYPES[self.plan.result_dtype])
 
     def read(self, name, dtype):
         count = self.plan.buffers[name].nbytes // np.dtype(dtype).itemsize
-        return self.device.read(self.buffers[name], dtype, count)
+        return self.device.read(self.buffers[name], np.dtype(dtype), count)
 
 
 def problem_of(arrays, bins=None, result=None):

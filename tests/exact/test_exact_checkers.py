@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from exact.support import FLOATS, OPS
-from reducelab.catalogue.launch import Limits, Problem, plan_launch
+from reducelab.catalogue.launch import Limits, Problem
+from reducelab.catalogue.planning import plan_launch
 from reducelab.catalogue.variants import builtin
 from running import environment
 

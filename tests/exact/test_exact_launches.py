@@ -17,7 +17,8 @@ from exact.support import (
     prepare,
     problem_of,
 )
-from reducelab.catalogue.launch import Limits, Problem, Shape, plan_launch
+from reducelab.catalogue.launch import Limits, Problem, Shape
+from reducelab.catalogue.planning import plan_launch
 from reducelab.catalogue.variants import builtin
 
 

@@ -71,15 +71,15 @@ def boundary_cases(op, dtype, result):
 @pytest.mark.parametrize("result", FLOATS)
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("op", OPS)
-def test_the_exact_value_is_rounded_once_into_any_type(device, op, dtype, result):
+def test_the_exact_value_is_rounded_once_into_any_type(any_device, op, dtype, result):
     cases = [*random_cases(op, dtype, result), *boundary_cases(op, dtype, result)]
     wanted = np.array([nearest(rational(op, case), result) for case in cases], DTYPES[result])
-    assert_same_bits(totals(device, op, dtype, cases, result), wanted)
+    assert_same_bits(totals(any_device, op, dtype, cases, result), wanted)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("op", OPS)
-def test_special_values_follow_ieee_and_zero_is_positive(device, op, dtype):
+def test_special_values_follow_ieee_and_zero_is_positive(any_device, op, dtype):
     big, tiny = FLOAT_FORMATS[dtype].largest, FLOAT_FORMATS[dtype].smallest
     table = [
         ([INF, 1], INF),
@@ -110,33 +110,33 @@ def test_special_values_follow_ieee_and_zero_is_positive(device, op, dtype):
             ([(tiny, -tiny)], -0.0),  # not zero, but rounded to it
         ]
     cases, answers = zip(*table, strict=True)
-    assert_same_bits(totals(device, op, dtype, cases), np.array(answers, DTYPES[dtype]))
+    assert_same_bits(totals(any_device, op, dtype, cases), np.array(answers, DTYPES[dtype]))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("op", OPS)
-def test_one_special_value_among_many_decides_the_result(device, op, dtype):
+def test_one_special_value_among_many_decides_the_result(any_device, op, dtype):
     x = random_bits(np.random.default_rng(2), dtype, 70_001)
     infinity = int(bits_of(np.array([INF], DTYPES[dtype]))[0])
     sign = 1 << (8 * x.itemsize - 1)
     # The last two are a signalling NaN, and a negative one with every bit set.
     for pattern in (infinity, infinity | sign, infinity | 1, 2 * sign - 1):
         bits_of(x)[40_000] = pattern
-        check(device, *in_one_bin(op, x))
+        check(any_device, *in_one_bin(op, x))
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-def test_every_16_bit_pattern_comes_back_as_itself(device, dtype):
+def test_every_16_bit_pattern_comes_back_as_itself(any_device, dtype):
     x = np.arange(2**16, dtype=np.uint16).view(DTYPES[dtype])
-    got = prepare(device, {"x": x, "index": np.arange(x.size, dtype=np.int32)}, x.size)()
+    got = prepare(any_device, {"x": x, "index": np.arange(x.size, dtype=np.int32)}, x.size)()
     assert_same_bits(got, np.where(bits_of(x) == 0x8000, np.zeros_like(x), x))
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_the_public_hard_sums(device, op):
+def test_the_public_hard_sums(any_device, op):
     if not (path := os.environ.get("REDUCELAB_EXACT_SUMS")):
         pytest.skip("REDUCELAB_EXACT_SUMS names no table of `sum<TAB>addends` lines")
     lines = [line for line in Path(path).read_text().splitlines() if not line.startswith("#")]
     rows = [[float(word) for word in line.split()] for line in lines[1:]]
     cases = [[(x, 1) if op == "dot" else x for x in row[1:]] for row in rows]
-    assert_same_bits(totals(device, op, "float64", cases), np.array([row[0] for row in rows]))
+    assert_same_bits(totals(any_device, op, "float64", cases), np.array([row[0] for row in rows]))

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from reducelab.backends.cuda import nvrtc, shim
-from reducelab.catalogue.launch import Limits, Problem, plan_launch
+from reducelab.catalogue.launch import Limits, Problem
+from reducelab.catalogue.planning import plan_launch
 from reducelab.catalogue.variants import OPS, Catalogue, builtin
 from reducelab.errors import Unsupported
 from running import prepare
@@ -18,7 +19,7 @@ KERNELS = [
     variant
     for op in OPS
     for name in CATALOGUE.names(op)
-    if (variant := CATALOGUE.get(op, name).get("cuda")) and "stages" in variant.manifest
+    if (variant := CATALOGUE.get(op, name).get("cuda")) and variant.compiled
 ] + [builtin("harness", "hold")["cuda"]]
 
 

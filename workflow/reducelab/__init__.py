@@ -3,9 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from reducelab import forks as forks  # it must be watching before the first fork
+
 if TYPE_CHECKING:
     from reducelab.api import dot, scatter_add, sum
 
+__version__ = "0.1.0"
 __all__ = ["dot", "scatter_add", "sum"]
 
 

@@ -52,6 +52,7 @@ properties:
         properties:
           that: {$ref: "#/$defs/expression"}
           reason: {type: string}
+    raw_bits: {type: boolean}
     fma: {type: boolean}
     flags: {$ref: "#/$defs/words"}
     defines: {$ref: "#/$defs/expressions"}

@@ -8,5 +8,6 @@ buffers:
 stages:
   - {kernel: reduce, args: [inputs, n, partials, ticket, out]}
 opencl:
+  needs: [device_fence]
   stages:
     - {kernel: reduce, args: [inputs, n, partials, ticket, out, {local: block * accsize}]}

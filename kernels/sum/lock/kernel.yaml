@@ -7,3 +7,5 @@ buffers:
   lock: {type: uint32, count: 1, clear: always}
 stages:
   - {kernel: reduce, args: [inputs, n, lock, out]}
+opencl:
+  needs: [device_fence]

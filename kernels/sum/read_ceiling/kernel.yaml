@@ -10,7 +10,7 @@ grid: max(1, min(ceil(first / (2 ^ 18 if cpu else 16 * block)), 4 * units))
 stages:
   - {kernel: read_all, args: [x, {scalar: first, type: uint64}, x, {scalar: 0, type: uint64}, out]}
 cuda:
-  grid: max(1, min(ceil(first / (64 * block)), 4 * units))
+  grid: max(1, min(ceil(first / (64 * block)), resident * units))
 host:
   flags: [-fopenmp]
   defines: {THREADS: units}

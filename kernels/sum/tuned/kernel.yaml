@@ -7,7 +7,7 @@ repeats: runs
 accumulator: single
 cuda:
   block: 512 if n * itemsize <= 2 ^ 22 else 1024
-  grid: max(1, min(ceil(n * itemsize / (64 * block)), 2048 // block * units))
+  grid: max(1, min(ceil(n * itemsize / (64 * block)), resident * units))
   buffers:
     partials: {type: accumulator, count: grid}
     ticket: {type: uint32, count: 1, clear: once}

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reducelab.catalogue.launch import Build, Limits, Problem, plan_launch
+from reducelab.catalogue.launch import Build, Limits, Problem
+from reducelab.catalogue.planning import plan_launch
 from reducelab.catalogue.sources import read_source
 from reducelab.catalogue.validation import read_yaml, unknown
 from reducelab.catalogue.variants import OPS, Catalogue, Variant
@@ -42,7 +43,7 @@ def subjects(catalogue: Catalogue, names: Sequence[str]) -> list[Subject]:
     for op in OPS:
         for name in catalogue.names(op):
             variant = catalogue.get(op, name).get("cuda") if {name, "all"} & set(names) else None
-            if variant and "stages" in variant.manifest and variant.role != "ceiling":
+            if variant and variant.compiled and variant.role != "ceiling":
                 found += (_variant(variant, dtype) for dtype in variant.manifest["dtypes"])
     return found
 

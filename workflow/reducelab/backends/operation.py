@@ -8,7 +8,8 @@ from importlib import import_module
 from pathlib import Path
 
 from reducelab.backends.protocol import Buffer, Device
-from reducelab.catalogue.launch import Problem, Shape, check_dtype, plan_launch
+from reducelab.catalogue.launch import LaunchPlan, Problem, Shape, check_dtype
+from reducelab.catalogue.planning import plan_launch
 from reducelab.catalogue.variants import Variant
 from reducelab.numerics.dtypes import DTYPES, Array
 
@@ -21,6 +22,10 @@ class Request:
     inputs: Mapping[str, Buffer]
     shape: Shape = field(default_factory=Shape)
     shim: Path | None = None  # the folder that the CUB shim was built in
+
+    def plan(self) -> LaunchPlan:
+        limits = self.device.info.limits
+        return plan_launch(self.variant, self.problem, limits, self.shape, self.device)
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ def make_operation(request: Request) -> Operation:
 
 def kernel_operation(request: Request) -> Operation:
     device, problem = request.device, request.problem
-    plan = plan_launch(request.variant, problem, device.info.limits, request.shape)
+    plan = request.plan()
     buffers = dict(request.inputs)
     steps: list[Callable[[], object]] = []
     restores: list[Callable[[], object]] = []

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from reducelab.catalogue.launch import Launch, Limits, Local
+from reducelab.catalogue.launch import KernelLimits, Launch, Limits, Local
 from reducelab.hashing import digest
 from reducelab.numerics.dtypes import Array
 
@@ -41,7 +41,7 @@ class DeviceInfo:
         return "-".join([self.backend, *words, digest(self.hardware, self.platform)[:6]])
 
 
-class Device(Protocol):
+class Device(KernelLimits, Protocol):
     """One device and one queue, which runs its work in order."""
 
     info: DeviceInfo

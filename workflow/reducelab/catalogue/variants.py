@@ -1,5 +1,6 @@
 """Variants: a folder with a manifest, and a source file for each backend that it runs on."""
 
+import runpy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -26,8 +27,6 @@ DEFAULTS: dict[str, Any] = {
     "accumulator": "input",
     "result": "accumulator",
     "fma": True,
-    "block": 1,
-    "grid": 1,
 }
 # These say something about a variant, and change nothing that runs.
 PROSE = ("about", "family", "cure")
@@ -42,6 +41,7 @@ class Variant:
     backend: str
     manifest: Mapping[str, Any]
     file: Path | None  # None for a library
+    launch_script: Path | None = None  # plans the launches, where the manifest has no `stages`
 
     @cached_property
     def source(self) -> Source:
@@ -52,6 +52,8 @@ class Variant:
     def files(self) -> dict[str, str]:
         """All the code that is particular to this variant, by file name."""
         files = dict(self.source.files) if self.file else {}
+        if self.launch_script:
+            files[self.launch_script.name] = self.launch_script.read_text(encoding="utf-8")
         if adapter := self.manifest.get("adapter"):
             module = PACKAGE / "backends" / "adapters" / f"{adapter}.py"
             files[module.name] = module.read_text(encoding="utf-8")
@@ -60,6 +62,11 @@ class Variant:
     @cached_property
     def source_hash(self) -> str:
         return digest({k: v for k, v in self.manifest.items() if k not in PROSE}, self.files)
+
+    @property
+    def compiled(self) -> bool:
+        """Whether it launches kernels of its own, as a library does not."""
+        return "stages" in self.manifest or self.launch_script is not None
 
     @property
     def role(self) -> str:
@@ -80,15 +87,26 @@ def load_folder(folder: Path) -> dict[str, Variant]:
     shared = {key: value for key, value in manifest.items() if key not in BACKENDS}
     variants = {}
     for backend, suffix in SUFFIXES.items():
-        file = next((f for d in folders if (f := d / f"kernel{suffix}").is_file()), None)
+        file = _nearest(folders, f"kernel{suffix}")
         own = DEFAULTS | shared | manifest.get(backend, {})
+        script = None if "stages" in own else _nearest(folders, "launch.py")
         if backend in manifest.get("backends", [backend] if file else []):
-            if not own.get("adapter") and not (file and own.get("stages")):
+            if not own.get("adapter") and not (file and (script or "stages" in own)):
                 raise UserError(f"{folder} needs kernel{suffix}, and `stages:` in kernel.yaml.")
-            variants[backend] = Variant(op, folder.name, backend, own, file)
+            variants[backend] = Variant(op, folder.name, backend, own, file, script)
     if not variants:
         raise UserError(f"{folder} has no kernel.cu, kernel.cl or kernel.c.")
     return variants
+
+
+def _nearest(folders: Iterable[Path], name: str) -> Path | None:
+    return next((file for folder in folders if (file := folder / name).is_file()), None)
+
+
+@cache
+def load_script(path: Path) -> dict[str, Any]:
+    """The names that a variant's Python file defines."""
+    return runpy.run_path(str(path))
 
 
 def _read_manifest(folder: Path, heirs: tuple[Path, ...]) -> tuple[dict[str, Any], list[Path]]:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from reducelab import __version__
 from reducelab.errors import UserError
 
 # Each module has `add_arguments(parser)` and `run(args) -> int`, and is loaded only when used.
@@ -23,6 +24,7 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="reducelab")
+    parser.add_argument("--version", action="version", version=f"reducelab {__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)

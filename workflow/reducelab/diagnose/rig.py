@@ -15,7 +15,8 @@ import numpy as np
 from reducelab.backends import open_device
 from reducelab.backends.operation import Operation
 from reducelab.backends.protocol import Device, DeviceInfo
-from reducelab.catalogue.launch import Build, Launch, Local, Shape, plan_launch
+from reducelab.catalogue.launch import Build, Launch, Local, Shape
+from reducelab.catalogue.planning import plan_launch
 from reducelab.catalogue.sources import read_source
 from reducelab.catalogue.variants import SUFFIXES, Variant
 from reducelab.data.inputs import Input

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from reducelab.catalogue.experiments import Settings
-from reducelab.catalogue.launch import Shape, plan_launch
+from reducelab.catalogue.launch import Shape
 from reducelab.errors import NotMeasured
 from reducelab.measure.cell import Cell, Row
 from reducelab.measure.results import result_hash
@@ -38,13 +38,13 @@ def _other_shapes(cell: Cell) -> Iterator[tuple[str, Shape]]:
         return
     limits = request.device.info.limits
     other_block = block // 2 if block >= 64 else min(2 * block, limits.max_block)
-    own = plan_launch(request.variant, request.problem, limits, request.shape)
+    own = request.plan()
     for name, shape in {
         "other block": replace(request.shape, block=other_block),
         "other grid": replace(request.shape, units=limits.units * 3 // 4 or 2),
     }.items():
         try:
-            if plan_launch(request.variant, request.problem, limits, shape) != own:
+            if replace(request, shape=shape).plan() != own:
                 yield name, shape
         except NotMeasured:
             yield name, shape

@@ -8,14 +8,15 @@ import cupy
 import numpy as np
 from cupy.cuda import driver, runtime
 
-from reducelab.backends.cuda import nvrtc
+from reducelab.backends.cuda import contexts, nvrtc
 from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
 from reducelab.catalogue.launch import Build, Launch, Local, Problem
 from reducelab.errors import OutOfMemory, Unsupported
 from reducelab.numerics.dtypes import Array
 
-# Dynamic shared memory past this much must be asked for, kernel by kernel.
-PLAIN_SHARED_BYTES = 32 * 1024
+STATIC_SHARED = driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES
+MOST_SHARED = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+MOST_THREADS = driver.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
 
 
 class CudaDevice:
@@ -24,8 +25,7 @@ class CudaDevice:
         self._functions: dict[Build, dict[str, Any]] = {}
 
     def make_current(self) -> None:
-        cupy.cuda.Device(self.info.ordinal).use()
-        runtime.free(0)  # creates the context, which loading a module needs
+        contexts.use(self.info.ordinal)
 
     def allocate(self, nbytes: int) -> Buffer:
         try:
@@ -52,21 +52,11 @@ class CudaDevice:
     def copy(self, target: Buffer, source: Buffer, nbytes: int) -> None:
         target.data.copy_from_device_async(source.data, nbytes)
 
-    def function(self, launch: Launch) -> Any:
-        """The launch's kernel, loaded and allowed the shared memory that it asks for."""
-        if launch.build not in self._functions:
-            self._functions[launch.build] = self._load(launch.build)
-        function = self._functions[launch.build][launch.kernel]
-        if shared_bytes(launch) > PLAIN_SHARED_BYTES:
-            static = driver.funcGetAttribute(
-                driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function.ptr
-            )
-            room = self.info.limits.local_bytes - static
-            if shared_bytes(launch) > room:
-                raise Unsupported(f"needs more than the {room:,} bytes of shared memory left")
-            limit = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            driver.funcSetAttribute(function.ptr, limit, room)
-        return function
+    def function(self, build: Build, kernel: str) -> Any:
+        """The kernel, loaded and allowed all the shared memory that the device has left for it."""
+        if build not in self._functions:
+            self._functions.setdefault(build, self._load(build))  # another thread may be first
+        return self._functions[build][kernel]
 
     def _load(self, build: Build) -> dict[str, Any]:
         own = str(self.info.arch)
@@ -79,15 +69,31 @@ class CudaDevice:
         compiled = nvrtc.compile_cuda(build, own)
         module = cupy.cuda.function.Module()
         module.load(compiled.code)
-        return {name: module.get_function(symbol) for name, symbol in compiled.symbols.items()}
+        functions = {name: module.get_function(symbol) for name, symbol in compiled.symbols.items()}
+        for function in functions.values():
+            static = driver.funcGetAttribute(STATIC_SHARED, function.ptr)
+            driver.funcSetAttribute(
+                function.ptr, MOST_SHARED, self.info.limits.local_bytes - static
+            )
+        return functions
+
+    def largest_block(self, build: Build, kernel: str) -> int:
+        return int(driver.funcGetAttribute(MOST_THREADS, self.function(build, kernel).ptr))
+
+    def resident(self, build: Build, kernel: str, block: int, local_bytes: int) -> int:
+        function = self.function(build, kernel).ptr
+        if local_bytes > driver.funcGetAttribute(MOST_SHARED, function):
+            return 0
+        return int(driver.occupancyMaxActiveBlocksPerMultiprocessor(function, block, local_bytes))
 
     def bind(
         self, launch: Launch, args: Sequence[Buffer | np.generic | Local]
     ) -> Callable[[], object]:
+        function = self.function(launch.build, launch.kernel)
+        if launch.local_bytes > (room := driver.funcGetAttribute(MOST_SHARED, function.ptr)):
+            raise Unsupported(f"needs more than the {room:,} bytes of shared memory left")
         values = tuple(arg for arg in args if not isinstance(arg, Local))
-        return partial(
-            self.function(launch), launch.grid, launch.block, values, shared_bytes(launch)
-        )
+        return partial(function, launch.grid, launch.block, values, launch.local_bytes)
 
     def flags(self, launch: Launch) -> list[str]:
         return nvrtc.flags(launch.build, str(self.info.arch))
@@ -109,10 +115,6 @@ class CudaDevice:
 def bypass_pool() -> None:
     """Give each later buffer an allocation of its exact size, which a memory checker can see."""
     cupy.cuda.set_allocator(None)
-
-
-def shared_bytes(launch: Launch) -> int:
-    return sum(arg.nbytes for arg in launch.args if isinstance(arg, Local))
 
 
 def typed_inputs(problem: Problem, inputs: Mapping[str, Buffer]) -> dict[str, Any]:

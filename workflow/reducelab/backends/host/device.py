@@ -11,7 +11,7 @@ import psutil
 
 from reducelab.backends.host import compiler
 from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
-from reducelab.catalogue.launch import Launch, Local
+from reducelab.catalogue.launch import Build, Launch, Local
 from reducelab.errors import CompileError, OutOfMemory
 from reducelab.numerics.dtypes import Array
 
@@ -21,8 +21,7 @@ class HostDevice:
         self.info = info
 
     def allocate(self, nbytes: int) -> Buffer:
-        if nbytes > (free := psutil.virtual_memory().available):
-            raise OutOfMemory(f"needs {nbytes:,} more bytes; the host has {free:,} free")
+        check_room(nbytes)
         return np.empty(nbytes, np.uint8)
 
     def write(self, buffer: Buffer, array: Array, offset: int = 0) -> None:
@@ -40,10 +39,13 @@ class HostDevice:
     def bind(
         self, launch: Launch, args: Sequence[Buffer | np.generic | Local]
     ) -> Callable[[], object]:
-        library = ctypes.CDLL(str(compiler.compile_c(launch.build)))
-        if not hasattr(library, launch.kernel):
-            raise CompileError(f"{launch.build.source.name} has no function {launch.kernel}")
-        return partial(getattr(library, launch.kernel), *map(_argument, args))
+        return partial(load_function(launch), *map(_argument, args))
+
+    def largest_block(self, build: Build, kernel: str) -> int:
+        return 1
+
+    def resident(self, build: Build, kernel: str, block: int, local_bytes: int) -> int:
+        return 1
 
     def flags(self, launch: Launch) -> list[str]:
         return compiler.flags(launch.build)
@@ -59,6 +61,18 @@ class HostDevice:
 
     def elapsed_us(self, start: Mark, stop: Mark) -> float:
         return float(stop - start) / 1e3
+
+
+def check_room(nbytes: int) -> None:
+    if nbytes > (free := psutil.virtual_memory().available):
+        raise OutOfMemory(f"needs {nbytes:,} more bytes; the host has {free:,} free")
+
+
+def load_function(launch: Launch) -> Any:
+    library = ctypes.CDLL(str(compiler.compile_c(launch.build)))
+    if not hasattr(library, launch.kernel):
+        raise CompileError(f"{launch.build.source.name} has no function {launch.kernel}")
+    return getattr(library, launch.kernel)
 
 
 def _argument(arg: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 import pyopencl as cl
 
+from reducelab.backends.opencl import fence
 from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
 from reducelab.catalogue.launch import Build, Launch, Local
 from reducelab.catalogue.sources import read_source
@@ -16,6 +17,7 @@ from reducelab.layout import KERNELS
 from reducelab.numerics.dtypes import Array
 
 LARGEST_DRIVER_FILL = 2**30  # a GPU fills more than this with our own kernel; fill.cl says why
+USUAL_GROUPS = 4  # that a unit runs at once
 
 
 class OpenClDevice:
@@ -24,6 +26,7 @@ class OpenClDevice:
         # The newest command. Its end is the mark: not every driver times a marker.
         self.last: Any = None
         self._programs: dict[Build, Any] = {}
+        self._largest_blocks: dict[tuple[Build, str], int] = {}
 
     def allocate(self, nbytes: int) -> Buffer:
         limit = self.queue.device.max_mem_alloc_size
@@ -64,22 +67,34 @@ class OpenClDevice:
         if nbytes:
             self.last = cl.enqueue_copy(self.queue, target, source, byte_count=nbytes)
 
-    def kernel(self, launch: Launch) -> Any:
+    def kernel(self, build: Build, name: str) -> Any:
         """A new kernel object, with no arguments set."""
-        if launch.build not in self._programs:
-            program = cl.Program(self.queue.context, launch.build.source.text)
+        if build not in self._programs:
+            program = cl.Program(self.queue.context, build.source.text)
             try:
                 with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                    program.build(self.flags(launch), [self.queue.device], cache_dir=False)
+                    program.build(self._flags(build), [self.queue.device], cache_dir=False)
             except cl.Error:
-                raise CompileError(launch.build.source.relocate(self._log(program))) from None
-            self._programs[launch.build] = program
+                raise CompileError(build.source.relocate(self._log(program))) from None
+            self._programs[build] = program
         try:
-            return cl.Kernel(self._programs[launch.build], launch.kernel)
+            return cl.Kernel(self._programs[build], name)
         except cl.Error:
-            raise CompileError(
-                f"{launch.build.source.name} has no kernel {launch.kernel}"
-            ) from None
+            raise CompileError(f"{build.source.name} has no kernel {name}") from None
+
+    def largest_block(self, build: Build, kernel: str) -> int:
+        if (build, kernel) not in self._largest_blocks:
+            ask = self.kernel(build, kernel).get_work_group_info
+            size = ask(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.queue.device)
+            self._largest_blocks[build, kernel] = size
+        return self._largest_blocks[build, kernel]
+
+    def resident(self, build: Build, kernel: str, block: int, local_bytes: int) -> int:
+        """An estimate from the local memory, as OpenCL has no such query."""
+        limits = self.info.limits
+        if "cl_nv_device_attribute_query" in limits.features:
+            return USUAL_GROUPS  # NVIDIA reports what one group may use, far less than a unit has
+        return min(USUAL_GROUPS, limits.local_bytes // max(local_bytes, 1))
 
     def _log(self, program: Any) -> str:
         return str(program.get_build_info(self.queue.device, cl.program_build_info.LOG)).strip()
@@ -87,7 +102,7 @@ class OpenClDevice:
     def bind(
         self, launch: Launch, args: Sequence[Buffer | np.generic | Local]
     ) -> Callable[[], object]:
-        kernel = self.kernel(launch)
+        kernel = self.kernel(launch.build, launch.kernel)
         if kernel.num_args != len(args):
             raise Unsupported(
                 f"{launch.kernel} takes {kernel.num_args} arguments; its manifest gives {len(args)}"
@@ -105,7 +120,13 @@ class OpenClDevice:
         return enqueue
 
     def flags(self, launch: Launch) -> list[str]:
-        return [*launch.build.options(), *([] if launch.build.fma else ["-DRL_NO_FMA"])]
+        return self._flags(launch.build)
+
+    def _flags(self, build: Build) -> list[str]:
+        flags = [*build.options(), *([] if build.fma else ["-DRL_NO_FMA"])]
+        if fence.FEATURE in build.needs:
+            flags += fence.flags(self.queue.device) or []
+        return flags
 
     def finish(self) -> None:
         self.queue.finish()

@@ -9,6 +9,7 @@ import pyopencl as cl
 
 from reducelab.backends import machine
 from reducelab.backends.cuda.discovery import gpu_hardware
+from reducelab.backends.opencl import fence
 from reducelab.backends.opencl.device import OpenClDevice
 from reducelab.backends.protocol import Device, DeviceInfo
 from reducelab.catalogue.launch import Limits
@@ -72,6 +73,8 @@ def describe(device: Any, ordinal: int = 0) -> DeviceInfo:
     features = set(device.extensions.split())
     if device.platform._get_cl_version() >= (3, 0) and device._get_cl_version() >= (3, 0):
         features |= {feature.name for feature in device.opencl_c_features}
+    if fence.flags(device) is not None:
+        features.add(fence.FEATURE)
     if "cl_nv_device_attribute_query" in features:
         arch = f"sm_{device.compute_capability_major_nv}{device.compute_capability_minor_nv}"
     else:

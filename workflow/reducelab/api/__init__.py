@@ -6,34 +6,36 @@ the same for any order of the input and on any device.
 
 import math
 import operator
+import sys
 from typing import Any
 
 import numpy as np
 
-from reducelab.backends.arrays import HOST, Library, library_of
+from reducelab.api.libraries import HOST, Library, library_of
 from reducelab.catalogue.launch import Problem
-from reducelab.errors import OutOfMemory
+from reducelab.errors import NotMeasured, OutOfMemory
 from reducelab.numerics.dtypes import DTYPES, FLOATS, INTEGERS
 
 MAX_BINS = 2**31 - 1
+MAX_TERMS = 2**40
 
 
-def sum(x: Any, *, dtype: Any = None, device: str | None = None) -> Any:
+def sum(x: Any, *, dtype: Any = None, device: object = None) -> Any:
     """The sum of all of x's elements, as a 0-d array beside x, or a scalar for a NumPy array.
 
-    `dtype` is the result's float type, by default x's. `device` is where a NumPy array is sent:
-    a name from `reducelab devices`, by default the first GPU or else the CPU.
+    `dtype` is the result's float type, by default x's. `device` sends a host array elsewhere:
+    it is a name from `reducelab devices`, an ordinal or a torch device. Gradients flow.
     """
     return _reduce("sum", x, None, None, dtype, device)
 
 
-def dot(x: Any, y: Any, *, dtype: Any = None, device: str | None = None) -> Any:
+def dot(x: Any, y: Any, *, dtype: Any = None, device: object = None) -> Any:
     """The sum of the products of x's and y's elements, none of them rounded. See `sum`."""
     return _reduce("dot", x, y, None, dtype, device)
 
 
 def scatter_add(
-    values: Any, index: Any, bins: int, *, dtype: Any = None, device: str | None = None
+    values: Any, index: Any, bins: int, *, dtype: Any = None, device: object = None
 ) -> Any:
     """A new array of `bins` totals, each the sum of the values whose index names it. See `sum`.
 
@@ -45,13 +47,15 @@ def scatter_add(
     return _reduce("scatter", values, index, bins, dtype, device)
 
 
-def _reduce(op: str, x: Any, other: Any, bins: int | None, dtype: Any, device: str | None) -> Any:
+def _reduce(op: str, x: Any, other: Any, bins: int | None, dtype: Any, device: object) -> Any:
+    if (torch := sys.modules.get("torch")) and torch.compiler.is_compiling():
+        return torch.compiler.disable(_reduce)(op, x, other, bins, dtype, device)
     library = library_of(x)
     value_dtype, shape, place = library.describe(x)
     if value_dtype not in FLOATS:
         raise TypeError(f"the values must be one of {', '.join(FLOATS)}, not {value_dtype}")
     if device is not None and place != HOST:
-        raise ValueError(f"device= is for arrays on the host; this one is on {place}")
+        _check_place(device, place)
     arrays, index_dtype = [x], None
     if op != "sum":
         other_dtype = _check_partner(library, other, shape, place)
@@ -64,11 +68,23 @@ def _reduce(op: str, x: Any, other: Any, bins: int | None, dtype: Any, device: s
         arrays.append(other)
     result_dtype = value_dtype if dtype is None else _float_name(dtype)
     problem = Problem(op, value_dtype, math.prod(shape), bins, index_dtype, result_dtype)
+    if problem.n > MAX_TERMS:
+        raise ValueError(f"a total holds at most 2^40 terms, not {problem.n:,}")
     try:
         return library.reduce(problem, arrays, device)
     except OutOfMemory as error:
         what = f"{bins:,} bins" if bins else f"this {op}"
         raise MemoryError(f"too little memory for {what}: {error}") from None
+    except NotMeasured as error:
+        raise RuntimeError(f"this {op} cannot run here: {error}") from None
+
+
+def _check_place(device: object, place: str) -> None:
+    from reducelab.api.devices import choose
+
+    chosen = choose(device)
+    if f"{chosen.backend}:{chosen.ordinal}" != place:
+        raise ValueError(f"device= is for arrays on the host; this one is on {place}")
 
 
 def _check_partner(library: Library, other: Any, shape: tuple[int, ...], place: str) -> str:

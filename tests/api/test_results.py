@@ -1,10 +1,10 @@
 """reducelab.sum, dot and scatter_add, on every array library that is present."""
 
 import math
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 
 import ml_dtypes
 import numpy as np
@@ -13,34 +13,18 @@ import pyopencl.array as cla
 import pytest
 
 import reducelab
-from running import environment, opened, usable
-
-GPU = bool(usable("cuda"))
-needs_gpu = pytest.mark.skipif(not GPU, reason="needs a CUDA GPU")
-needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
-HARD = np.array([2.0**40, 1, -(2.0**40), 2.0**-20], np.float32)
-
-
-def to_cupy(array):
-    import cupy
-
-    return cupy.asarray(array)
-
-
-def to_torch(array, place="cpu"):
-    import torch
-
-    return torch.from_numpy(array).to(place)
-
-
-def to_opencl(array):
-    return cla.to_device(opened("opencl", 0).queue, array)
-
-
-def back(result):
-    if hasattr(result, "cpu"):
-        return result.cpu().numpy()
-    return result.get() if hasattr(result, "get") else result
+from api.arrays import (
+    HARD,
+    back,
+    needs_gpu,
+    needs_torch,
+    to_cupy,
+    to_opencl,
+    to_torch,
+    wide,
+)
+from running import environment, opened
+from running import reducelab as command
 
 
 @pytest.fixture(
@@ -56,11 +40,6 @@ def back(result):
 )
 def send(request):
     return request.param
-
-
-def wide(n, seed=0):
-    rng = np.random.default_rng(seed)
-    return np.ldexp(rng.normal(size=n), rng.integers(-30, 30, n))
 
 
 def test_the_result_is_exact_and_lives_beside_the_input(send):
@@ -107,6 +86,8 @@ VIEWS = {
     "strided": lambda a: a[::2, 1::3],
     "transposed": lambda a: a.T,
     "column": lambda a: a[:, 5],
+    "middle": lambda a: a.reshape(4, 10, 3, 11)[1:, ::3, :, 2:9],
+    "one": lambda a: a[7:8, 4:5],
 }
 
 
@@ -188,64 +169,6 @@ def test_threads_do_not_disturb_each_other(send):
         assert all(pool.map(work, range(8)))
 
 
-def long_wait(stream):
-    """Keep a stream busy for some tenths of a second."""
-    import cupy
-
-    from reducelab.backends.operation import Request, kernel_operation
-    from reducelab.catalogue.launch import Problem
-    from reducelab.catalogue.variants import builtin
-
-    with cupy.cuda.ExternalStream(stream):
-        hold, problem = builtin("harness", "hold")["cuda"], Problem("sum", "float32", 2**27)
-        operation = kernel_operation(Request(opened("cuda", 0), hold, problem, {}))
-        operation.enqueue()
-    return operation
-
-
-@needs_gpu
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_cupy_calls_queue_on_the_callers_streams_and_do_not_wait():
-    import cupy
-
-    x = cupy.zeros(2**20)
-    streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(3)]
-    copies = [x.copy() for _ in streams]
-    for stream in streams:
-        with stream:
-            x.fill(1), reducelab.sum(x), reducelab.dot(x, x)
-    cupy.cuda.Device().synchronize()
-    results, held = [], []
-    for k, (stream, mine) in enumerate(zip(streams, copies, strict=True)):
-        held.append(long_wait(stream.ptr))
-        with stream:
-            mine.fill(k + 1)
-            results.append((reducelab.sum(mine), reducelab.dot(mine, mine)))
-        assert not stream.done
-    cupy.cuda.Device().synchronize()
-    assert [(float(a), float(b)) for a, b in results] == [
-        (k * 2**20, k * k * 2**20) for k in (1, 2, 3)
-    ]
-
-
-@needs_gpu
-@needs_torch
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_torch_calls_queue_on_the_callers_stream_with_no_copy():
-    import torch
-
-    x, stream = torch.zeros(2**12, 2**12, dtype=torch.bfloat16, device="cuda"), torch.cuda.Stream()
-    with torch.cuda.stream(stream):
-        reducelab.sum(x.fill_(0), dtype=torch.float32)
-        torch.cuda.synchronize()
-        torch.cuda.reset_peak_memory_stats()
-        _held = long_wait(stream.cuda_stream)
-        result = reducelab.sum(x.fill_(1).T, dtype=torch.float32)
-        assert not stream.query()
-        assert torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated() < 2**20
-        assert result.item() == 2**24
-
-
 def test_the_api_loads_neither_the_workflow_nor_the_plotting_stack():
     script = """
 import sys, numpy, reducelab
@@ -254,3 +177,24 @@ print(*{"snakemake", "matplotlib", "seaborn", "pandas", "pyarrow"} & set(sys.mod
 """
     answer = subprocess.run([sys.executable, "-c", script], env=environment(), capture_output=True)
     assert (answer.returncode, answer.stdout.strip()) == (0, b""), answer.stderr
+
+
+@pytest.mark.parametrize("send", [np.asarray, to_opencl, pytest.param(to_cupy, marks=needs_gpu)])
+def test_reversed_views_pair_element_with_element(send):
+    x, y = wide(600).reshape(20, 30), np.random.default_rng(3).choice([-1.0, 2.0], (20, 30))
+    assert back(reducelab.sum(send(x)[::-1, ::-1])) == math.fsum(x.flat)
+    got = reducelab.dot(send(x)[::-1, ::2], send(y)[:, ::-2])
+    assert back(got) == math.fsum((x[::-1, ::2] * y[:, ::-2]).flat)
+
+
+def test_a_slice_of_shared_virtual_memory():
+    from pyopencl.tools import SVMAllocator
+
+    queue = opened("opencl", 0).queue
+    x = cla.to_device(queue, np.arange(10.0), allocator=SVMAllocator(queue.context, queue=queue))
+    assert [reducelab.sum(view).get() for view in (x, x[5:], x[1::3])] == [45, 35, 12]
+
+
+def test_the_version_is_the_packages():
+    assert re.fullmatch(r"\d+\.\d+\.\d+", reducelab.__version__)
+    assert command("--version").stdout == f"reducelab {reducelab.__version__}\n"

@@ -5,11 +5,13 @@ from copy import copy
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from reducelab.backends.arrays import buffers, result_shape
+from reducelab import forks
+from reducelab.api import devices
+from reducelab.api.libraries import result_shape
+from reducelab.api.views import View, gather, in_memory_order
 from reducelab.backends.opencl import discovery
 from reducelab.backends.opencl.device import OpenClDevice
 from reducelab.backends.protocol import Buffer
@@ -30,7 +32,8 @@ def _compiler(context: Any, device: Any) -> OpenClDevice:
     return OpenClDevice(discovery.describe(device), cl.CommandQueue(context, device))
 
 
-def reduce(problem: Problem, arrays: Sequence[Any], device_name: str | None) -> Any:
+def reduce(problem: Problem, arrays: Sequence[Any], _: object) -> Any:
+    forks.check_opencl()
     queue = arrays[0].queue
     if queue is None:
         raise ValueError("the array has no queue; give it one with x.with_queue(queue)")
@@ -45,7 +48,9 @@ def reduce(problem: Problem, arrays: Sequence[Any], device_name: str | None) -> 
         device.queue = queue
     if earlier:
         cl.enqueue_barrier(device.queue, wait_for=earlier)
-    operation = buffers.reduce(device, problem, [_whole(device, array) for array in arrays])
+    views = in_memory_order([View(a.offset, a.dtype.itemsize, a.shape, a.strides) for a in arrays])
+    buffers = [_dense(device, *pair) for pair in zip(arrays, views, strict=True)]
+    operation = devices.enqueue(device, problem, buffers)
     if detour:
         device.queue.flush()
         cl.enqueue_barrier(queue, wait_for=[device.last])
@@ -53,18 +58,13 @@ def reduce(problem: Problem, arrays: Sequence[Any], device_name: str | None) -> 
     return cla.Array(queue, result_shape(problem), dtype, data=out, events=[device.last])
 
 
-def _whole(device: OpenClDevice, array: Any) -> Buffer:
-    """A buffer that holds just the array, in C order: its own where it can be, or else a copy."""
-    if array.size == 0:
-        return device.allocate(0)
-    if not array.flags.c_contiguous:
-        # PyOpenCL cannot gather a strided array on the device.
-        raw = device.read(array.base_data, np.dtype(np.uint8), array.base_data.size)
-        view = np.ndarray(array.shape, array.dtype, raw, array.offset, array.strides)
-        return buffers.send(device, view)
-    if array.offset == 0:
+def _dense(device: OpenClDevice, array: Any, view: View) -> Buffer:
+    """A buffer that starts with just the view: the array's own where it can be, or else a copy."""
+    if array.size and view.dense and view.start == 0:
         return array.base_data
     buffer = device.allocate(array.nbytes)
-    source, nbytes = array.base_data, array.nbytes
-    cl.enqueue_copy(device.queue, buffer, source, src_offset=array.offset, byte_count=nbytes)
+    if array.size:
+        copy = gather(view, array.size, device.info.limits)
+        ends = {"source": array.base_data, "target": buffer}
+        device.bind(copy, [ends[arg] if isinstance(arg, str) else arg for arg in copy.args])()
     return buffer
