@@ -25,8 +25,10 @@ setup: $(INSTALLED)
 published: $(INSTALLED)
 	$(BIN)/reducelab report reports/published -o reports/published/index.html --picture reports/published/cost.png
 
-# CuPy's builds for the two CUDA versions cannot share an environment, so it is made afresh.
+# CuPy's builds for two CUDA versions cannot share an environment, so only then is it made afresh.
+CUPY := .venv/lib/*/site-packages/cupy_cuda
+OTHER_CUPY := $(filter-out $(wildcard $(CUPY)$(CUDA)x*),$(wildcard $(CUPY)*))
 $(INSTALLED): pyproject.toml
-	$(PYTHON) -m venv $(if $(wildcard $@),,--clear) .venv
+	$(PYTHON) -m venv $(if $(OTHER_CUPY),--clear) .venv
 	$(BIN)/python -m pip install --quiet --editable ".[cuda$(CUDA),slurm,test,lint]"
 	touch $@

@@ -9,7 +9,7 @@ dependencies:
   - cuda-cudart-dev
   - cuda-nvdisasm
   - cuda-nvrtc
-  - cupy-core>=13.6
+  - cupy-core>=13.6,<14.3
   - libcublas
   - pyopencl>=2025.1
   - pocl-cpu

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from reducelab.backends.cuda import nvrtc, shim
+from reducelab.backends.cuda import nvrtc, shim, toolkit
 from reducelab.catalogue.launch import Limits, Problem
 from reducelab.catalogue.planning import plan_launch
 from reducelab.catalogue.variants import OPS, Catalogue, builtin
@@ -41,7 +41,7 @@ def test_a_cuda_kernel_compiles(variant):
             assert nvrtc.compile_cuda(build, "sm_90").code.startswith(b"\x7fELF")
 
 
-@pytest.mark.skipif(not shim.find_nvcc(), reason="needs nvcc")
+@pytest.mark.skipif(not toolkit.nvccs(), reason="needs nvcc")
 def test_the_cub_shim_builds_and_exports_every_dtype(tmp_path):
     shim.build(tmp_path, ["sm_90"])
     _, flags = shim.load(tmp_path)

@@ -1,7 +1,18 @@
 """The errors that reach a user as one message, with no traceback."""
 
+import re
+
 # Begins the reason of a crash or hang that no variant is to blame for. It is stored in tables.
 BEFORE_ANY_VARIANT = "while preparing the input"
+
+# The system's words for its own failures, except in source that a compiler quotes or indents.
+_MACHINE_FAILURE = re.compile(
+    r"^(?!\s|.*#error).*(No space left on device|Disk quota exceeded|File too large"
+    r"|File size limit exceeded|Read-only file system|Input/output error|Too many open files"
+    r"|Cannot allocate memory|out of memory|ERROR_OUT_OF_MEMORY|Resource temporarily unavailable"
+    r"|\b(Killed|Terminated)( signal|\]|$)).*",
+    re.MULTILINE,
+)
 
 
 class UserError(ValueError):
@@ -34,3 +45,14 @@ class OutOfMemory(NotMeasured):
 
 class OverBudget(NotMeasured):
     status = "over-budget"
+
+
+class MachineError(Exception):
+    """The machine failed, as when a disk is full. No kernel is to blame, so it is never a row."""
+
+
+def compiler_failure(log: str, output: object) -> CompileError | MachineError:
+    """Whose fault a failed compilation of `output` is. A compiler tells only by its words."""
+    if cause := _MACHINE_FAILURE.search(log):
+        return MachineError(f"This machine failed while compiling {output}: {cause[0].strip()}")
+    return CompileError(log.strip())

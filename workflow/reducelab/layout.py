@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parents[1]
 
@@ -13,6 +11,3 @@ KERNELS = ROOT / "kernels"
 INCLUDE = KERNELS / "include"
 SCHEMAS = ROOT / "workflow" / "schemas"
 TEMPLATES = ROOT / "reports" / "templates"
-
-# Compiled code, named by a hash of all that went into it.
-CACHE = user_cache_path("reducelab")

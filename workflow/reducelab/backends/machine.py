@@ -3,11 +3,14 @@
 import os
 import platform
 import re
+import shutil
+from functools import cache
 from pathlib import Path
 
 from reducelab.hashing import digest
 
 GPU_VENDORS = {0x10DE: "NVIDIA", 0x1002: "AMD", 0x8086: "Intel"}
+HIDE_GPUS = "REDUCELAB_HIDE_GPUS"
 PCI = Path("/sys/bus/pci/devices")
 NVIDIA_NODES = (Path("/dev/nvidiactl"), Path("/proc/driver/nvidia/version"))
 
@@ -22,10 +25,24 @@ def gpu_vendors() -> set[str]:
     return found
 
 
-def gpus_hidden() -> bool:
-    return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles")
+def hide_gpus() -> None:
+    """Keep this process and its children off every GPU. Call it before any driver is loaded."""
+    # OpenCL has no such setting that all vendors obey, so its discovery reads one of ours.
+    os.environ.update({"CUDA_VISIBLE_DEVICES": "", HIDE_GPUS: "1"})
 
 
+def gpus_hidden(vendor: str | None) -> bool:
+    by_cuda = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles")
+    return HIDE_GPUS in os.environ or (vendor == "NVIDIA" and by_cuda)
+
+
+def executables(name: str) -> list[Path]:
+    """Every program of this name on the PATH, in its order."""
+    found = (shutil.which(name, path=folder) for folder in os.get_exec_path())
+    return [Path(each) for each in dict.fromkeys(found) if each]
+
+
+@cache
 def cpu_name() -> str:
     model = re.search(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return model[1] if model else platform.machine()

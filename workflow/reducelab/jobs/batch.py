@@ -80,7 +80,7 @@ def run(batch: Batch, output: Path, _: Sequence[Path]) -> None:
 def _keep_to_allocation(batch: Batch) -> None:
     """Not every site hides from a job the GPUs and cores that are other jobs'."""
     if not batch.gpus:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        machine.hide_gpus()
     # PoCL counts the node's cores, and has renamed the setting that stops it.
     for name in ("POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT"):
         os.environ.setdefault(name, str(min(machine.cores(), batch.target.queue.cpus or 2**16)))

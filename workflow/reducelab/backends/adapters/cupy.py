@@ -6,8 +6,8 @@ from importlib import import_module
 from typing import Any, cast
 
 import cupy
-from cuda import pathfinder
 
+from reducelab.backends.cuda import toolkit
 from reducelab.backends.cuda.device import typed_inputs
 from reducelab.backends.operation import Operation, Request
 from reducelab.errors import Unavailable, Unsupported
@@ -60,8 +60,7 @@ def _choose(request: Request) -> tuple[Callable[[], Any], str, str]:
 
 def _cublas() -> Any:
     try:
-        # CuPy 13 does not look for cuBLAS in NVIDIA's wheels, but finds it once it is loaded.
-        pathfinder.load_nvidia_dynamic_lib("cublas")
+        toolkit.library("cublas")
         return import_module("cupy.cublas")
-    except (ImportError, pathfinder.DynamicLibNotFoundError):
-        raise Unavailable("cuBLAS is not installed") from None
+    except (ImportError, toolkit.Missing):
+        raise Unavailable(f"cuBLAS for CUDA {toolkit.major()} is not installed") from None

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from reducelab.backends import machine
+from reducelab.backends.cuda import nvrtc, toolkit
 from reducelab.backends.protocol import Device, DeviceInfo
 from reducelab.catalogue.launch import Limits
 from reducelab.hashing import digest
@@ -17,7 +18,7 @@ def _without(status: str, reason: str) -> list[DeviceInfo]:
 
 
 def list_devices() -> list[DeviceInfo]:
-    if machine.gpus_hidden():
+    if machine.gpus_hidden("NVIDIA"):
         return _without("absent", "CUDA_VISIBLE_DEVICES hides every GPU.")
     try:
         ctypes.CDLL("libcuda.so.1")
@@ -30,8 +31,9 @@ def list_devices() -> list[DeviceInfo]:
             "NVIDIA driver; in a container, start it with GPU access.",
         )
     try:
+        toolkit.library("nvrtc")  # before CuPy chooses one for its own kernels
         import cupy
-    except ImportError as error:
+    except (ImportError, toolkit.Missing) as error:
         cause = str(error).strip().splitlines()[0]
         return _without("unusable", f"CuPy does not load ({cause}). To mend it, {INSTALL}.")
     try:
@@ -50,8 +52,6 @@ def list_devices() -> list[DeviceInfo]:
 def describe(ordinal: int) -> DeviceInfo:
     import cupy
 
-    from reducelab.backends.cuda import nvrtc
-
     runtime = cupy.cuda.runtime
     card = runtime.getDeviceProperties(ordinal)
     arch = f"sm_{card['major']}{card['minor']}"
@@ -66,7 +66,7 @@ def describe(ordinal: int) -> DeviceInfo:
         "ok" if usable else "unusable",
         None if usable else reason,
         ordinal=ordinal,
-        hardware=gpu_hardware(card["uuid"]),
+        hardware=nvidia_hardware(_uuid(ordinal)),
         arch=arch,
         limits=Limits(
             cpu=False,
@@ -86,9 +86,19 @@ def describe(ordinal: int) -> DeviceInfo:
     )
 
 
-def gpu_hardware(uuid: bytes) -> str:
-    # CuPy reads the UUID as a C string: it stops at a zero byte, and may run on past the end.
-    return digest(uuid[:16].split(b"\0")[0].hex())
+def _uuid(ordinal: int) -> bytes:
+    """From the driver, because CuPy cuts a UUID short at its first zero byte."""
+    driver = ctypes.CDLL("libcuda.so.1")
+    device, uuid = ctypes.c_int(), ctypes.create_string_buffer(16)
+    status = driver.cuDeviceGet(ctypes.byref(device), ordinal)
+    if status := status or driver.cuDeviceGetUuid_v2(uuid, device):
+        raise RuntimeError(f"the driver gives no UUID for GPU {ordinal}: error {status}")
+    return uuid.raw
+
+
+def nvidia_hardware(uuid: bytes) -> str:
+    # NVIDIA's UUIDs are random, so six bytes tell cards apart. Stored ids end at a later zero byte.
+    return digest((uuid[:6] + uuid[6:].partition(b"\0")[0]).hex())
 
 
 def _dotted(version: int) -> str:
@@ -101,6 +111,7 @@ def _driver_release() -> str:
 
 
 def open_device(info: DeviceInfo) -> Device:
+    toolkit.library("nvrtc")  # before CuPy chooses one for its own kernels
     from reducelab.backends.cuda.device import CudaDevice
 
     device = CudaDevice(info)

@@ -1,21 +1,21 @@
 """Compiling CUDA with NVRTC. This needs no GPU and no driver.
 
 CuPy's RawKernel is not used: it flushes float32 subnormals to zero whatever flags it is given.
+NVRTC is called through ctypes because CuPy's binding and cuda.bindings both take the newest
+NVRTC that is installed or loaded, which need not suit the driver or the card.
 """
 
 import base64
 import json
+from collections.abc import Sequence
+from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p, create_string_buffer
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
-from cuda import pathfinder
-
+from reducelab.backends import cache
+from reducelab.backends.cuda.toolkit import headers, library
 from reducelab.catalogue.launch import Build
-from reducelab.errors import CompileError
-from reducelab.files import write_text
+from reducelab.errors import compiler_failure
 from reducelab.hashing import digest
-from reducelab.layout import CACHE
 
 
 @dataclass(frozen=True)
@@ -25,22 +25,29 @@ class Compiled:
     log: str
 
 
-@cache
-def _library() -> Any:
-    from cupy_backends.cuda.libs import nvrtc
+class _Failed(RuntimeError):
+    pass
 
-    # CuPy 13 does not look for NVRTC in NVIDIA's wheels, but finds it once it is loaded.
-    pathfinder.load_nvidia_dynamic_lib("nvrtc")
-    return nvrtc
+
+def _call(function: str, *args: object) -> None:
+    nvrtc = library("nvrtc")
+    if status := getattr(nvrtc, f"nvrtc{function}")(*args):
+        nvrtc.nvrtcGetErrorString.restype = c_char_p
+        raise _Failed(nvrtc.nvrtcGetErrorString(status).decode())
 
 
 def toolkit() -> str:
-    major, minor = _library().getVersion()
-    return f"NVRTC {major}.{minor}"
+    major, minor = c_int(), c_int()
+    _call("Version", byref(major), byref(minor))
+    return f"NVRTC {major.value}.{minor.value}"
 
 
 def architectures() -> list[str]:
-    return [f"sm_{number}" for number in _library().getSupportedArchs()]
+    count = c_int()
+    _call("GetNumSupportedArchs", byref(count))
+    numbers = (c_int * count.value)()
+    _call("GetSupportedArchs", numbers)
+    return [f"sm_{number}" for number in numbers]
 
 
 def flags(build: Build, arch: str) -> list[str]:
@@ -53,45 +60,52 @@ def flags(build: Build, arch: str) -> list[str]:
     ]
 
 
-@cache
-def _header_flags() -> list[str]:
-    folders = (pathfinder.find_nvidia_header_directory(name) for name in ("cudart", "cccl"))
-    return [f"--include-path={folder}" for folder in folders if folder]
-
-
 def compile_cuda(build: Build, arch: str) -> Compiled:
     """Compile for `arch`, unless the build names its own. Results are kept on disk."""
-    options = [*flags(build, arch), *_header_flags()]
-    name = digest(toolkit(), options, build.source.text, build.kernels)
-    path = CACHE / "cuda" / f"{name}.json"
-    if not path.exists():
+    options = [*flags(build, arch), *(f"--include-path={folder}" for folder in headers())]
+
+    def make() -> bytes:
         made = _compile(build, options, virtual=(build.arch or arch).startswith("compute_"))
-        write_text(path, json.dumps([base64.b64encode(made.code).decode(), made.symbols, made.log]))
-    code, symbols, log = json.loads(path.read_bytes())
+        return json.dumps([base64.b64encode(made.code).decode(), made.symbols, made.log]).encode()
+
+    name = digest(toolkit(), options, build.source.text, build.kernels)
+    code, symbols, log = json.loads(cache.content(f"cuda/{name}", make))
     return Compiled(base64.b64decode(code), symbols, log)
 
 
-def _compile(build: Build, options: list[str], virtual: bool) -> Compiled:
-    nvrtc = _library()
-    program = nvrtc.createProgram(build.source.text, build.source.name, [], [])
+def _compile(build: Build, options: Sequence[str], virtual: bool) -> Compiled:
+    program, source = c_void_p(), build.source
+    _call(
+        "CreateProgram", byref(program), source.text.encode(), source.name.encode(), 0, None, None
+    )
     try:
         for kernel in build.kernels:
-            nvrtc.addNameExpression(program, kernel)
-        try:
-            nvrtc.compileProgram(program, options)
-        except nvrtc.NVRTCError as error:
-            raise CompileError(_log(program) or str(error)) from None
-        code = nvrtc.getPTX(program) if virtual else nvrtc.getCUBIN(program)
-        return Compiled(
-            code + b"\0",  # CuPy drops the last byte of both, as if it only ended a string
-            {kernel: nvrtc.getLoweredName(program, kernel) for kernel in build.kernels},
-            _log(program),
-        )
+            _call("AddNameExpression", program, kernel.encode())
+        words = (c_char_p * len(options))(*(option.encode() for option in options))
+        _call("CompileProgram", program, len(words), words)
+        symbols = {kernel: _symbol(program, kernel) for kernel in build.kernels}
+        return Compiled(_output(program, "PTX" if virtual else "CUBIN"), symbols, _log(program))
+    except _Failed as error:
+        raise compiler_failure(_log(program) or str(error), source.name) from None
     finally:
-        nvrtc.destroyProgram(program)
+        _call("DestroyProgram", byref(program))
 
 
-def _log(program: int) -> str:
+def _symbol(program: c_void_p, kernel: str) -> str:
+    name = c_char_p()
+    _call("GetLoweredName", program, kernel.encode(), byref(name))
+    return (name.value or b"").decode()
+
+
+def _output(program: c_void_p, kind: str) -> bytes:
+    size = c_size_t()
+    _call(f"Get{kind}Size", program, byref(size))
+    buffer = create_string_buffer(size.value)
+    _call(f"Get{kind}", program, buffer)
+    return buffer.raw
+
+
+def _log(program: c_void_p) -> str:
     """The compiler's messages, less its notice about old targets, which would stand first."""
-    lines = _library().getProgramLog(program).strip().splitlines()
+    lines = _output(program, "ProgramLog").decode(errors="replace").strip("\0 \n").splitlines()
     return "\n".join(line for line in lines if "Architectures prior to" not in line)

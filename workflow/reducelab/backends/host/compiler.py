@@ -1,25 +1,25 @@
 """Building a shared library with the system's C compiler."""
 
+import functools
 import os
 import shlex
 import shutil
 import subprocess
-from functools import cache
+import tempfile
 from pathlib import Path
 
-from reducelab.backends import machine
+from reducelab.backends import cache, machine
+from reducelab.backends.toolchain import run_compiler
 from reducelab.catalogue.launch import Build
-from reducelab.errors import CompileError, Unavailable
-from reducelab.files import replacing
+from reducelab.errors import Unavailable
 from reducelab.hashing import digest
-from reducelab.layout import CACHE
 
 
 def _command() -> list[str]:
     return shlex.split(os.environ.get("CC") or "cc")
 
 
-@cache
+@functools.cache
 def version() -> str | None:
     if not shutil.which(_command()[0]):
         return None
@@ -33,16 +33,19 @@ def flags(build: Build) -> list[str]:
 
 
 def compile_c(build: Build) -> Path:
-    if version() is None:
+    """The library. Once it is in the cache, this starts no process."""
+    if not shutil.which(_command()[0]):
         raise Unavailable("there is no C compiler; install one as `cc`, or name it in CC")
-    name = digest(version(), machine.cpu_hardware(), build.source.text, flags(build))
-    library = CACHE / "host" / f"{name}.so"
-    if not library.exists():
-        with replacing(library) as draft:
-            command = [*_command(), *flags(build), "-shared", "-fPIC", "-xc", "-", "-o", str(draft)]
-            answer = subprocess.run(
-                command, input=build.source.text, capture_output=True, text=True
-            )
-            if answer.returncode:
-                raise CompileError(answer.stderr.strip())
-    return library
+    command = [*_command(), *flags(build), "-shared", "-fPIC", "-xc", "-"]
+    # Every program that the command may stand for, since the first can be a wrapper like ccache.
+    programs = [each.stat() for word in _command() for each in machine.executables(word)]
+    stamps = [(each.st_size, each.st_mtime_ns) for each in programs]
+    name = digest(command, stamps, machine.cpu_hardware(), build.source.text)
+    return cache.entry(f"host/{name}.so", functools.partial(_compile, command, build))
+
+
+def _compile(command: list[str], build: Build) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="reducelab-") as scratch:
+        library = Path(scratch, Path(build.source.name).with_suffix(".so").name)
+        run_compiler(command, library, build.source.text)
+        return library.read_bytes()

@@ -8,8 +8,8 @@ from typing import Any
 import pyopencl as cl
 
 from reducelab.backends import machine
-from reducelab.backends.cuda.discovery import gpu_hardware
-from reducelab.backends.opencl import fence
+from reducelab.backends.cuda.discovery import nvidia_hardware
+from reducelab.backends.opencl import fence, pocl
 from reducelab.backends.opencl.device import OpenClDevice
 from reducelab.backends.protocol import Device, DeviceInfo
 from reducelab.catalogue.launch import Limits
@@ -18,8 +18,10 @@ from reducelab.hashing import digest
 DRIVERS = {
     "NVIDIA": "Install the driver's OpenCL library, and check that /etc/OpenCL/vendors/nvidia.icd "
     "holds the line libnvidia-opencl.so.1.",
-    "AMD": "Install ROCm's OpenCL runtime, or Mesa's Rusticl.",
-    "Intel": "Install Intel's compute runtime (intel-opencl-icd).",
+    "AMD": "Install ROCm's OpenCL runtime. Or install Mesa's Rusticl, and set "
+    "RUSTICL_ENABLE=radeonsi, without which it lists no device.",
+    "Intel": "Install Intel's compute runtime (intel-opencl-icd). Or install Mesa's Rusticl, and "
+    "set RUSTICL_ENABLE=iris, without which it lists no device.",
 }
 OLD_POCL = (
     "The installed PoCL is older than this processor, and cannot compile for it. Install your "
@@ -30,11 +32,19 @@ CL_DEVICE_UUID_KHR = 0x106A
 
 def _offered() -> list[Any]:
     """Each device once, although the loader may list a platform twice."""
+    pocl.prepare_cache()
     try:
-        platforms = {(p.name, p.version): p for p in cl.get_platforms()}
+        listed = [(each, each.get_devices()) for each in cl.get_platforms()]
     except cl.Error:
         return []
-    return [device for each in platforms.values() for device in each.get_devices()]
+    # The devices are part of the key, since two platforms of one driver may differ only in them.
+    platforms = {(p.name, p.version, *(d.name for d in own)): own for p, own in listed}
+    return [device for own in platforms.values() for device in own if not _hidden(device)]
+
+
+def _hidden(device: Any) -> bool:
+    vendor = machine.GPU_VENDORS.get(device.vendor_id)
+    return not device.type & cl.device_type.CPU and machine.gpus_hidden(vendor)
 
 
 def _working(offered: list[Any]) -> list[Any]:
@@ -52,7 +62,7 @@ def list_devices() -> list[DeviceInfo]:
     found = [describe(device, ordinal) for ordinal, device in enumerate(devices)]
     served = {machine.GPU_VENDORS.get(d.vendor_id) for d in devices if d.type & cl.device_type.GPU}
     for vendor in sorted(machine.gpu_vendors() - served):
-        if not (vendor == "NVIDIA" and machine.gpus_hidden()):
+        if not machine.gpus_hidden(vendor):
             reason = f"An {vendor} GPU is present, but OpenCL does not list it. {DRIVERS[vendor]}"
             found.append(
                 DeviceInfo("opencl", f"{vendor} GPU", "gpu", "unusable", reason, hardware=vendor)
@@ -62,7 +72,7 @@ def list_devices() -> list[DeviceInfo]:
         found.append(DeviceInfo("opencl", machine.cpu_name(), "cpu", status, OLD_POCL))
     if not found:
         reason = (
-            "No OpenCL driver is installed. PoCL runs on any CPU: `pip install pyopencl[pocl]`."
+            "No OpenCL driver lists a device. PoCL runs on a CPU: `pip install pyopencl[pocl]`."
         )
         found.append(DeviceInfo("opencl", "OpenCL device", "cpu", "unusable", reason))
     return found
@@ -106,14 +116,21 @@ def describe(device: Any, ordinal: int = 0) -> DeviceInfo:
 
 
 def _hardware(device: Any, ordinal: int) -> str:
-    """The UUID that CUDA also reports, so that both backends know one card by one name."""
-    if "cl_khr_device_uuid" not in device.extensions:
+    uuid = _uuid(device) if "cl_khr_device_uuid" in device.extensions else b""
+    if not any(uuid):
         return digest(platform.node(), device.name, ordinal)
+    if "cl_nv_device_attribute_query" in device.extensions:
+        return nvidia_hardware(uuid)  # as under CUDA, so that one card has one name
+    # Other drivers make a UUID from the PCI address, which the next machine has too.
+    return digest(platform.node(), uuid.hex())
+
+
+def _uuid(device: Any) -> bytes:
     # PyOpenCL has no name for this query, so it goes to the loader that PyOpenCL is linked to.
     uuid = ctypes.create_string_buffer(16)
     query = ctypes.CDLL(cl._cl.__file__).clGetDeviceInfo
     query(ctypes.c_void_p(device.int_ptr), CL_DEVICE_UUID_KHR, ctypes.c_size_t(16), uuid, None)
-    return gpu_hardware(uuid.raw)
+    return uuid.raw
 
 
 def open_device(info: DeviceInfo) -> Device:
