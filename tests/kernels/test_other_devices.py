@@ -1,5 +1,6 @@
 """Mocks of devices that we have not measured: less shared memory, smaller groups, no doubles."""
 
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -56,8 +57,6 @@ class Modest(OpenClDevice):
     """No doubles, no 64-bit atomics, and kernels that take smaller groups than the device does."""
 
     PRELUDE = """
-#undef cl_khr_fp64
-#undef cl_khr_int64_base_atomics
 #undef atom_add
 #define double no_doubles_here
 #define atom_add no_long_atomics_here
@@ -68,7 +67,8 @@ class Modest(OpenClDevice):
         super().__init__(replace(real.info, limits=limits), real.queue)
 
     def kernel(self, build, name):
-        source = replace(build.source, text=self.PRELUDE + build.source.text)
+        text = re.sub("cl_khr_(fp64|int64_base_atomics)", "cl_absent", build.source.text)
+        source = replace(build.source, text=self.PRELUDE + text)
         return super().kernel(replace(build, source=source), name)
 
     def largest_block(self, build, kernel):

@@ -79,7 +79,7 @@ def reduce(
             places[role] = view.start if view.dense else allocate(problem.n * view.itemsize)
             if not view.dense:
                 device = _device(ordinal)
-                copy = gather(view._replace(start=0), problem.n, device.info.limits)
+                copy = gather(View(0, *view[1:]), problem.n, device.info.limits)
                 ends = {"source": view.start, "target": places[role]}
                 _launch(device.function(copy.build, copy.kernel), copy, ends, stream)
         runtime.memsetAsync(scratch, 0, recipe.scratch_bytes, stream)

@@ -86,13 +86,13 @@ def _on_cuda(problem: Problem, tensors: Sequence[Any], result_dtype: Any) -> Any
     else:
         views = in_memory_order(
             [
-                View(t.data_ptr(), t.itemsize, t.shape, [t.itemsize * s for s in t.stride()])
+                View(t.data_ptr(), t.itemsize, t.shape, tuple([t.itemsize * s for s in t.stride()]))
                 for t in tensors
             ]
         )
     ordinal = tensors[0].get_device()
     with Visit(ordinal):
-        stream = torch.cuda.current_stream(ordinal).cuda_stream
+        stream = torch._C._cuda_getCurrentRawStream(ordinal)  # the public way takes 5 µs
         try:
             out = torch.empty(result_shape(problem), dtype=result_dtype, device=ordinal)
         except torch.cuda.OutOfMemoryError as error:

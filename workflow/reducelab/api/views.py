@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
-from typing import NamedTuple
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,12 @@ from reducelab.layout import KERNELS
 class View(NamedTuple):
     start: int  # an address, or an offset into a buffer
     itemsize: int
-    shape: Sequence[int] = ()  # none, for elements that are known to be consecutive
-    strides: Sequence[int] = ()  # in bytes
+    shape: tuple[int, ...] = ()  # none, for elements that are known to be consecutive
+    strides: tuple[int, ...] = ()  # in bytes
 
     @property
     def dense(self) -> bool:
-        return not self.strides or tuple(self.strides) == (self.itemsize,)
+        return not self.strides or self.strides == (self.itemsize,)
 
 
 def in_memory_order(views: Sequence[View]) -> list[View]:
@@ -28,9 +28,16 @@ def in_memory_order(views: Sequence[View]) -> list[View]:
 
     The order cannot change an exact result, so a transposed or reversed array is dense too.
     """
+    ordered = _ordered(*[view[1:] for view in views])
+    return [View(a.start + b.start, *b[1:]) for a, b in zip(views, ordered, strict=True)]
+
+
+@lru_cache(maxsize=1024)
+def _ordered(*layouts: tuple[Any, ...]) -> list[View]:
+    views = [View(0, *layout) for layout in layouts]
     if 0 in views[0].shape:
-        return [View(view.start, view.itemsize) for view in views]
-    starts = [view.start for view in views]
+        return [View(0, view.itemsize) for view in views]
+    starts = [0] * len(views)
     lengths = [length for length in views[0].shape if length != 1]
     steps = [[s for k, s in zip(v.shape, v.strides, strict=True) if k != 1] for v in views]
     axes: list[tuple[int, Sequence[int]]] = []
@@ -54,7 +61,7 @@ def _merged(start: int, itemsize: int, axes: Sequence[tuple[int, int]]) -> View:
         else:
             shape.append(length)
             strides.append(stride)
-    return View(start, itemsize, shape, strides)
+    return View(start, itemsize, tuple(shape), tuple(strides))
 
 
 @cache
@@ -63,6 +70,7 @@ def _build(itemsize: int, axes: int) -> Build:
     return Build(source, ("gather",), (("WORD_BYTES", str(itemsize)), ("AXES", str(axes))))
 
 
+@lru_cache(maxsize=1024)
 def gather(view: View, n: int, limits: Limits) -> Launch:
     """The launch that copies a view's n elements from `source` to `target`."""
     fields = np.array([view.start, *(view.shape or [n]), *(view.strides or [view.itemsize])], "i8")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from reducelab import __version__
-from reducelab.errors import UserError
+from reducelab.errors import MachineError, UserError
 
 # Each module has `add_arguments(parser)` and `run(args) -> int`, and is loaded only when used.
 COMMANDS = {
@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         code: int = import_module(f"reducelab.cli.{args.command}").run(args)
         sys.stdout.flush()
         return code
-    except UserError as error:
+    except (UserError, MachineError) as error:
         print(f"reducelab: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

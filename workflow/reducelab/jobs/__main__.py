@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from reducelab.errors import UserError
+from reducelab.errors import MachineError, UserError
 
 
 def main() -> int:
@@ -21,7 +21,7 @@ def main() -> int:
     spec = pickle.loads(args.spec.read_bytes()) if args.spec else None
     try:
         import_module(f"reducelab.jobs.{args.name}").run(spec, args.output, args.inputs)
-    except UserError as error:
+    except (UserError, MachineError) as error:
         print(f"reducelab: {error}")  # standard error goes to the job's log
         return 2
     except KeyboardInterrupt:

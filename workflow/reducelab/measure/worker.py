@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, Self, TypeVar
 
-from reducelab.errors import NotMeasured, UserError
+from reducelab.errors import MachineError, NotMeasured, UserError
 
 T = TypeVar("T")
 
@@ -110,7 +110,7 @@ def _serve(pipe: Connection) -> None:
         reply: tuple[str, Any]
         try:
             reply = ("returned", function(*args))
-        except (UserError, NotMeasured) as error:
+        except (UserError, NotMeasured, MachineError) as error:
             reply = ("refused", error)
         except Exception as error:
             # After most device errors the context is unusable, so none is survived.

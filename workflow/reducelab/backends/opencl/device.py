@@ -12,11 +12,12 @@ from reducelab.backends.opencl import fence
 from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
 from reducelab.catalogue.launch import Build, Launch, Local
 from reducelab.catalogue.sources import read_source
-from reducelab.errors import CompileError, OutOfMemory, Unsupported
+from reducelab.errors import CompileError, OutOfMemory, Unsupported, compiler_failure
 from reducelab.layout import KERNELS
 from reducelab.numerics.dtypes import Array
 
 LARGEST_DRIVER_FILL = 2**30  # a GPU fills more than this with our own kernel; fill.cl says why
+NVIDIA = "cl_nv_device_attribute_query"
 USUAL_GROUPS = 4  # that a unit runs at once
 
 
@@ -75,7 +76,8 @@ class OpenClDevice:
                 with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
                     program.build(self._flags(build), [self.queue.device], cache_dir=False)
             except cl.Error:
-                raise CompileError(build.source.relocate(self._log(program))) from None
+                log = build.source.relocate(self._log(program))
+                raise compiler_failure(log, build.source.name) from None
             self._programs[build] = program
         try:
             return cl.Kernel(self._programs[build], name)
@@ -83,6 +85,8 @@ class OpenClDevice:
             raise CompileError(f"{build.source.name} has no kernel {name}") from None
 
     def largest_block(self, build: Build, kernel: str) -> int:
+        if NVIDIA in self.info.limits.features:
+            return self.info.limits.max_block  # it answers 256 for every kernel, and takes more
         if (build, kernel) not in self._largest_blocks:
             ask = self.kernel(build, kernel).get_work_group_info
             size = ask(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.queue.device)
@@ -92,7 +96,7 @@ class OpenClDevice:
     def resident(self, build: Build, kernel: str, block: int, local_bytes: int) -> int:
         """An estimate from the local memory, as OpenCL has no such query."""
         limits = self.info.limits
-        if "cl_nv_device_attribute_query" in limits.features:
+        if NVIDIA in limits.features:
             return USUAL_GROUPS  # NVIDIA reports what one group may use, far less than a unit has
         return min(USUAL_GROUPS, limits.local_bytes // max(local_bytes, 1))
 
