@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from reducelab.catalogue.config import load_config, shareable
-from reducelab.catalogue.plan import Plan
 from reducelab.catalogue.validation import read_yaml
 from reducelab.errors import UserError
 from reducelab.layout import CONFIGS
+from reducelab.sweep.config import load_config, shareable
+from reducelab.sweep.plan import Plan
 
 
 def plan(**config):

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import yaml
 
-from reducelab.catalogue.experiments import Settings
 from reducelab.catalogue.variants import SUFFIXES, builtin, load_folder
 from reducelab.data.inputs import Input
-from reducelab.jobs import answers
+from reducelab.isolation.worker import Worker
 from reducelab.measure.bench import Group, add_rows
+from reducelab.measure.settings import Settings
 from reducelab.measure.supervisor import supervise
-from reducelab.measure.worker import Worker
+from reducelab.sweep import answers
 from running import opened
 
 SETTINGS = Settings(

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reducelab.jobs import collect
+from reducelab.sweep import collect
 from reducelab.tables.privacy import without_folders
 from reducelab.tables.store import read_table
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from reducelab.backends import list_devices
-from reducelab.catalogue.config import load_config, shareable
-from reducelab.catalogue.plan import Plan
-from reducelab.catalogue.targets import without_site
 from reducelab.errors import UserError
-from reducelab.jobs import batch
-from reducelab.jobs.cluster import Cluster
+from reducelab.sweep import batch
+from reducelab.sweep.cluster import Cluster
+from reducelab.sweep.config import load_config, shareable
+from reducelab.sweep.plan import Plan
+from reducelab.sweep.targets import without_site
 from running import snakemake, table
 
 SPEED = {"name": "speed", "measure": ["time"], "variants": ["two_pass", "serial"], "sizes": [4096]}

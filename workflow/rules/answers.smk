@@ -12,4 +12,4 @@ rule answers:
     message:
         "Exact answers for {wildcards.experiment}"
     shell:
-        "{params.python:q} -Pm reducelab.jobs answers {output:q} --spec {params.spec:q} 2> {log:q}"
+        "{params.python:q} -Pm reducelab.sweep answers {output:q} --spec {params.spec:q} 2> {log:q}"

@@ -15,4 +15,4 @@ rule architectures:
     message:
         "Compiling for each architecture"
     shell:
-        "{params.python:q} -Pm reducelab.jobs architectures {output:q} --spec {params.spec:q} 2> {log:q}"
+        "{params.python:q} -Pm reducelab.sweep architectures {output:q} --spec {params.spec:q} 2> {log:q}"

@@ -17,7 +17,7 @@ rule all_answers:
     message:
         "Exact answers for every experiment"
     shell:
-        "{params.python:q} -Pm reducelab.jobs all_answers {output:q} --spec {params.spec:q} > {log:q} 2>&1"
+        "{params.python:q} -Pm reducelab.sweep all_answers {output:q} --spec {params.spec:q} > {log:q} 2>&1"
 
 
 rule batch:
@@ -38,4 +38,4 @@ rule batch:
     message:
         "Measuring the {wildcards.part} of {wildcards.target}"
     shell:
-        "{params.python:q} -Pm reducelab.jobs batch {output:q} --spec {params.spec:q} > {log:q} 2>&1"
+        "{params.python:q} -Pm reducelab.sweep batch {output:q} --spec {params.spec:q} > {log:q} 2>&1"

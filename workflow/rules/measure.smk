@@ -12,7 +12,7 @@ rule shim:
     message:
         "The CUB shim for {wildcards.target}"
     shell:
-        "{params.python:q} -Pm reducelab.jobs shim {output:q} 2> {log:q}"
+        "{params.python:q} -Pm reducelab.sweep shim {output:q} 2> {log:q}"
 
 
 rule measure:
@@ -34,4 +34,4 @@ rule measure:
     message:
         "Measuring {wildcards.experiment} through {wildcards.backend} on {wildcards.target}"
     shell:
-        "{params.python:q} -Pm reducelab.jobs measure {output:q} {input:q} --spec {params.spec:q} 2> {log:q}"
+        "{params.python:q} -Pm reducelab.sweep measure {output:q} {input:q} --spec {params.spec:q} 2> {log:q}"

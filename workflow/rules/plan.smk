@@ -1,8 +1,8 @@
 # The config is checked and planned here, before any job starts.
 from reducelab.backends.cuda import shim
 from reducelab.errors import UserError
-from reducelab.jobs import paths
-from reducelab.jobs import sweep as jobs
+from reducelab.sweep import paths
+from reducelab.sweep import rules as jobs
 
 try:
     sweep = jobs.Sweep(config, workflow)

@@ -18,7 +18,7 @@ rule tables:
     message:
         "Writing the tables"
     shell:
-        "{params.python:q} -Pm reducelab.jobs collect {params.folder:q} {input:q} --spec {params.spec:q} 2> {log:q}"
+        "{params.python:q} -Pm reducelab.sweep collect {params.folder:q} {input:q} --spec {params.spec:q} 2> {log:q}"
 
 
 rule report:
@@ -39,4 +39,4 @@ rule report:
     message:
         "Rendering the report"
     shell:
-        "{params.python:q} -Pm reducelab.jobs report {output:q} {input:q} 2> {log:q}"
+        "{params.python:q} -Pm reducelab.sweep report {output:q} {input:q} 2> {log:q}"

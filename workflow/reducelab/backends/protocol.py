@@ -49,6 +49,9 @@ class Device(KernelLimits, Protocol):
     def allocate(self, nbytes: int) -> Buffer:
         """Uninitialised memory, freed with its last reference. Raises OutOfMemory."""
 
+    def part(self, buffer: Buffer, offset: int, nbytes: int) -> Buffer:
+        """Some of a buffer, which it keeps alive. The offset is a multiple of 4,096."""
+
     def write(self, buffer: Buffer, array: Array, offset: int = 0) -> None: ...
 
     def read(self, buffer: Buffer, dtype: np.dtype[Any], count: int, offset: int = 0) -> Array:

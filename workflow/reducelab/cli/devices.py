@@ -4,8 +4,8 @@ import argparse
 
 from reducelab.backends.protocol import DeviceInfo
 from reducelab.catalogue.variants import BACKENDS
+from reducelab.isolation.worker import Worker
 from reducelab.measure.supervisor import find_devices
-from reducelab.measure.worker import Worker
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

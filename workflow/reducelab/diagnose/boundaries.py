@@ -12,7 +12,7 @@ from reducelab.diagnose.rig import RUNNING
 from reducelab.diagnose.samples import PROBE, Sample, impulse
 from reducelab.diagnose.setup import Setup
 from reducelab.errors import NotMeasured, UserError
-from reducelab.measure.worker import WorkerLost
+from reducelab.isolation.worker import WorkerLost
 from reducelab.numerics.floats import FLOAT_FORMATS
 
 SECONDS = 2.0

@@ -28,8 +28,8 @@ from reducelab.diagnose.rig import compile_on
 from reducelab.diagnose.setup import Setup
 from reducelab.diagnose.suspects import never_set
 from reducelab.errors import CompileError, NotMeasured, Unavailable, UserError
+from reducelab.isolation.worker import Worker, WorkerLost
 from reducelab.measure.supervisor import find_devices
-from reducelab.measure.worker import Worker, WorkerLost
 
 ANY_GPU = Limits(cpu=False, units=1, max_block=1024, local_bytes=1 << 20)
 

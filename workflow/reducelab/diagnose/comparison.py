@@ -12,11 +12,11 @@ from reducelab.diagnose.rig import RUNNING, Trial, rig_for
 from reducelab.diagnose.samples import OWN, make_arrays
 from reducelab.diagnose.setup import Setup
 from reducelab.errors import NotMeasured, UserError
+from reducelab.isolation.worker import WorkerLost, announce
 from reducelab.measure import stopping
 from reducelab.measure.bench import upload
 from reducelab.measure.results import finish_partials
 from reducelab.measure.timer import Timer
-from reducelab.measure.worker import WorkerLost, announce
 from reducelab.numerics.answer import Answer
 from reducelab.numerics.dtypes import Array
 from reducelab.numerics.error import measure_error

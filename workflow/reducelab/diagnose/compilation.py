@@ -8,7 +8,7 @@ from reducelab.catalogue.launch import Build
 from reducelab.diagnose.findings import Finding, NotRun, Place, Report
 from reducelab.diagnose.lab import Allowance
 from reducelab.errors import CompileError, Unavailable
-from reducelab.measure.worker import Worker
+from reducelab.isolation.worker import Worker
 
 SURVEY_SECONDS = 6.0
 MAX_LOG_LINES, MAX_LINE = 12, 300

@@ -29,7 +29,7 @@ from reducelab.diagnose.stages import GIVEN
 from reducelab.diagnose.stalls import explain_loss
 from reducelab.diagnose.suspects import ATOMIC
 from reducelab.errors import UserError
-from reducelab.measure.worker import WorkerLost
+from reducelab.isolation.worker import WorkerLost
 from reducelab.numerics.answer import Answer
 from reducelab.numerics.dtypes import DTYPES, INTEGERS
 from reducelab.numerics.error import measure_error

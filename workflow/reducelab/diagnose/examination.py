@@ -21,7 +21,7 @@ from reducelab.diagnose.setup import Setup
 from reducelab.diagnose.stalls import TINY_SECONDS, explain_loss
 from reducelab.diagnose.suspects import Suspect, never_cleared, suspects, synchronisation
 from reducelab.diagnose.weights import miscounted, misweighed
-from reducelab.measure.worker import WorkerLost
+from reducelab.isolation.worker import WorkerLost
 
 PROBE_SECONDS = 2.5
 REPEATS, POISON_TRIES = 8, 4

@@ -12,7 +12,7 @@ from reducelab.diagnose.rounding import spacing, worst_case
 from reducelab.diagnose.samples import OWN
 from reducelab.diagnose.setup import Argument, Setup
 from reducelab.errors import NotMeasured
-from reducelab.measure.worker import WorkerLost
+from reducelab.isolation.worker import WorkerLost
 from reducelab.numerics.floats import FLOAT_FORMATS
 
 NAME = "the same kernel in float64"

@@ -16,7 +16,7 @@ from reducelab.diagnose.stages import GIVEN
 from reducelab.diagnose.stalls import TINY_SECONDS
 from reducelab.diagnose.suspects import suspects
 from reducelab.errors import NotMeasured, UserError
-from reducelab.measure.worker import WorkerLost
+from reducelab.isolation.worker import WorkerLost
 
 MOST_EXAMINATIONS, MOST_LOSSES = 2, 4
 BETWEEN_BLOCKS = {"race", "repeated"}

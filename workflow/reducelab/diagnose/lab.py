@@ -10,7 +10,7 @@ from reducelab.diagnose.rig import Outcome, Trial, run_trial
 from reducelab.diagnose.samples import Sample
 from reducelab.diagnose.setup import Setup
 from reducelab.hashing import digest
-from reducelab.measure.worker import Worker
+from reducelab.isolation.worker import Worker
 
 MOST_SLOWDOWN = 8
 

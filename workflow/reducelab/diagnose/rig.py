@@ -24,8 +24,8 @@ from reducelab.diagnose.reading.device_code import HELPERS
 from reducelab.diagnose.reading.types import Type
 from reducelab.diagnose.samples import Sample, as_stored, make_arrays, true_cells
 from reducelab.diagnose.setup import SPARE_PARTIALS, Setup
+from reducelab.isolation.worker import announce
 from reducelab.measure.results import finish_partials
-from reducelab.measure.worker import announce
 from reducelab.numerics.dtypes import DTYPES, Array
 
 RUNNING = "running"  # what the child announces while the user's code has the device

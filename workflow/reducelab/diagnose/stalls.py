@@ -11,7 +11,7 @@ from reducelab.diagnose.reading.builtins import BLOCK
 from reducelab.diagnose.rig import RUNNING
 from reducelab.diagnose.samples import OWN, Sample
 from reducelab.diagnose.setup import Setup
-from reducelab.measure.worker import WorkerLost
+from reducelab.isolation.worker import WorkerLost
 
 # A tiny launch takes microseconds, but a driver may compile at the first one.
 TINY_SECONDS = 4.0

@@ -9,20 +9,20 @@ from pathlib import Path
 from reducelab.backends import open_device
 from reducelab.backends.operation import Operation, Request, make_operation
 from reducelab.backends.protocol import Buffer, Device, DeviceInfo
-from reducelab.catalogue.experiments import Settings
 from reducelab.catalogue.launch import Problem, Shape
 from reducelab.catalogue.variants import Variant
 from reducelab.data.inputs import Input, InputHash
 from reducelab.errors import NotMeasured, OutOfMemory, OverBudget, UserError
+from reducelab.isolation.worker import announce
 from reducelab.measure import edges
 from reducelab.measure.cell import Cell, Row, Rows
 from reducelab.measure.costs import Costs
 from reducelab.measure.determinism import determinism_rows
 from reducelab.measure.results import accuracy
+from reducelab.measure.settings import Settings
 from reducelab.measure.simulation import simulation_rows, sums_needed
 from reducelab.measure.timer import Timer
 from reducelab.measure.timing import time_cells
-from reducelab.measure.worker import announce
 from reducelab.numerics.answer import Answer
 
 

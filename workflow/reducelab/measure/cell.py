@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from reducelab.backends.operation import Operation, Request, make_operation
 from reducelab.catalogue.launch import Shape
+from reducelab.isolation.worker import announce
 from reducelab.measure.results import finish_partials
-from reducelab.measure.worker import announce
 from reducelab.numerics.dtypes import Array
 
 Row = dict[str, Any]

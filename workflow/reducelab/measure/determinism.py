@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from reducelab.catalogue.experiments import Settings
 from reducelab.catalogue.launch import Shape
 from reducelab.errors import NotMeasured
 from reducelab.measure.cell import Cell, Row
 from reducelab.measure.results import result_hash
+from reducelab.measure.settings import Settings
 from reducelab.numerics.answer import Answer
 from reducelab.numerics.error import measure_error
 

@@ -11,9 +11,9 @@ from filelock import FileLock
 from reducelab.backends import list_devices
 from reducelab.backends.protocol import DeviceInfo
 from reducelab.errors import BEFORE_ANY_VARIANT, NotMeasured
+from reducelab.isolation.worker import Worker, WorkerLost
 from reducelab.measure.bench import Group, add_rows, measure_group
 from reducelab.measure.cell import Rows
-from reducelab.measure.worker import Worker, WorkerLost
 
 
 def find_devices(worker: Worker, backend: str) -> list[DeviceInfo]:

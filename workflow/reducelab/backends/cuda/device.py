@@ -36,6 +36,9 @@ class CudaDevice:
                 f"needs {nbytes:,} more bytes; the device has {free:,} free"
             ) from None
 
+    def part(self, buffer: Buffer, offset: int, nbytes: int) -> Buffer:
+        return buffer[offset : offset + max(nbytes, 1)]
+
     def write(self, buffer: Buffer, array: Array, offset: int = 0) -> None:
         array = np.ascontiguousarray(array)
         (buffer.data + offset).copy_from_host(array.ctypes.data, array.nbytes)

@@ -24,6 +24,9 @@ class HostDevice:
         check_room(nbytes)
         return np.empty(nbytes, np.uint8)
 
+    def part(self, buffer: Buffer, offset: int, nbytes: int) -> Buffer:
+        return buffer[offset : offset + nbytes]
+
     def write(self, buffer: Buffer, array: Array, offset: int = 0) -> None:
         buffer[offset : offset + array.nbytes] = np.ascontiguousarray(array).view(np.uint8)
 

@@ -43,6 +43,9 @@ class OpenClDevice:
             raise OutOfMemory(f"the device has no room for {nbytes:,} more bytes") from None
         return buffer
 
+    def part(self, buffer: Buffer, offset: int, nbytes: int) -> Buffer:
+        return buffer.get_sub_region(offset, max(nbytes, 1))
+
     def write(self, buffer: Buffer, array: Array, offset: int = 0) -> None:
         if array.size:
             raw = np.ascontiguousarray(array).view(np.uint8)

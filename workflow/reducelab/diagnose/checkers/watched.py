@@ -4,7 +4,7 @@ import contextlib
 import sys
 from pathlib import Path
 
-from reducelab.measure.worker import Worker, WorkerLost
+from reducelab.isolation.worker import Worker, WorkerLost
 
 
 def run_watched(job: Path) -> None:
@@ -16,7 +16,7 @@ def run_watched(job: Path) -> None:
     from reducelab.backends import list_devices, open_device
     from reducelab.diagnose.rig import RUNNING, Rig, Trial
     from reducelab.diagnose.samples import make_arrays, true_cells
-    from reducelab.measure.worker import announce
+    from reducelab.isolation.worker import announce
 
     trial: Trial = pickle.loads(job.read_bytes())
     info = trial.device

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from reducelab.catalogue.plan import Job, Plan, code_hash, shim_hash
-from reducelab.catalogue.targets import Queue
 from reducelab.data.inputs import Input
 from reducelab.hashing import digest
-from reducelab.jobs import paths, resources
-from reducelab.jobs.batch import Batch, Step
 from reducelab.layout import PACKAGE
+from reducelab.sweep import paths, resources
+from reducelab.sweep.batch import Batch, Step
+from reducelab.sweep.plan import Job, Plan, code_hash, shim_hash
+from reducelab.sweep.targets import Queue
 
 
 class Cluster:
@@ -23,7 +23,7 @@ class Cluster:
         place = digest(job.target.queue.hardware, job.target.gpus)
         return Step(
             job,
-            digest(plan.job_hash(job, place), code_hash(PACKAGE, "jobs/batch.py")),
+            digest(plan.job_hash(job, place), code_hash(PACKAGE, "sweep/batch.py")),
             paths.answers(job, plan.inputs_hash(experiment)) if experiment.needs_answers else None,
             shim_hash() if plan.uses_shim(job) else None,
         )

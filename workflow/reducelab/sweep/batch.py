@@ -15,16 +15,16 @@ from reducelab.backends import machine
 from reducelab.backends.fingerprint import software
 from reducelab.backends.protocol import DeviceInfo
 from reducelab.backends.selection import check_named
-from reducelab.catalogue.plan import Job
-from reducelab.catalogue.targets import Target
 from reducelab.errors import UserError
 from reducelab.files import write_text
 from reducelab.hashing import digest
-from reducelab.jobs import measure, paths, shim
+from reducelab.isolation.worker import Worker
 from reducelab.measure.bench import add_rows
 from reducelab.measure.cell import Rows
 from reducelab.measure.supervisor import find_devices
-from reducelab.measure.worker import Worker
+from reducelab.sweep import measure, paths, shim
+from reducelab.sweep.plan import Job
+from reducelab.sweep.targets import Target
 
 
 @dataclass(frozen=True)

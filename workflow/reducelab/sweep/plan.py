@@ -13,21 +13,21 @@ from typing import Any
 
 import xxhash
 
-from reducelab.catalogue.experiments import Experiment, plan_experiments
-from reducelab.catalogue.targets import Target, plan_targets
 from reducelab.catalogue.variants import BACKENDS, SUFFIXES, Catalogue
 from reducelab.data.datafile import DataFile
 from reducelab.hashing import digest
 from reducelab.layout import KERNELS, PACKAGE
+from reducelab.sweep.experiments import Experiment, plan_experiments
+from reducelab.sweep.targets import Target, plan_targets
 
-ANSWER_CODE = ("data/*.py", "numerics/*.py", "jobs/answers.py")
+ANSWER_CODE = ("data/*.py", "numerics/*.py", "sweep/answers.py")
 HARNESS_CODE = (
     *ANSWER_CODE,
     "backends/*.py",
     "catalogue/expressions.py",
     "catalogue/launch.py",
     "catalogue/sources.py",
-    "jobs/measure.py",
+    "sweep/measure.py",
     "measure/*.py",
 )
 

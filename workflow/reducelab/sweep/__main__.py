@@ -1,4 +1,4 @@
-"""`python -m reducelab.jobs NAME OUTPUT [INPUT...] [--spec FILE]` runs one job of the workflow."""
+"""`python -m reducelab.sweep NAME OUTPUT [INPUT...] [--spec FILE]` runs one job of the workflow."""
 
 import argparse
 import pickle
@@ -10,7 +10,7 @@ from reducelab.errors import MachineError, UserError
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m reducelab.jobs")
+    parser = argparse.ArgumentParser(prog="python -m reducelab.sweep")
     parser.add_argument("name")
     parser.add_argument("output", type=Path)
     parser.add_argument("inputs", type=Path, nargs="*")
@@ -20,7 +20,7 @@ def main() -> int:
     args = parser.parse_args()
     spec = pickle.loads(args.spec.read_bytes()) if args.spec else None
     try:
-        import_module(f"reducelab.jobs.{args.name}").run(spec, args.output, args.inputs)
+        import_module(f"reducelab.sweep.{args.name}").run(spec, args.output, args.inputs)
     except (UserError, MachineError) as error:
         print(f"reducelab: {error}")  # standard error goes to the job's log
         return 2

@@ -14,20 +14,20 @@ from reducelab.architectures.machine_code import disassemblers
 from reducelab.architectures.subjects import subjects
 from reducelab.backends.fingerprint import fingerprint, packages
 from reducelab.backends.selection import check_named
-from reducelab.catalogue.config import load_config, shareable
-from reducelab.catalogue.plan import Job, Plan, code_hash, shim_hash
-from reducelab.catalogue.targets import without_site
 from reducelab.errors import UserError
 from reducelab.files import replacing
 from reducelab.hashing import digest
-from reducelab.jobs import paths, resources, threads
-from reducelab.jobs.architectures import Matrix
-from reducelab.jobs.cluster import Cluster
-from reducelab.jobs.collect import Collection
-from reducelab.jobs.unfinished import take_stock
+from reducelab.isolation.worker import Worker
 from reducelab.layout import PACKAGE, TEMPLATES
 from reducelab.measure.supervisor import find_devices
-from reducelab.measure.worker import Worker
+from reducelab.sweep import paths, resources, threads
+from reducelab.sweep.architectures import Matrix
+from reducelab.sweep.cluster import Cluster
+from reducelab.sweep.collect import Collection
+from reducelab.sweep.config import load_config, shareable
+from reducelab.sweep.plan import Job, Plan, code_hash, shim_hash
+from reducelab.sweep.targets import without_site
+from reducelab.sweep.unfinished import take_stock
 from reducelab.tables.schemas import TABLES
 from reducelab.tables.store import read_table
 
@@ -202,7 +202,7 @@ class Sweep:
         prose = [
             self.plan.catalogue.get(op, name)[b].manifest for op, name, b in collection.variants
         ]
-        code = code_hash(PACKAGE, "jobs/collect.py", "architectures/rows.py", "tables/[ps]*.py")
+        code = code_hash(PACKAGE, "sweep/collect.py", "architectures/rows.py", "tables/[ps]*.py")
         files = [*self.row_files(), *map(str, collection.finished)]
         return digest(files, collection.missing, collection.config, prose, code)
 

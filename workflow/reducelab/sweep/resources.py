@@ -7,9 +7,9 @@ import math
 import shlex
 from collections.abc import Iterable, Sequence
 
-from reducelab.catalogue.plan import Job
-from reducelab.catalogue.targets import Queue
 from reducelab.data.inputs import Input
+from reducelab.sweep.plan import Job
+from reducelab.sweep.targets import Queue
 
 # By Snakemake's names. One that is None is not passed on.
 Resources = dict[str, int | str | None]

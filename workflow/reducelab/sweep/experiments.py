@@ -14,6 +14,7 @@ from reducelab.data.datasets import applies, check_dataset, own_length
 from reducelab.data.files import file_input, is_file
 from reducelab.data.inputs import Input
 from reducelab.errors import UserError
+from reducelab.measure.settings import Settings
 
 DEFAULTS: dict[str, Any] = {
     "op": "sum",
@@ -40,21 +41,6 @@ PROBE_SIZES = {
 }
 PROBE_BINS = (1, 1000, 2**16 + 1)
 PROBES = ("probe:0", "probe:1", "probe:2")
-
-
-@dataclass(frozen=True)
-class Settings:
-    cell_seconds: float
-    repeat_seconds: float
-    run_seconds: float
-    timeout_seconds: float
-    cpu_max_n: int
-    question: int | None = None
-    caches: Sequence[str] = ("cold",)
-    runs: int = 20
-    steps: int = 400
-    block: int | None = None
-    build_for: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

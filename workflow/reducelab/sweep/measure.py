@@ -12,15 +12,15 @@ from pathlib import Path
 from reducelab.backends.operation import load_libraries
 from reducelab.backends.protocol import DeviceInfo
 from reducelab.backends.selection import select
-from reducelab.catalogue.plan import Job
 from reducelab.catalogue.variants import Catalogue
 from reducelab.files import write_text
 from reducelab.hashing import digest
-from reducelab.jobs import answers
+from reducelab.isolation.worker import Worker, WorkerLost
 from reducelab.measure.bench import Group, add_rows
 from reducelab.measure.cell import Row, Rows
 from reducelab.measure.supervisor import device_lock, find_devices, supervise
-from reducelab.measure.worker import Worker, WorkerLost
+from reducelab.sweep import answers
+from reducelab.sweep.plan import Job
 
 PROGRESS_SECONDS = 10
 

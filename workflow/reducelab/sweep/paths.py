@@ -1,6 +1,6 @@
 """The names of the workflow's files. Those with braces are Snakemake patterns."""
 
-from reducelab.catalogue.plan import Job
+from reducelab.sweep.plan import Job
 
 WORK, LOGS = "results/work", "results/logs"
 ANSWERS = f"{WORK}/answers/{{experiment}}.{{hash}}"

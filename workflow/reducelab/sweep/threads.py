@@ -4,9 +4,9 @@ from functools import cache
 
 from reducelab.backends.protocol import DeviceInfo
 from reducelab.backends.selection import select
-from reducelab.catalogue.plan import Job
+from reducelab.isolation.worker import Worker
 from reducelab.measure.supervisor import find_devices
-from reducelab.measure.worker import Worker
+from reducelab.sweep.plan import Job
 
 
 def for_measuring(job: Job, cores: int) -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from reducelab.data.inputs import Input
 from reducelab.files import write_text
-from reducelab.jobs import answers
+from reducelab.sweep import answers
 
 
 def run(inputs_by_folder: Mapping[str, Sequence[Input]], output: Path, _: Sequence[Path]) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from reducelab.catalogue.plan import Job
+from reducelab.sweep.plan import Job
 from reducelab.tables.missing import missing_row
 from reducelab.tables.store import Row
 
