@@ -34,8 +34,12 @@ class Stored:
     """An array as its file holds it, in any dtype, shape and byte order."""
 
     dtype: np.dtype[Any]
-    size: int
+    shape: tuple[int, ...]
     load: Callable[[], Array]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
 
 def open_npy(file: DataFile) -> Stored:
@@ -56,7 +60,7 @@ def open_npz(file: DataFile) -> Stored:
         with np.load(file.path, allow_pickle=False) as arrays:
             return np.asarray(arrays[key])
 
-    return Stored(dtype, math.prod(shape), load)
+    return Stored(dtype, shape, load)
 
 
 def open_safetensors(file: DataFile) -> Stored:
@@ -70,7 +74,7 @@ def open_safetensors(file: DataFile) -> Stored:
         offset = stream.tell() + entry["data_offsets"][0]
     if entry["dtype"] not in SAFETENSORS_DTYPES:
         raise UserError(f"its dtype {entry['dtype']} is not supported")
-    return _mapped(file, SAFETENSORS_DTYPES[entry["dtype"]], offset, math.prod(entry["shape"]))
+    return _mapped(file, SAFETENSORS_DTYPES[entry["dtype"]], offset, tuple(entry["shape"]))
 
 
 def open_text(file: DataFile) -> Stored:
@@ -108,7 +112,7 @@ def open_raw(file: DataFile) -> Stored:
             f"its length is not a whole number of {file.dtype} values; "
             "it is truncated, or has another dtype"
         )
-    return _mapped(file, file.dtype, 0, size)
+    return _mapped(file, file.dtype, 0, (size,))
 
 
 def open_parquet(file: DataFile) -> Stored:
@@ -137,12 +141,14 @@ def open_parquet(file: DataFile) -> Stored:
             column = column.cast(pa.string()).cast(kind)
         return np.asarray(column.to_numpy())
 
-    return Stored(np.dtype(kind.to_pandas_dtype()), size, load)
+    return Stored(np.dtype(kind.to_pandas_dtype()), (size,), load)
 
 
-def _mapped(file: DataFile, dtype: str, offset: int, size: int) -> Stored:
-    return _held(np.memmap(file.path, dtype, "r", offset, (size,)) if size else np.empty(0, dtype))
+def _mapped(file: DataFile, dtype: str, offset: int, shape: tuple[int, ...]) -> Stored:
+    if 0 in shape:
+        return _held(np.empty(shape, dtype))
+    return _held(np.memmap(file.path, dtype, "r", offset, shape))
 
 
 def _held(array: Array) -> Stored:
-    return Stored(array.dtype, array.size, lambda: array)
+    return Stored(array.dtype, array.shape, lambda: array)

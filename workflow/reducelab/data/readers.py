@@ -44,6 +44,12 @@ def describe(file: DataFile) -> tuple[str, int]:
     return stored.dtype.name, stored.size
 
 
+def shape_of(file: DataFile) -> tuple[int, ...]:
+    """The shape that the array was saved with."""
+    with _blaming(file):
+        return _open(file).shape
+
+
 def _open(file: DataFile) -> Stored:
     status = Path(file.path).stat()
     if not Path(file.path).is_file():
@@ -78,7 +84,7 @@ def _open_version(file: DataFile, version: tuple[int, ...]) -> Stored:
         array.flags.writeable = False
         return array
 
-    return Stored(DTYPES[dtype], stored.size, cache(load) if stored.size <= SMALL else load)
+    return Stored(DTYPES[dtype], stored.shape, cache(load) if stored.size <= SMALL else load)
 
 
 @contextmanager
