@@ -6,12 +6,13 @@ import re
 from pathlib import Path
 
 from reducelab.catalogue.variants import OPS
+from reducelab.cli import dataflags
+from reducelab.cli.dataflags import finite, positive, whole
 from reducelab.data.datasets import SKEWS, check_dataset
 from reducelab.data.files import DataFile, is_file
-from reducelab.diagnose import dataflags, wording
 from reducelab.diagnose import options as defaults
+from reducelab.diagnose import wording
 from reducelab.diagnose.check import check
-from reducelab.diagnose.dataflags import finite, positive, whole
 from reducelab.diagnose.findings import EXIT_CODES
 from reducelab.diagnose.options import Options
 from reducelab.errors import UserError

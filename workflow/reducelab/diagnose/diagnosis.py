@@ -31,6 +31,7 @@ from reducelab.diagnose.suspects import ATOMIC
 from reducelab.errors import UserError
 from reducelab.isolation.worker import WorkerLost
 from reducelab.numerics.answer import Answer
+from reducelab.numerics.bounds import spacing
 from reducelab.numerics.dtypes import DTYPES, INTEGERS
 from reducelab.numerics.error import measure_error
 from reducelab.numerics.floats import FLOAT_FORMATS
@@ -210,11 +211,7 @@ class Diagnosis:
         elif expected != int(expected):
             raise UserError(f"--expect {figure(expected)}: the kernel's total is {setup.result}.")
         got = max(totals, key=lambda total: abs(total - expected))
-        step = (
-            rounding.spacing(expected, FLOAT_FORMATS[setup.result.dtype])
-            if setup.result.is_float
-            else 1
-        )
+        step = spacing(expected, FLOAT_FORMATS[setup.result.dtype]) if setup.result.is_float else 1
         modulus = None if setup.result.is_float else 1 << 8 * setup.result.itemsize
         same = got == expected or (modulus and (got - expected) % modulus == 0)
         report.result, report.exact = got, got if same else expected

@@ -8,11 +8,11 @@ from reducelab.diagnose import cures
 from reducelab.diagnose.findings import Check, Finding, NotRun, Number, Report, figure
 from reducelab.diagnose.lab import Lab
 from reducelab.diagnose.reading.types import Type
-from reducelab.diagnose.rounding import spacing, worst_case
 from reducelab.diagnose.samples import OWN
 from reducelab.diagnose.setup import Argument, Setup
 from reducelab.errors import NotMeasured
 from reducelab.isolation.worker import WorkerLost
+from reducelab.numerics.bounds import spacing, worst_case
 from reducelab.numerics.floats import FLOAT_FORMATS
 
 NAME = "the same kernel in float64"

@@ -11,6 +11,7 @@ from reducelab.diagnose.findings import Finding, Number, figure
 from reducelab.diagnose.rig import Outcome
 from reducelab.diagnose.setup import Setup
 from reducelab.numerics.answer import Answer
+from reducelab.numerics.bounds import spacing, worst_case
 from reducelab.numerics.dtypes import Array
 from reducelab.numerics.floats import FLOAT_FORMATS, FloatFormat
 
@@ -46,17 +47,6 @@ def survey(data: Input, cell: int, form: FloatFormat, total: float) -> Terms:
             absorbed += int((mine & (terms <= half_step)).sum())
             subnormal += float(terms[mine & tiny].sum())
     return Terms(count, magnitude, absorbed, subnormal)
-
-
-def spacing(value: float, form: FloatFormat) -> float:
-    exponent = math.frexp(value)[1] - 1 if value and math.isfinite(value) else form.min_exponent
-    return 2.0 ** (max(exponent, form.min_exponent) + 1 - form.precision)
-
-
-def worst_case(count: int, magnitude: float, form: FloatFormat) -> float:
-    """The textbook bound on the error of any order of addition."""
-    growth = math.expm1(min((count + 1) * math.log1p(2.0**-form.precision), 700))
-    return growth * magnitude + count * 2.0**form.min_exponent
 
 
 def as_number(cells: Array, cell: int, setup: Setup) -> Number:

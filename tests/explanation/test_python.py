@@ -1,0 +1,141 @@
+"""`explain` from Python, on the results of real libraries."""
+
+import runpy
+
+import numpy as np
+import pytest
+
+from reducelab.explanation import explain
+from reducelab.layout import ROOT
+from reducelab.numerics import orders
+from reducelab.numerics.dtypes import DTYPES, FLOATS
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture
+def cuda_torch(torch):
+    if not torch.cuda.is_available():
+        pytest.skip("needs torch with a CUDA GPU")
+    return torch
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def test_lists_pairs_and_printed_numbers():
+    assert explain([0.1] * 10, 1.0).verdict == "correct"
+    assert explain([0.1] * 10, (1.0, "0.9999999999999999")).verdict == "rounding"
+    assert explain([1, 2, 3], 7).verdict == "bug"
+    assert explain([2**24, 1], 2**24).verdict == "rounding"
+    assert str(explain([1, 2], 11, y=[3.0, 4.0])).startswith("Correct.")
+    assert explain(np.ma.array([1.0, 2.0], mask=[0, 1]), 1).verdict == "correct"
+
+
+def test_int32_products_that_wrap_are_no_bug():
+    x = np.full(10, 100_000, np.int32)
+    assert explain(x, (x * x).sum(), y=x).verdict == "rounding"
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_tensors_of_every_float_type(torch, dtype):
+    x = torch.from_numpy(normal(64, 3)).to(getattr(torch, dtype)).requires_grad_().T
+    found = explain(x, x.sum(1), axis=1, cell=2)
+    assert (found.dtype, found.n) == (dtype, 64)
+    assert found.exact == pytest.approx(x[2].double().sum().item(), rel=1e-14)
+    assert found.verdict in ("correct", "rounding")
+
+
+def test_an_index_goes_with_each_element_or_along_an_axis():
+    x = np.arange(6.0).reshape(2, 3)
+    assert explain(x, 0, index=[[0, 1, 1], [1, 0, 0]], cell=1).exact == 1 + 2 + 3
+    assert explain(x, 0, index=[4, 4], cell=(4, 2)).exact == 2 + 5
+    assert explain(x, 0, index=[1, 0, 1], axis=1, cell=(1, 1)).exact == 3 + 5
+
+
+@pytest.mark.parametrize(
+    ("x", "got", "options", "message"),
+    [
+        ([1j], 1, {}, "complex128"),
+        ([1.0], np.ones(3), {}, "real number"),
+        ([1.0], None, {}, "real number"),
+        ([1.0], (1, 2, 3), {}, "not 3"),
+        ([1.0], 1, {"accumulator": "int32"}, "accumulator"),
+        ([[1.0]], 1, {"axis": 0, "cell": 0.5}, "no cell"),
+        (np.broadcast_to(1.0, 1 << 40), 1, {}, "limit"),
+    ],
+)
+def test_bad_input_is_a_value_error(x, got, options, message):
+    with pytest.raises(ValueError, match=message):
+        explain(x, got, **options)
+
+
+def test_factors_cut_short_by_a_matrix_unit_are_rounding():
+    x, y = normal(500), normal(500, seed=1)
+    short = [each.astype(DTYPES["bfloat16"]).astype(np.float32) for each in (x, y)]
+    assert "bfloat16" in explain(x, np.dot(*short), y=y).summary
+    half = [each.astype(np.float16).astype(np.float32) for each in (x, y)]  # TF32's precision
+    assert "TF32" in explain(x, np.dot(*half), y=y).summary
+
+
+@pytest.mark.parametrize("n", [1, 7, 33, 1000, 70_001])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_model_of_torchs_sum_has_its_bits(torch, n, threads):
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        pytest.skip("the model is of x86 vectors")
+    x, before = normal(n), torch.get_num_threads()
+    torch.set_num_threads(threads)
+    got = torch.from_numpy(x).sum().item()
+    torch.set_num_threads(before)
+    name = "torch.sum on 2 threads" if threads > 1 and n > 1 << 15 else "torch.sum on a CPU"
+    totals = [*orders.usual_totals(x), *orders.other_totals(x, [x])]
+    assert [each.result for each in totals if each.order == name] == [got]
+
+
+def test_seeded_trials_accuse_no_honest_result_and_catch_most_faults(torch):
+    trials = runpy.run_path(str(ROOT / "benchmarks" / "explain_trials.py"))
+    honest, faults = [], []
+    for kind, trial, found in filter(None, (trials["run"](0, k, 15) for k in range(380))):
+        assert trials["named_rightly"](found, trial) is not False
+        if kind in trials["HONEST"]:
+            honest.append(trials["outcome"](found))
+        elif found.dtype in ("float32", "float64"):
+            faults.append(trials["outcome"](found))
+    assert not {"bug", "suspect"} & set(honest)
+    assert honest.count("cannot-tell") < 0.05 * len(honest)
+    assert faults.count("bug") + faults.count("suspect") > 0.9 * len(faults)
+
+
+def assert_not_accused(found):
+    assert found.verdict != "bug" and "suspect" not in found.summary, found
+
+
+def test_cupy_results(cuda_device):
+    import cupy
+
+    x = cupy.asarray(normal(300, 1000))
+    assert explain(x, x.sum()).verdict in ("correct", "rounding")
+    assert explain(x, x.sum(0), axis=0, cell=7).verdict in ("correct", "rounding")
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_torchs_gpu_results_are_never_accused(cuda_torch, dtype):
+    torch = cuda_torch
+    for values in (normal(1 << 18), np.abs(normal(100_003)) / 8):
+        x = torch.from_numpy(values).to("cuda", getattr(torch, dtype))
+        index = torch.arange(len(x), device="cuda") % 3
+        assert_not_accused(explain(x, x.sum()))
+        assert_not_accused(explain(x, x @ x, y=x))
+        assert_not_accused(explain(x, x.new_zeros(3).index_add_(0, index, x), index=index, cell=1))
+
+
+def test_a_tf32_matrix_product_is_never_accused(cuda_torch, monkeypatch):
+    monkeypatch.setattr(cuda_torch.backends.cuda.matmul, "allow_tf32", True)
+    a, b = (cuda_torch.from_numpy(normal(256, 256, seed=seed)).cuda() for seed in (0, 1))
+    product = a @ b
+    for row in range(32):
+        assert_not_accused(explain(a, product[:, 0], y=b[:, 0], axis=1, cell=row))

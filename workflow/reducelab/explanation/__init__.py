@@ -1,0 +1,140 @@
+"""A verdict on a number, given only the data that it was computed from."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from reducelab.data.literals import Number
+from reducelab.errors import UserError
+from reducelab.explanation.arrays import Positions, factors_of_cell, on_host
+from reducelab.explanation.evidence import Attempt, Evidence
+from reducelab.explanation.numbers import Got
+from reducelab.explanation.verdict import Judgement
+from reducelab.numerics.dtypes import FLOATS, INTEGERS, Array
+
+__all__ = ["Explanation", "explain", "explain_total"]
+
+HEADLINES = {  # from the best verdict to the worst
+    "correct": "Correct.",
+    "rounding": "Rounding can explain it.",
+    "cannot-tell": "Cannot tell.",
+    "bug": "Bug: rounding cannot explain it.",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """Of two numbers, `numbers` explains each, and `got`, `error` and `bound` are the first's."""
+
+    verdict: str  # correct, rounding, cannot-tell or bug
+    summary: str
+    notes: list[str]
+    op: str
+    dtype: str
+    n: int  # the terms of this total
+    got: Number
+    exact: Number  # the true value, to float64's precision
+    rounded: Number  # in the data's dtype
+    error: Number
+    condition: float | None
+    bound: float | None  # on the error of any order
+    orders: list[tuple[Attempt, bool]]  # each with whether it gives a number that was asked about
+    numbers: tuple["Explanation", ...] = ()
+
+    def __repr__(self) -> str:
+        return "\n".join([self.summary, *self.notes])
+
+
+def explain(
+    x: Any,
+    got: Any,
+    *,
+    y: Any = None,
+    axis: Positions | None = None,
+    index: Any = None,
+    cell: Positions | None = None,
+    accumulator: str | None = None,
+) -> Explanation:
+    """Say whether rounding can explain `got` as the sum of x, or as its dot product with y.
+
+    x, y and index are NumPy, torch or CuPy arrays, or lists. `got` is a number, or the text that
+    was printed for it; a pair of them asks why the two differ. A sum along `axis`, or into the
+    bins of `index`, has many outputs: `cell` is the position of one, and `got` may then be the
+    whole result. `accumulator` is the dtype that the terms were added in, if it is known.
+
+    >>> explain(np.ones(4096, np.float16), 2048).verdict
+    'rounding'
+    """
+    y, index = (None if each is None else on_host(each) for each in (y, index))
+    factors, position = factors_of_cell(on_host(x), y, axis, index, cell)
+    numbers = [_number(each, position) for each in (got if type(got) in (list, tuple) else [got])]
+    return explain_total(factors, numbers, accumulator, typed=hasattr(x, "dtype"))
+
+
+def explain_total(
+    factors: list[Array], numbers: list[Got], accumulator: str | None, typed: bool
+) -> Explanation:
+    """`typed` is false for data with no dtype of its own, whose whole numbers may be floats."""
+    if len(numbers) not in (1, 2):
+        raise UserError(f"Give one number, or two to compare, not {len(numbers)}.")
+    if accumulator not in (None, *FLOATS):
+        raise UserError(f"The accumulator is one of {', '.join(FLOATS)}, not {accumulator!r}.")
+
+    def accumulators(dtype: str, got: Got) -> list[str]:
+        if accumulator:
+            return [accumulator]
+        if dtype in INTEGERS and typed and isinstance(got.value, int):
+            return []
+        # JAX adds float64 data in float32 unless it is told otherwise.
+        return [name for name in FLOATS if name in (dtype, "float32", "float64")]
+
+    with np.errstate(all="ignore"):
+        evidence = Evidence(factors)
+        return _explanation(
+            [Judgement(evidence, got, accumulators(evidence.dtype, got)) for got in numbers]
+        )
+
+
+def _number(got: Any, position: tuple[int, ...]) -> Got:
+    if isinstance(got, str):
+        return Got.parse(got)
+    array = on_host(got)
+    if position and array.ndim == len(position) and np.less(position, array.shape).all():
+        array = np.asarray(array[position])
+    if array.size != 1 or not isinstance(value := array.item(), int | float):
+        raise UserError(f"got must be a real number, not {array.dtype} of shape {array.shape}.")
+    return Got(value)
+
+
+def _explanation(judged: list[Judgement]) -> Explanation:
+    first, evidence = judged[0], judged[0].evidence
+    verdict = max((each.verdict for each in judged), key=list(HEADLINES).index)
+    reason, notes, numbers = first.reason, first.notes, []
+    if len(judged) == 2:
+        numbers = [_explanation([each]) for each in judged]
+        notes = [f"{each.got}: {' '.join([each.summary, *each.notes])}" for each in numbers]
+        a, b = (each.got for each in numbers)
+        if a == b or (math.isnan(a) and math.isnan(b)):
+            reason = "The two are the same."
+        else:
+            reason = f"The two differ by {abs(a - b):.6g}."
+            verdict = "rounding" if verdict == "correct" else verdict
+    attempts = {id(attempt): attempt for each in judged for attempt in each.attempts}.values()
+    return Explanation(
+        verdict=verdict,
+        summary=f"{HEADLINES[verdict]} {reason}",
+        notes=notes,
+        op=evidence.op,
+        dtype=evidence.dtype,
+        n=evidence.n,
+        got=first.got.value,
+        exact=evidence.exact,
+        rounded=evidence.answer.rounded(evidence.dtype).item(),
+        error=first.error,
+        condition=evidence.answer.condition,
+        bound=first.bound,
+        orders=[(attempt, any(each.matches(attempt) for each in judged)) for attempt in attempts],
+        numbers=tuple(numbers),
+    )
