@@ -139,3 +139,17 @@ def test_a_tf32_matrix_product_is_never_accused(cuda_torch, monkeypatch):
     product = a @ b
     for row in range(32):
         assert_not_accused(explain(a, product[:, 0], y=b[:, 0], axis=1, cell=row))
+
+
+def test_a_columns_empty_cells_are_left_out_as_pandas_does():
+    import pandas as pd
+
+    import reducelab
+
+    column = pd.Series([1.5, None, 2.5])
+    found = reducelab.explain(column, column.sum())
+    assert (found.verdict, found.exact) == ("correct", 4)
+    assert "left out, as pandas does: 1." in found.notes[-1]
+    assert reducelab.explain(column, column.sum(skipna=False)).verdict == "correct"
+    assert reducelab.explain(column, 5.0).verdict == "bug"
+    assert reducelab.explain(column.to_numpy(), 4.0).verdict == "bug"

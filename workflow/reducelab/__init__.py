@@ -7,14 +7,16 @@ from reducelab import forks as forks  # it must be watching before the first for
 
 if TYPE_CHECKING:
     from reducelab.api import dot, scatter_add, sum
+    from reducelab.explanation import explain
 
 __version__ = "0.1.0"
-__all__ = ["dot", "scatter_add", "sum"]
+__all__ = ["dot", "explain", "scatter_add", "sum"]
 
 
 def __getattr__(name: str) -> Any:
     """Load the API when it is first used, since every job of a sweep imports this package."""
     if name not in __all__:
         raise AttributeError(f"module 'reducelab' has no attribute '{name}'")
-    globals()[name] = getattr(import_module("reducelab.api"), name)
+    room = "explanation" if name == "explain" else "api"
+    globals()[name] = getattr(import_module(f"reducelab.{room}"), name)
     return globals()[name]

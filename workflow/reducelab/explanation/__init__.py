@@ -70,13 +70,15 @@ def explain(
     y, index = (None if each is None else on_host(each) for each in (y, index))
     factors, position = factors_of_cell(on_host(x), y, axis, index, cell)
     numbers = [_number(each, position) for each in (got if type(got) in (list, tuple) else [got])]
-    return explain_total(factors, numbers, accumulator, typed=hasattr(x, "dtype"))
+    return explain_total(
+        factors, numbers, accumulator, typed=hasattr(x, "dtype") and not hasattr(x, "iloc")
+    )
 
 
 def explain_total(
     factors: list[Array], numbers: list[Got], accumulator: str | None, typed: bool
 ) -> Explanation:
-    """`typed` is false for data with no dtype of its own, whose whole numbers may be floats."""
+    """`typed` is false for a list or a table's column, whose whole numbers may be floats."""
     if len(numbers) not in (1, 2):
         raise UserError(f"Give one number, or two to compare, not {len(numbers)}.")
     if accumulator not in (None, *FLOATS):
@@ -92,9 +94,18 @@ def explain_total(
 
     with np.errstate(all="ignore"):
         evidence = Evidence(factors)
-        return _explanation(
+        # In a table, NaN stands for an empty cell, which pandas and spreadsheets leave out.
+        skipping = not typed and math.isnan(evidence.exact)
+        skipping = skipping and not any(math.isnan(got.value) for got in numbers)
+        if skipping:
+            present = ~np.any([np.isnan(factor) for factor in factors], axis=0)
+            evidence = Evidence([np.where(present, factor, 0) for factor in factors])
+        found = _explanation(
             [Judgement(evidence, got, accumulators(evidence.dtype, got)) for got in numbers]
         )
+    if skipping and (missing := present.size - int(present.sum())):
+        found.notes.append(f"Empty or NaN cells were left out, as pandas does: {missing:,}.")
+    return found
 
 
 def _number(got: Any, position: tuple[int, ...]) -> Got:
