@@ -18,6 +18,9 @@ VARIANTS = {
     "cub": ("baseline", "runs"),
     "read_ceiling": ("ceiling", "never"),
 }
+NEW_IN_2 = {"parameters", "input_shape", "axis", "width", "batch", "shipped", "ci_low_us"}
+NEW_IN_2 |= {"ci_high_us", "sm_clock_mhz", "memory_clock_mhz", "throttled", "retaken"}
+NEW_IN_2 |= {"other_processes"}
 
 
 @dataclass
@@ -48,8 +51,11 @@ class Results:
     def tables(self):
         return {name: from_rows(name, rows) for name, rows in self.rows.items()}
 
-    def write(self, folder):
+    def write(self, folder, version=2):
         for name, table in self.tables().items():
+            if version == 1:
+                table = table.drop_columns(list(NEW_IN_2 & set(table.column_names)))
+                table = table.replace_schema_metadata({"reducelab.format": "1"})
             write_table(table, folder / "tables" / f"{name}.parquet")
         return folder
 

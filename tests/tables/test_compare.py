@@ -152,6 +152,21 @@ def test_a_changed_result_is_held_against_the_variants_claim(
     assert alarms(results(1), results(2).edit(table, where, **change)) == expected
 
 
+@pytest.mark.parametrize("status", ["changes-input", "out-of-bounds"])
+def test_a_kernel_that_begins_to_spoil_memory_is_named_with_the_cause(results, status):
+    def spoiling(seed):
+        return results(seed).edit("timings", TUNED, status=status, reason="x[7]", input_hash=None)
+
+    [found] = compare(results(1), spoiling(2)).regressions
+    assert found.verdict == status and found.message.endswith(": x[7]")
+    assert verdicts(spoiling(1), spoiling(2), **TUNED) == []
+    unknown = results(1).drop("timings", **TUNED)
+    assert (verdicts(unknown, spoiling(2), **TUNED), alarms(unknown, spoiling(2))) == (
+        [status],
+        set(),
+    )
+
+
 def test_any_error_on_a_probe_counts_whatever_the_claim(results):
     old = results(1).edit("accuracy", ATOMIC, probe=True, ulp_error=0.0)
     new = results(2).edit("accuracy", ATOMIC, probe=True, ulp_error=1.0)

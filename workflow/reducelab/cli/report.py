@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _write(writer: Callable[[Path, Path], None], tables: Path, output: Path) -> None:
+def _write(writer: Callable[[Path, Path], object], tables: Path, output: Path) -> None:
     try:
         writer(tables, output)
     except OSError as error:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from reducelab.errors import BEFORE_ANY_VARIANT
 from reducelab.report import words
 from reducelab.report.rows import Accuracy, Cell, Repetition, Results, Site, Variant, group
+from reducelab.tables.statuses import FAULTS, NOT_TRIED
 
 Input = tuple[object, ...]
 
@@ -15,7 +16,7 @@ Input = tuple[object, ...]
 class Evidence:
     probes: int = 0
     failed_probes: list[Accuracy] = field(default_factory=list)
-    breakdown: Cell | None = None  # a crash or a hang
+    breakdown: Cell | None = None  # a status that is the kernel's fault
     # The rest leaves out the questions' experiments, which may use the asker's own launch.
     errors: dict[Input, float] = field(default_factory=dict)
     hard_inputs: set[Input] = field(default_factory=set)
@@ -30,10 +31,12 @@ class Evidence:
         return self.probes > 0 and not self.faulted
 
     def soundness(self) -> str:
-        if self.failed_probes:
-            return f"fails {len(self.failed_probes)} of {words.count(self.probes, 'probe')}"
-        if self.breakdown:
-            return f"{self.breakdown.status} at n = {words.size(self.breakdown.n)}"
+        if cell := self.breakdown:
+            cause = f" ({words.gist(cell.reason)})" if cell.reason else ""
+            return f"{FAULTS[cell.status]} at n = {words.size(cell.n)}{cause}"
+        if failed := self.failed_probes:
+            probes = words.count(self.probes, "probe")
+            return f"fails {len(failed)} of {probes}, at {words.sizes(failed)}"
         return "sound" if self.probes else "not probed"
 
     def worst(self, hard: bool) -> float | None:
@@ -83,6 +86,16 @@ def same_bits(rows: Iterable[Accuracy | Repetition]) -> bool:
     return len(hashes) == 1
 
 
+def blamed(cell: Cell) -> bool:
+    """A process that died while making the input had not yet run the variant."""
+    return cell.status in FAULTS and not (cell.reason or "").startswith(BEFORE_ANY_VARIANT)
+
+
+def first_failure(cells: Iterable[Cell]) -> Cell:
+    """The smallest that was really tried."""
+    return min(cells, key=lambda cell: ((cell.reason or "").startswith(NOT_TRIED), cell.n))
+
+
 class Dossier:
     """The evidence on every variant."""
 
@@ -102,12 +115,9 @@ class Dossier:
                 evidence.repetitions.append(repeated)
                 if repeated.shape == "default":
                     evidence.add_error(repeated, repeated.max_ulp_error)
-        for cell in results.failures:
-            # A process that died while making the input had not yet run the variant.
-            blamed = not (cell.reason or "").startswith(BEFORE_ANY_VARIANT)
-            if cell.status in ("crash", "hang") and blamed:
-                evidence = self.on(cell)
-                evidence.breakdown = evidence.breakdown or cell
+        for cell in filter(blamed, results.failures):
+            evidence = self.on(cell)
+            evidence.breakdown = first_failure([evidence.breakdown or cell, cell])
 
     def on(self, cell: Cell) -> Evidence:
         return self.entries[cell.site, cell.variant, cell.dtype]

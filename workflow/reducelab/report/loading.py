@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -23,13 +24,19 @@ from reducelab.report.rows import (
     Variant,
     place,
 )
+from reducelab.tables.privacy import shareable
 from reducelab.tables.schemas import MEASUREMENTS, TABLES
+from reducelab.tables.store import read_tables
 
 C = TypeVar("C", bound=Cell)
 Row = Mapping[str, Any]
 
 _SOURCE = TABLES["variants"].key
 _BRANDING = re.compile(r"^NVIDIA |\((?:R|TM)\)| Processor$")
+
+
+def shared_tables(folder: Path) -> dict[str, pa.Table]:
+    return {name: shareable(table) for name, table in read_tables(folder).items()}
 
 
 def load(tables: Mapping[str, pa.Table]) -> Results:
@@ -124,6 +131,7 @@ def _variants(tables: Sequence[pa.Table], rows: Sequence[Row]) -> dict[tuple[str
             backend=backend,
             source_hash=source_hash,
             role=row.get("role") or UNDESCRIBED,
+            users=row.get("shipped") is False,
             family=row.get("family") or "other",
             about=row.get("about") or "",
             repeats=row.get("repeats") or "never",

@@ -10,7 +10,7 @@ from typing import Any
 from reducelab.errors import UserError
 from reducelab.files import replacing, write_text
 from reducelab.report import drawing
-from reducelab.report.loading import load
+from reducelab.report.loading import load, shared_tables
 from reducelab.report.markup import environment
 from reducelab.report.sections.across import across
 from reducelab.report.sections.advice import advice
@@ -29,8 +29,7 @@ from reducelab.report.sections.questions import answer, scatter_contrast
 from reducelab.report.sections.simulation import simulations
 from reducelab.report.sections.sources import sources
 from reducelab.report.study import Study
-from reducelab.tables.privacy import shareable
-from reducelab.tables.store import read_tables
+from reducelab.report.summary import summarise
 
 
 @contextmanager
@@ -46,15 +45,17 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def write_report(tables_folder: Path, output: Path) -> None:
+def write_report(tables_folder: Path, output: Path) -> list[str]:
+    """Write the page, and return its summary for the console."""
     study, data = _read(tables_folder)
     page = environment().get_template("page.html").render(_sections(study), downloads=data)
     write_text(output, page)
+    return summarise(study)
 
 
 def write_picture(tables_folder: Path, output: Path) -> None:
     """The page's first figure, as a PNG that stands alone."""
-    charts = headlines(_read(tables_folder)[0])
+    charts = headlines(Study(load(shared_tables(tables_folder))))
     if not charts:
         raise UserError(
             f"There is no picture to draw: {tables_folder} times no sound kernel beside a library."
@@ -65,7 +66,7 @@ def write_picture(tables_folder: Path, output: Path) -> None:
 
 
 def _read(folder: Path) -> tuple[Study, list[Download]]:
-    tables = {name: shareable(table) for name, table in read_tables(folder).items()}
+    tables = shared_tables(folder)
     return Study(load(tables)), downloads(tables)
 
 

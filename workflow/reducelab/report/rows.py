@@ -52,6 +52,7 @@ class Variant:
     backend: str
     source_hash: str
     role: str
+    users: bool  # known to be the user's own
     family: str
     about: str
     repeats: str

@@ -1,11 +1,13 @@
 """Numbers and lists as the page writes them. Backticks mark code."""
 
 import math
+import re
 from collections.abc import Iterable
 
 from reducelab.report.rows import Cell
 
 TIMES = "\N{MULTIPLICATION SIGN}"
+_ERROR = re.compile(r"\berror( [#\w-]+)?:")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -79,10 +81,15 @@ def names(labels: Iterable[str], most: int = 99) -> str:
     return listing((f"`{label}`" for label in labels), most)
 
 
+def sizes(cells: Iterable[Cell]) -> str:
+    return "n = " + listing(map(size, sorted(cell.n for cell in cells)), most=4)
+
+
 def gist(message: str) -> str:
     """The line of a compiler's message that says what is wrong."""
     lines = message.splitlines() or [""]
-    return next((line for line in lines if "error" in line), lines[0]).strip()
+    mentions = [line for line in lines if "error" in line]  # perhaps only in a name
+    return next(filter(_ERROR.search, mentions), (mentions or lines)[0]).strip()
 
 
 def data(cell: Cell, bins: bool = True) -> str:

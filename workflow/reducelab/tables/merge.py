@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from reducelab.errors import UserError
 from reducelab.tables.missing import is_made_good
-from reducelab.tables.schemas import MEASUREMENTS, TABLES
+from reducelab.tables.schemas import MEASUREMENTS, TABLES, identity
 from reducelab.tables.store import Row, from_rows, read_table, write_table
 
 # Of two descriptions of one device or one build, that which says more is kept.
@@ -62,8 +62,10 @@ def mixed_sources(folder: Path) -> list[str]:
 def _descriptions(name: str, rows: Sequence[Row]) -> pa.Table:
     """One row a key, of a small table whose rows two runs may both hold, worded differently."""
 
-    def preference(row: Row) -> tuple[int, str, str]:
-        return STATUS_RANK.get(row.get("status", ""), 1), row.get("measured_at") or "", repr(row)
+    def preference(row: Row) -> tuple[int, str, int, str]:
+        rank = STATUS_RANK.get(row.get("status", ""), 1)
+        known = sum(value is not None for value in row.values())
+        return rank, row.get("measured_at") or "", known, repr(row)
 
     key = TABLES[name].key
     best = {tuple(row[column] for column in key): row for row in sorted(rows, key=preference)}
@@ -73,10 +75,10 @@ def _descriptions(name: str, rows: Sequence[Row]) -> pa.Table:
 def _measurements(name: str, parts: Sequence[pa.Table], sources: Sequence[Path]) -> pa.Table:
     """Every measurement once. A key holds its job's random id, so only a copy can repeat it."""
     table = pa.concat_tables(parts)
-    identity = [*TABLES[name].key, "source_hash", "input_hash"]
-    order = pc.sort_indices(table, [(column, "ascending") for column in identity]).to_numpy()
+    key = identity(name)
+    order = pc.sort_indices(table, [(column, "ascending") for column in key]).to_numpy()
     repeats = np.arange(1, len(order))
-    for column in identity:
+    for column in key:
         this, previous = table[column].take(order[repeats]), table[column].take(order[repeats - 1])
         both_null = pc.and_(this.is_null(), previous.is_null())
         repeats = repeats[pc.coalesce(pc.equal(this, previous), both_null).to_numpy()]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 TEXT, INT, REAL, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 
@@ -35,12 +35,17 @@ CELL = {
     "arch": TEXT,  # what the code was built for: sm_90, compute_75, x86_64
     "op": TEXT,
     "variant": TEXT,
+    "parameters": TEXT,  # the variant's setting, as a JSON object with sorted keys
     "source_hash": TEXT,  # with op, variant and backend, finds the source in `variants`
     "flags": TEXT,
     "dtype": TEXT,
     "accumulator": TEXT,
     "result_dtype": TEXT,
     "n": INT,
+    "input_shape": TEXT,  # "4096,128"; null for a flat input
+    "axis": INT,
+    "width": INT,  # of the rows that are added into bins
+    "batch": TEXT,  # how a row was placed, to test batch invariance; null for the input as it is
     "bins": INT,
     "skew": TEXT,
     "index_dtype": TEXT,
@@ -51,7 +56,10 @@ CELL = {
     "status": TEXT,
     "reason": TEXT,
 }
-AXES = ("op", "variant", "dtype", "n", "bins", "skew", "index_dtype", "dataset")
+AXES = (
+    *("op", "variant", "parameters", "dtype", "n", "input_shape", "axis", "width", "batch"),
+    *("bins", "skew", "index_dtype", "dataset"),
+)
 CELL_KEY = ("job", "device", "arch", *AXES)
 
 TABLES = {
@@ -86,6 +94,7 @@ TABLES = {
             "backend": TEXT,
             "source_hash": TEXT,
             "role": TEXT,  # kernel, baseline, ceiling, control, faulty
+            "shipped": FLAG,  # one of reducelab's own, and not a user's
             "family": TEXT,
             "about": TEXT,
             "repeats": TEXT,  # the claim: never, runs, launches, devices; each implies those before
@@ -103,8 +112,15 @@ TABLES = {
             "median_us": REAL,
             "p25_us": REAL,
             "p75_us": REAL,
+            "ci_low_us": REAL,  # the median's 95% confidence interval; null under 6 samples
+            "ci_high_us": REAL,
             "gb_per_s": REAL,
             "stable": FLAG,  # false when the budget ended before the median settled
+            "sm_clock_mhz": INT,
+            "memory_clock_mhz": INT,
+            "throttled": TEXT,  # the reasons under which kept samples were taken, else null
+            "retaken": INT,  # samples thrown away for throttling
+            "other_processes": INT,  # other users of the card; null where unknown
             "samples_us": pa.list_(REAL),
         },
         key=(*CELL_KEY, "cache"),
@@ -171,3 +187,9 @@ TABLES = {
     ),
 }
 MEASUREMENTS = ("timings", "accuracy", "determinism", "simulations")
+
+
+def identity(name: str) -> tuple[str, ...]:
+    """The columns in which two rows agree only if one is a copy of the other."""
+    hashes = ("source_hash", "input_hash") if name in MEASUREMENTS else ()
+    return (*TABLES[name].key, *hashes)

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from reducelab.errors import UserError
 from reducelab.files import replacing
+from reducelab.tables.migrations import migrate
 from reducelab.tables.schemas import FORMAT_VERSION, TABLES
 
 Row = dict[str, Any]
@@ -46,8 +47,8 @@ def read_table(name: str, path: Path) -> pa.Table:
         )
     schema = TABLES[name].schema()
     try:
-        return table.cast(schema)
-    except (ValueError, pa.ArrowException):
+        return migrate(name, table, int(version)).cast(schema)
+    except (KeyError, ValueError, pa.ArrowException):
         raise UserError(
             f"{path} is damaged: its columns are not those of the {name} table."
         ) from None

@@ -5,8 +5,9 @@ import re
 from reducelab.report import blocks, words
 from reducelab.report.blocks import BAD, Entry, Table, code
 from reducelab.report.rows import OPS, Cell, Results, group, place
+from reducelab.tables.statuses import FAULTS
 
-ALARMING = ("crash", "hang", "compile-error")
+ALARMING = (*FAULTS, "compile-error")
 _FIGURES = re.compile(r"\d[\d,.e+]*")
 
 

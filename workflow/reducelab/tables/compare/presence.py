@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from reducelab.tables.compare.finding import Finding
 from reducelab.tables.compare.pairing import Pair, Run, grouped
 from reducelab.tables.schemas import AXES
+from reducelab.tables.statuses import FAULTS
 from reducelab.tables.store import Row
 
 # A cell is skipped on a forecast from smaller sizes, which one hiccup can throw far out. So a cell
@@ -14,6 +15,8 @@ from reducelab.tables.store import Row
 BUDGET_MARGIN = 32
 # On a device whose samples' quartiles lie this far apart, no forecast is evidence at all.
 BUSY = 0.1
+# These spoil more than their own cell, so they are named even where OLD did not measure it.
+HARMFUL = ("changes-input", "out-of-bounds")
 _BUDGET = re.compile(r"run_seconds is ([\d.e+-]*\d)")
 
 
@@ -31,7 +34,11 @@ def judge(pairs: Sequence[Pair], old_run: Run, new_run: Run) -> Iterator[Finding
     skipped = {_work(pair.row): pair for pair in pairs if pair.new and _skipped(pair.new[0])}
     for pair in pairs:
         was, now = (any(row["status"] == "ok" for row in side) for side in (pair.old, pair.new))
-        if was and now:
+        harm = next((row for row in pair.new if row["status"] in HARMFUL), None)
+        if harm and not any(row["status"] == harm["status"] for row in pair.old):
+            message = f"it {FAULTS[harm['status']]}: {_reason(harm)}"
+            yield pair.finding(harm["status"], was, message)
+        elif was and now:
             what = "several sources" if pair.ambiguous else "different inputs"
             yield pair.finding("not-compared", False, f"the runs hold {what} under this name")
         elif now:
@@ -52,10 +59,14 @@ def _skipped(row: Row) -> bool:
     return bool(row["status"] == "over-budget")
 
 
+def _reason(row: Row) -> str:
+    return str(row["reason"] or "no reason given").splitlines()[0]
+
+
 def _vanished(pair: Pair, new: Row | None, old_seconds: float | None) -> Finding:
     if new is None:
         return pair.finding("vanished", True, "NEW has no row for it")
-    reason = (new["reason"] or "no reason given").splitlines()[0]
+    reason = _reason(new)
     budget = _BUDGET.search(reason) if _skipped(new) else None
     if budget and (old_seconds is None or old_seconds * BUDGET_MARGIN > float(budget[1])):
         return pair.finding("over-budget", False, reason)

@@ -7,6 +7,7 @@ from reducelab.tables.compare.finding import Comparison, Finding
 
 TIME_VERDICTS = ("slower", "faster", "same", "unclear")
 ONLY_COUNTED = ("same", "unclear", "new")
+NAMED_AXES = ("n", "input_shape", "axis", "width", "batch", "bins", "shape")
 LINES_PER_VERDICT = 20
 
 
@@ -33,7 +34,7 @@ def _name(finding: Finding) -> str:
     cell = dict(finding.cell)
     words = [f"{cell.pop('op')}/{cell.pop('variant')}"]
     experiment = cell.pop("experiment", None)
-    words += [f"{k}={v}" if k in ("n", "bins", "shape") else str(v) for k, v in cell.items()]
+    words += [f"{k}={v}" if k in NAMED_AXES else str(v) for k, v in cell.items()]
     return " ".join([*words, f"[{experiment}, {finding.table}]"] if experiment else words)
 
 

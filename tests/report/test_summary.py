@@ -1,0 +1,106 @@
+"""What the console says at the end of a sweep."""
+
+import pytest
+
+from reducelab.report.page import write_report
+from reducelab.report.summary import summarise, summary_lines
+
+TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+def failures(lab):
+    return [line for line in summarise(lab.study()) if line.startswith("FAILED")]
+
+
+def test_the_ranking_is_the_pages(lab, tmp_path):
+    for name, us in {"atomic": 8, "tuned": 9, "cub": 10, "exact": 12, "cupy": 20}.items():
+        lab.time(name, us)
+        lab.repeat(name)
+    lines = summary_lines(lab.write(tmp_path))
+    assert [" ".join(line.split()) for line in lines[1:]] == [
+        "GPU via CUDA",
+        f"sum, 2²⁰ float32 atomic 8 µs tuned 9 µs 1.20{TIMES} the time of cub",
+    ]
+    assert write_report(tmp_path / "tables", tmp_path / "page.html") == lines
+
+
+@pytest.mark.parametrize(
+    ("status", "words"),
+    [("changes-input", "changes its input"), ("out-of-bounds", "writes outside its buffers")],
+)
+def test_a_kernel_that_spoils_memory_is_unsound_with_its_cause(lab, status, words):
+    lab.describe("mine", shipped=False)
+    lab.time("mine", 1)
+    lab.time("cub", 10)
+    lab.add("timings", "mine", n=64, status=status, reason="not tried, after n = 4,096")
+    lab.add("accuracy", "mine", n=4096, status=status, reason="x[7] was written")
+    study = lab.study()
+    [standing] = study.standings.values()
+    assert [row.variant.name for row in standing.ranked] == ["cub"]
+    evidence = study.dossier.on(study.results.timings[0])
+    assert evidence.soundness() == f"{words} at n = 4,096 (x[7] was written)"
+    assert failures(lab) == [
+        f"FAILED: your kernel sum/mine on GPU via CUDA: {status} at n = 4,096 in float32: "
+        "x[7] was written"
+    ]
+
+
+def test_the_compilers_first_error_is_given_once_for_all_devices(lab):
+    log = "k.c: In function 'sum_error':\nk.c:3:5: error: no 'y'\nk.c:9:1: error: more"
+    lab.describe("mine", shipped=False, family="ladder")
+    for device in ("a", "b"):
+        lab.device(device)
+        lab.add("timings", "mine", status="compile-error", reason=log)
+    assert failures(lab) == [
+        "FAILED: your kernel sum/mine on A via CUDA and B via CUDA: compile-error in float32: "
+        "k.c:3:5: error: no 'y'"
+    ]
+
+
+def test_failed_probes_name_their_sizes_unless_ours_is_faulty_on_purpose(lab):
+    lab.describe("mine", shipped=False, role="faulty")
+    for name in ("mine", "tuned", "racy"):
+        for n, ulp in {1025: 1.0, 32: 0.0, 33: 2.0}.items():
+            lab.probe(name, ulp, n=n)
+    why = "wrong on 2 of 3 probes in float32, at n = 33 and 1,025. The first gave 98.0 for 100.0."
+    assert failures(lab) == [
+        f"FAILED: your kernel sum/mine on GPU via CUDA: {why}",
+        f"FAILED: sum/tuned on GPU via CUDA: {why}",
+    ]
+
+
+def test_a_skipped_cell_is_a_failure_only_if_the_users_kernel_never_ran(lab):
+    for name in ("mine", "partly"):
+        lab.describe(name, shipped=False)
+    for name in ("mine", "partly", "tuned"):
+        lab.add("timings", name, status="unsupported", reason="needs fp16")
+    lab.time("partly", 5)
+    assert failures(lab) == [
+        "FAILED: your kernel sum/mine on GPU via CUDA: unsupported in float32: needs fp16"
+    ]
+
+
+def test_many_failures_of_ours_stay_short(lab):
+    for k in range(30):
+        lab.add("timings", f"ours{k}", status="crash", reason="SIGSEGV")
+    assert failures(lab)[4:] == ["FAILED: 26 more, which the report lists"]
+
+
+def test_lost_devices_and_a_cpu_are_announced(lab):
+    lab.rows["devices"].clear()
+    lab.device("epyc", "host", kind="cpu")
+    lab.device("t4", status="unusable", reason="Install CuPy.")
+    lab.device("far", "opencl", status="missing", reason="It was stopped.")
+    assert summarise(lab.study())[1:] == [
+        "WARNING: T4 was not measured through cuda. Install CuPy. Then run again.",
+        "WARNING: opencl results are missing. It was stopped.",
+        "No GPU was measured: these results are from a CPU.",
+    ]
+
+
+def test_users_text_cannot_drive_the_terminal(lab):
+    lab.time("a\x1b[2J\nb", 5)
+    lab.add("timings", "c", status="crash", reason="\x1b]0;title\x07 \u202e\x9b")
+    lines = summarise(lab.study())
+    assert all(line.isprintable() for line in lines)
+    assert r"a\x1b[2J\nb" in lines[2] and r"\x1b]0;title\x07" in lines[3]
