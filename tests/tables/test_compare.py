@@ -87,6 +87,61 @@ def test_a_slowdown_of_every_edited_kernel_is_not_taken_for_noise(results):
     assert {("slower", "cell", name) for name in edited} <= alarms(results(1), new)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_eight_times_slower_never_passes_against_a_noisy_baseline(results, seed):
+    new = results(9).scale(8, **TUNED)
+    assert ("slower", "cell", "tuned") in alarms(results(seed, jitter=0.3, run_noise=0.2), new)
+    hopeless = compare(results(seed, jitter=1.5, run_noise=0.8), new)
+    assert any(TUNED.items() <= f.cell.items() for f in hopeless.regressions + hopeless.undecided)
+
+
+@pytest.mark.parametrize("variants", [2, 3, 4, 6])
+def test_half_of_a_few_cells_slowing_down_is_not_taken_for_noise(results, variants):
+    names = ["tuned", "two_pass", "fixed_point", "atomic", "cub", "read_ceiling"][:variants]
+    old, new = (results(seed, sizes=[2**26]) for seed in (1, 2))
+    for run in (old, new):
+        run.rows["timings"] = [row for row in run.rows["timings"] if row["variant"] in names]
+    for name in names[::2]:
+        new.scale(8, variant=name)
+    assert alarms(old, new) == {("slower", "cell", name) for name in names[::2]}
+
+
+def test_a_doubling_counts_even_with_three_samples_among_hundreds_of_cells(results):
+    old, new = (results(seed, sizes=[2**26, *range(50)], run_noise=0.03) for seed in (1, 2))
+    old.edit("timings", TUNED, samples_us=[99, 100, 101])
+    new.edit("timings", TUNED, samples_us=[198, 200, 202])
+    assert alarms(old, new) == {("slower", "cell", "tuned")}
+
+
+def test_one_noisy_cell_on_a_quiet_device_leaves_the_comparison_undecided(results):
+    old = results(1).edit("timings", TUNED, samples_us=[20, 100, 500])
+    [found] = compare(old, results(2).scale(3, **TUNED)).undecided
+    assert (found.verdict, found.cell["variant"], found.cell["n"]) == ("unclear", "tuned", 2**26)
+
+
+def test_a_noisy_comparison_exits_3_until_less_is_asked_of_it(results, tmp_path, capsys):
+    folders = [str(results(s, run_noise=0.08).write(tmp_path / str(s))) for s in (1, 2)]
+    assert main(["compare", *folders]) == 3
+    text = capsys.readouterr().out
+    assert "Too noisy to decide" in text and "No regression" not in text
+    assert main(["compare", *folders, "--json"]) == 3
+    assert json.loads(capsys.readouterr().out)["undecided"] > 0
+    assert main(["compare", *folders, "--threshold", "100"]) == 0
+    assert main(["compare", *folders, "--only", "values"]) == 0
+
+
+def test_time_and_values_can_each_be_gated_alone(results, tmp_path):
+    old = str(results(1).write(tmp_path / "old"))
+    changes = {
+        "bits": (results(2).edit("accuracy", TUNED, result_hash="other"), [0, 1]),
+        "slow": (results(2).scale(2, **TUNED), [1, 0]),
+        "crash": (results(2).edit("timings", TUNED, status="crash"), [1, 0]),
+    }
+    for name, (new, codes) in changes.items():
+        folder = str(new.write(tmp_path / name))
+        assert [main(["compare", old, folder, "--only", o]) for o in ("time", "values")] == codes
+
+
 def test_more_cells_ask_for_more_evidence():
     assert significant(np.array([0.004, 0.5]), 0.01).tolist() == [True, False]
     assert not significant(np.array([0.004, 0.5, 0.5]), 0.01).any()

@@ -32,7 +32,7 @@ def test_unchanged_kernels_pass(old, new, caches, largest):
 
     comparison = compare_tables(run(old, keep), run(new, keep))
     assert comparison.compared["timings"] >= 16
-    assert comparison.regressions == []
+    assert comparison.regressions == comparison.undecided == []
 
 
 @pytest.mark.parametrize("old", RUNS[:2])

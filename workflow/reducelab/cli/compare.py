@@ -1,4 +1,4 @@
-"""`reducelab compare`: what changed between two runs. Exits 1 on a regression."""
+"""`reducelab compare`: what changed between two runs. Exits 0 only on a clear pass."""
 
 import argparse
 import json
@@ -9,7 +9,10 @@ from pathlib import Path
 from reducelab.errors import UserError
 from reducelab.tables.compare import compare_tables, text
 from reducelab.tables.folders import find_tables
+from reducelab.tables.schemas import MEASUREMENTS
 from reducelab.tables.store import read_tables
+
+ONLY = {"time": ("timings",), "values": ("accuracy", "determinism", "simulations")}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PERCENT",
         help="the smallest change of time that counts (default: 5)",
     )
+    parser.add_argument(
+        "--only", choices=ONLY, help="judge time alone, or errors, repeatability and bits alone"
+    )
     parser.add_argument("--all", action="store_true", help="list every cell's verdict")
     parser.add_argument("--json", action="store_true", help="print every verdict as JSON")
 
@@ -30,14 +36,18 @@ def run(args: argparse.Namespace) -> int:
     if not 0 < args.threshold < math.inf:
         raise UserError(f"--threshold must be a percentage above 0, not {args.threshold:g}.")
     old, new = (read_tables(find_tables(folder)) for folder in (args.old, args.new))
-    comparison = compare_tables(old, new, args.threshold / 100)
+    comparison = compare_tables(old, new, args.threshold / 100, ONLY.get(args.only, MEASUREMENTS))
     if not comparison.regressions and not any(comparison.compared.values()):
         raise UserError(
             f"{args.old} and {args.new} have no measured cell with the same input in common. "
             "Run both with the same config and seed."
         )
     if args.json:
-        print(json.dumps({"regressions": len(comparison.regressions), **asdict(comparison)}))
+        counts = {
+            "regressions": len(comparison.regressions),
+            "undecided": len(comparison.undecided),
+        }
+        print(json.dumps(counts | asdict(comparison)))
     else:
         print(*text.lines(comparison, args.all), sep="\n")
-    return 1 if comparison.regressions else 0
+    return 1 if comparison.regressions else 3 if comparison.undecided else 0

@@ -1,6 +1,6 @@
 """What changed between two sets of results. docs/compare.md explains each verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
@@ -11,11 +11,14 @@ from reducelab.tables.schemas import MEASUREMENTS
 
 
 def compare_tables(
-    old_tables: Mapping[str, pa.Table], new_tables: Mapping[str, pa.Table], threshold: float = 0.05
+    old_tables: Mapping[str, pa.Table],
+    new_tables: Mapping[str, pa.Table],
+    threshold: float = 0.05,
+    only: Collection[str] = MEASUREMENTS,
 ) -> Comparison:
-    """`threshold` is the smallest relative change of time that counts."""
+    """`threshold` is the smallest relative change of time that counts, in the tables `only`."""
     old, new = Run(old_tables), Run(new_tables)
-    pairs = {table: pair_cells(table, old, new) for table in MEASUREMENTS}
+    pairs = {table: pair_cells(table, old, new) if table in only else [] for table in MEASUREMENTS}
     comparable = {
         table: [pair for pair in each if pair.comparable] for table, each in pairs.items()
     }

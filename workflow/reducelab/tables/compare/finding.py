@@ -15,6 +15,7 @@ class Finding:
     cell: Mapping[str, Any]  # the axes that it has
     message: str
     ratio: float | None = None  # new time over old
+    undecided: bool = False  # the noise is such that it cannot pass
 
 
 @dataclass(frozen=True)
@@ -26,3 +27,7 @@ class Comparison:
     @property
     def regressions(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.regression]
+
+    @property
+    def undecided(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.undecided]

@@ -1,13 +1,14 @@
 """Faster, slower, same or unclear: for each cell, and for whole variants and whole devices.
 
 A change counts when it is both significant and large enough. Nothing is normalised by a baseline,
-since a driver can slow the baseline too.
+since a driver can slow the baseline too. Where the noise could hide a large change, the
+comparison is undecided, which is not a pass.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +22,13 @@ LEAST_NOISE = 0.003  # no two runs are trusted to agree better than this
 # times. On an H100 that moved single cells by up to 1.3 us.
 LEAST_CHANGE_US = 1.5
 FEWEST_CELLS = 4  # to estimate noise from, or to judge together
+# A change by this factor never passes: it is ruled out, or found, or leaves its cell undecided.
+LARGE = 1.5
+# However many cells there are, a change counts from this factor and this many times its noise.
+FAR, FAR_NOISES = LARGE, 10
+# When many cells really change, their scatter looks like noise. A change that is more than a busy
+# machine usually makes is therefore held against the scatter within clusters.
+GROSS, GROSS_NOISES = 3, 5
 
 
 @dataclass
@@ -31,10 +39,25 @@ class Timed:
     error: float  # of `change`, from the samples
     samples: int
     noise: float = LEAST_NOISE  # between runs
+    clustered_noise: float = LEAST_NOISE  # the same, if many of the other cells really changed
+    device_noise: float = LEAST_NOISE  # the median uncertainty of its device's cells
 
     @property
     def uncertainty(self) -> float:
         return math.hypot(self.error, self.noise)
+
+    @property
+    def far_outside_noise(self) -> bool:
+        within_clusters = math.hypot(self.error, min(self.noise, self.clustered_noise))
+        return abs(self.change) >= min(
+            max(math.log(FAR), FAR_NOISES * max(self.uncertainty, self.device_noise)),
+            max(math.log(GROSS), GROSS_NOISES * within_clusters),
+        )
+
+    def exceeds(self, change: float, least: float) -> bool:
+        """Whether `change` is large enough, both as a ratio and in microseconds."""
+        moved_us = math.exp(self.time) * abs(math.expm1(change))
+        return abs(change) >= least and moved_us >= LEAST_CHANGE_US
 
 
 def judge(pairs: Sequence[Pair], threshold: float) -> tuple[list[Finding], list[str]]:
@@ -44,6 +67,7 @@ def judge(pairs: Sequence[Pair], threshold: float) -> tuple[list[Finding], list[
     for on_device in devices:
         _estimate_noise(on_device)
     findings = [*_devices(devices, least), *_variants(cells, least), *_cells(cells, least)]
+    findings += _noisy_devices(devices, least)
     return findings, [_describe(on_device, least) for on_device in devices]
 
 
@@ -74,18 +98,25 @@ def _estimate_noise(cells: Sequence[Timed]) -> None:
     controls = [cell for cell in cells if not cell.pair.differs("source_hash")]
     controls = controls if len(controls) >= FEWEST_CELLS else list(cells)
     times, control_times = (np.array([cell.time for cell in each]) for each in (cells, controls))
-    noises = statistics.run_noise(times, control_times, _changes(controls))
-    for cell, noise in zip(cells, noises, strict=True):
-        cell.noise = max(LEAST_NOISE, float(noise))
+    noises = (
+        statistics.run_noise(times, control_times, _changes(controls), scale).clip(LEAST_NOISE)
+        for scale in (statistics.spread, statistics.spread_within_clusters)
+    )
+    for cell, noise, clustered in zip(cells, *noises, strict=True):
+        cell.noise, cell.clustered_noise = float(noise), float(clustered)
+    typical = float(np.median([cell.uncertainty for cell in cells]))
+    for cell in cells:
+        cell.device_noise = typical
 
 
 def _cells(cells: Sequence[Timed], least: float) -> Iterator[Finding]:
     scores = np.array([cell.change / cell.uncertainty for cell in cells])
     freedom = np.array([min(max(cell.samples - 2, 1), statistics.TAILS) for cell in cells], float)
     sure = statistics.significant(statistics.two_sided(scores, freedom), LEVEL)
+    large = max(least, math.log(LARGE))
     for cell, is_sure in zip(cells, sure, strict=True):
         old_us, new_us = math.exp(cell.time), math.exp(cell.time + cell.change)
-        if is_sure and abs(cell.change) >= least and abs(new_us - old_us) >= LEAST_CHANGE_US:
+        if (is_sure or cell.far_outside_noise) and cell.exceeds(cell.change, least):
             verdict = "slower" if cell.change > 0 else "faster"
         else:
             verdict = "same" if abs(cell.change) + 2 * cell.uncertainty < least else "unclear"
@@ -93,7 +124,10 @@ def _cells(cells: Sequence[Timed], least: float) -> Iterator[Finding]:
             f"{old_us:,.2f} -> {new_us:,.2f} us, "
             f"{_percent(cell.change)} (noise {cell.uncertainty:.1%})"
         )
-        yield cell.pair.finding(verdict, verdict == "slower", message, math.exp(cell.change))
+        finding = cell.pair.finding(verdict, verdict == "slower", message, math.exp(cell.change))
+        at_worst = max(0, cell.change + 2 * cell.uncertainty)
+        hidden = verdict == "unclear" and cell.exceeds(at_worst, large) and not cell.pair.faulty
+        yield replace(finding, undecided=hidden)
 
 
 def _variants(cells: Sequence[Timed], least: float) -> Iterator[Finding]:
@@ -140,6 +174,16 @@ def _devices(devices: Sequence[Sequence[Timed]], least: float) -> Iterator[Findi
             yield _joint("device", cells, {}, change, message)
 
 
+def _noisy_devices(devices: Sequence[Sequence[Timed]], least: float) -> Iterator[Finding]:
+    """Those on which a change of the threshold's size is lost in the typical cell's noise."""
+    for cells in devices:
+        noisy = [cell for cell in cells if cell.exceeds(cell.uncertainty, least)]
+        if 2 * len(noisy) > len(cells):
+            message = f"in {len(noisy)} of {len(cells)} cells the noise is above the threshold"
+            device = cells[0].pair.device
+            yield Finding("unclear", False, "device", "timings", device, {}, message, None, True)
+
+
 def _joint(
     scope: str, cells: Sequence[Timed], name: dict[str, str], change: float, message: str
 ) -> Finding:
@@ -150,7 +194,7 @@ def _joint(
 def _describe(cells: Sequence[Timed], least: float) -> str:
     roles = ("baseline", "ceiling")
     references = [cell for cell in cells if cell.pair.row["claims"].get("role") in roles]
-    noise = float(np.median([cell.uncertainty for cell in cells]))
+    noise = cells[0].device_noise
     note = f"{cells[0].pair.device}: the median time changed by "
     note += _percent(float(np.median(_changes(cells))))
     if references:

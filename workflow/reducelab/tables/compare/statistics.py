@@ -1,6 +1,6 @@
 """The arithmetic of telling a change of time from noise. Times are logarithms throughout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from scipy import special
 Floats = NDArray[np.float64]
 
 MAD_TO_SIGMA = 1.4826
+QUARTILE_GAP_TO_SIGMA = 2.2191
 MEDIAN_TO_MEAN = 1.2533  # a median's standard error over a mean's, for normal samples
 SHORTEST_US = 1e-3
 
@@ -21,6 +22,17 @@ NEIGHBOURS = 40
 def spread(values: Floats) -> float:
     """A standard deviation that a minority of outliers cannot move."""
     return float(MAD_TO_SIGMA * np.median(np.abs(values - np.median(values))))
+
+
+def spread_within_clusters(values: Floats) -> float:
+    """A standard deviation that stays small when the values fall into two or three tight clusters.
+
+    It goes by the closest quarter of all pairs, as Rousseeuw and Croux's Qn does.
+    """
+    if values.size < 3:
+        return 0.0
+    gaps = np.abs(values[:, None] - values)[np.triu_indices(values.size, 1)]
+    return float(QUARTILE_GAP_TO_SIGMA * np.quantile(gaps, 0.25, method="lower"))
 
 
 def log_median(runs: Sequence[Sequence[float]]) -> tuple[float, float]:
@@ -41,13 +53,15 @@ def log_median(runs: Sequence[Sequence[float]]) -> tuple[float, float]:
     return float(np.mean(centres)), float(np.sqrt(max(np.mean(variances), between) / len(runs)))
 
 
-def run_noise(times: Floats, control_times: Floats, control_changes: Floats) -> Floats:
+def run_noise(
+    times: Floats, control_times: Floats, control_changes: Floats, scale: Callable[[Floats], float]
+) -> Floats:
     """How much cells of about each of `times` vary between the runs, going by the controls.
 
-    It is their spread about their own median, so a change that they all share is not noise.
+    It is their `scale` about each other, so a change that they all share is not noise.
     """
     nearest = (np.argsort(np.abs(control_times - time))[:NEIGHBOURS] for time in times)
-    return np.array([spread(control_changes[each]) for each in nearest])
+    return np.array([scale(control_changes[each]) for each in nearest])
 
 
 def two_sided(scores: Floats, freedom: Floats | float) -> Floats:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from reducelab.tables.compare.finding import Comparison, Finding
+from reducelab.tables.terminal import printable
 
 TIME_VERDICTS = ("slower", "faster", "same", "unclear")
 ONLY_COUNTED = ("same", "unclear", "new")
@@ -12,14 +13,20 @@ LINES_PER_VERDICT = 20
 
 
 def lines(comparison: Comparison, every_cell: bool) -> Iterator[str]:
-    yield from comparison.notes
+    return map(printable, _lines(comparison, every_cell))
+
+
+def _lines(comparison: Comparison, every_cell: bool) -> Iterator[str]:
+    yield from (" ".join(note.split()) for note in comparison.notes)
     sections = defaultdict(list)
     for finding in comparison.findings:
-        if every_cell or finding.verdict not in ONLY_COUNTED:
-            sections[finding.regression, finding.verdict].append(finding)
+        if every_cell or finding.undecided or finding.verdict not in ONLY_COUNTED:
+            sections[finding.regression, finding.undecided, finding.verdict].append(finding)
     # Regressions come last, where the eye lands.
-    for (regression, verdict), findings in sorted(sections.items()):
-        yield f"\n{'REGRESSION: ' if regression else ''}{verdict} ({len(findings)})"
+    for (regression, undecided, verdict), findings in sorted(sections.items()):
+        alarm = "REGRESSION: " if regression else "TOO NOISY: " if undecided else ""
+        yield from ("", f"{alarm}{verdict} ({len(findings)})")
+        findings.sort(key=lambda finding: finding.scope == "cell")
         shown = findings if every_cell else findings[:LINES_PER_VERDICT]
         yield from (f"  {f.device} {_name(f)}: {f.message}" for f in shown)
         if len(shown) < len(findings):
@@ -49,4 +56,12 @@ def _totals(comparison: Comparison) -> Iterator[str]:
     if others := [verdict for verdict in cells if verdict not in TIME_VERDICTS]:
         yield f"Other cells: {_counts(others)}."
     regressions = [finding.verdict for finding in comparison.regressions]
-    yield f"Regressions: {_counts(regressions)}." if regressions else "No regression."
+    if regressions:
+        yield f"Regressions: {_counts(regressions)}."
+    elif comparison.undecided:
+        yield (
+            "Too noisy to decide. Measure again on an idle machine or with a larger cell_seconds, "
+            "raise --threshold, or leave time out with --only values."
+        )
+    else:
+        yield "No regression."
