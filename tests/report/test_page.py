@@ -1,7 +1,9 @@
 """The page and its command, on tables that are empty, partial, damaged or too large."""
 
 import base64
+import csv
 import gzip
+import io
 
 import pytest
 
@@ -59,6 +61,42 @@ def test_the_command_writes_the_page_and_the_picture(lab, tmp_path):
     assert main(["report", str(tmp_path), "--picture", str(tmp_path / "a.png")]) == 0
     assert "Which kernel to use" in (tmp_path / "report.html").read_text()
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def downloaded(lab, name):
+    (table,) = (each for each in downloads.downloads(lab.tables()) if each.name == name)
+    return list(
+        csv.DictReader(io.StringIO(gzip.decompress(base64.b64decode(table.base64)).decode()))
+    )
+
+
+@pytest.mark.parametrize("text", ["=SUM(A1)", "+A1", "-1+A1", "@SUM(A1)", "\t=A1", " =A1"])
+def test_a_formula_is_text_in_the_download_and_a_number_stays_a_number(lab, text):
+    lab.describe(text, about=text)
+    lab.error(text, 1.0, result="-1.5e-07", exact="-inf", true_value=-2.0)
+    [row], [variant] = downloaded(lab, "accuracy"), downloaded(lab, "variants")
+    assert row["variant"] == variant["variant"] == variant["about"] == f"'{text}"
+    assert (row["result"], row["exact"], row["true_value"]) == ("-1.5e-07", "-inf", "-2")
+
+
+def test_a_page_replaces_only_a_page(lab, tmp_path, capsys):
+    tables = lab.write(tmp_path)
+    (tmp_path / "link.html").symlink_to(tables / "devices.parquet")
+    (tmp_path / "notes.html").write_text("<!doctype html><title>Notes</title>")
+    for victim in (tables / "timings.parquet", tmp_path / "link.html", tmp_path / "notes.html"):
+        before = victim.read_bytes()
+        assert main(["report", str(tmp_path), "-o", str(victim)]) == 2
+        assert "is not a reducelab report" in capsys.readouterr().err
+        assert victim.read_bytes() == before
+    assert [main(["report", str(tmp_path)]) for _ in range(2)] == [0, 0]
+
+
+def test_no_folder_of_the_users_reaches_the_page(lab, tmp_path):
+    lab.describe("mine", sources={"kernel.cl": '#include "/some/Acme Secret/inc/mine.h"\n'})
+    reason = "/some/Acme Secret/inc/mine.h:3:1: error: no"
+    lab.add("timings", "mine", status="compile-error", reason=reason)
+    page = render(lab, tmp_path)
+    assert "mine.h:3:1: error: no" in page and "Acme" not in page and "Secret" not in page
 
 
 def test_each_mistake_gets_one_message_and_spoils_no_page(lab, tmp_path, capsys):

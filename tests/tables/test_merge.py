@@ -32,7 +32,7 @@ def merged(tmp_path):
 
 @pytest.fixture
 def no_page(monkeypatch):
-    monkeypatch.setattr("reducelab.cli.merge.write_report", lambda _, page: page.write_text("page"))
+    monkeypatch.setattr("reducelab.cli.merge.write_report", lambda _, page: page.touch())
 
 
 def rows(folder, table):
@@ -143,6 +143,18 @@ def test_a_folder_without_tables_and_a_file_for_output_are_refused(results, tmp_
     assert main(["merge", str(results(1).write(tmp_path / "a")), "-o", str(tmp_path / "file")]) == 2
     assert "Cannot write to" in capsys.readouterr().err
     assert (tmp_path / "file").read_text() == "mine"
+
+
+@pytest.mark.parametrize("output", ["mine", "mine/tables"])
+def test_an_unrelated_page_is_not_overwritten(results, tmp_path, capsys, output):
+    results(1).write(tmp_path / "a"), (tmp_path / "mine").mkdir()
+    if output == "mine/tables":
+        results(2).write(tmp_path / "mine")
+    (tmp_path / "mine" / "report.html").write_text("<!doctype html><title>My thesis</title>")
+    before = contents(tmp_path)
+    assert main(["merge", str(tmp_path / "a"), "-o", str(tmp_path / output)]) == 2
+    assert "is not a reducelab report" in capsys.readouterr().err
+    assert contents(tmp_path) == before
 
 
 def lacking(results, target, *experiments):

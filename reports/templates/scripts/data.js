@@ -1,6 +1,7 @@
 // Downloads, and a browser for the rows of the tables that the page carries.
 
 const SHOWN_ROWS = 200;
+const BEFORE_FORMULA = /^'(?='*\s*[-+=@])/; // keeps a spreadsheet from running the text
 const LAST_COLUMNS = /^(job|target|device|environment|flags|samples_us|trajectory|config|.*_hash)$/;
 
 function save(name, text) {
@@ -21,7 +22,7 @@ function parseCsv(text) {
   const rows = [];
   let row = [];
   for (const [, quoted, bare, end] of text.matchAll(/(?:"([^"]*(?:""[^"]*)*)"|([^,\n]*))([,\n])/gy)) {
-    row.push(quoted === undefined ? bare : quoted.replaceAll('""', '"'));
+    row.push(quoted === undefined ? bare : quoted.replaceAll('""', '"').replace(BEFORE_FORMULA, ""));
     if (end === "\n") {
       rows.push(row);
       row = [];

@@ -5,9 +5,11 @@ import tempfile
 from pathlib import Path
 
 from reducelab.errors import UserError
+from reducelab.report.overwriting import refuse_to_overwrite
 from reducelab.report.page import write_report
 from reducelab.tables.folders import find_tables, holds_tables
 from reducelab.tables.merge import merge_tables, mixed_sources
+from reducelab.tables.terminal import printable
 
 REPORT = "report.html"
 
@@ -37,6 +39,7 @@ def run(args: argparse.Namespace) -> int:
     # Everything is made beside its destination, and moved there only once all of it is whole.
     nearest = next(path for path in (tables, *tables.absolute().parents) if path.exists())
     try:
+        refuse_to_overwrite(report)
         with tempfile.TemporaryDirectory(dir=nearest, prefix=".merge-") as scratch:
             draft = Path(scratch, "tables")
             counts = merge_tables(sources, draft)
@@ -54,6 +57,6 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(f"Cannot write to {output}: {error.strerror}.") from None
     print(f"Rows in {tables}: " + ", ".join(f"{n:,} {name}" for name, n in counts.items()))
     if mixed := mixed_sources(tables):
-        print(f"Measured from more than one source, and kept apart: {', '.join(mixed)}")
+        print(f"Measured from more than one source, and kept apart: {printable(', '.join(mixed))}")
     print(f"The report is {report}")
     return 0

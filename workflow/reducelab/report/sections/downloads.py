@@ -19,6 +19,8 @@ BUDGETS = {
 }
 SMALL_BUDGET = 150_000
 BATCH_ROWS = 4096
+_FORMULA = r"^'*\s*[-+=@]"
+_NUMBER = r"^-(inf|[\d.]+(e[-+]?\d+)?)$"
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def _packed(table: pa.Table, budget: int) -> bytes | None:
     packer, packed = zlib.compressobj(6, wbits=31), bytearray()
     for start in range(0, max(len(table), 1), BATCH_ROWS):
         batch = table.slice(start, BATCH_ROWS)
-        flat = pa.table({name: _flat(batch[name]) for name in batch.column_names})
+        flat = pa.table({name: _inert(_flat(batch[name])) for name in batch.column_names})
         text = io.BytesIO()
         csv.write_csv(flat, text, csv.WriteOptions(include_header=start == 0))
         packed += packer.compress(text.getvalue())
@@ -65,6 +67,14 @@ def _packed(table: pa.Table, budget: int) -> bytes | None:
             return None
     packed += packer.flush()
     return bytes(packed) if len(packed) <= budget else None
+
+
+def _inert(column: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:
+    """A spreadsheet runs text that begins like a formula, unless an apostrophe comes first."""
+    if not pa.types.is_string(column.type):
+        return column
+    live = pc.and_not(*(pc.match_substring_regex(column, each) for each in (_FORMULA, _NUMBER)))
+    return pc.if_else(live, pc.binary_join_element_wise("'", column, ""), column)
 
 
 def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
