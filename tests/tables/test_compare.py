@@ -107,7 +107,7 @@ def test_half_of_a_few_cells_slowing_down_is_not_taken_for_noise(results, varian
 
 
 def test_a_doubling_counts_even_with_three_samples_among_hundreds_of_cells(results):
-    old, new = (results(seed, sizes=[2**26, *range(50)], run_noise=0.03) for seed in (1, 2))
+    old, new = (results(seed, sizes=range(2**26, 2**26 + 50), run_noise=0.03) for seed in (1, 2))
     old.edit("timings", TUNED, samples_us=[99, 100, 101])
     new.edit("timings", TUNED, samples_us=[198, 200, 202])
     assert alarms(old, new) == {("slower", "cell", "tuned")}
