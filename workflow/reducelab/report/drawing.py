@@ -16,7 +16,7 @@ from matplotlib.figure import Figure as Canvas
 from reducelab.report import words
 from reducelab.report.charts import COLOURS, MARKERS, Bar, Chart, Figure
 from reducelab.report.scales import Scale
-from reducelab.report.svg import compact_uri
+from reducelab.report.svg import Layer, as_uri, compact
 
 # A chart costs under 5 kB of the page and about 15 ms.
 MOST_CHARTS = 720
@@ -48,12 +48,15 @@ def draw_within_budget(figures: Iterable[Figure], devices: int) -> int:
     room, left = MOST_CHARTS if devices <= MANY_DEVICES else MOST_CHARTS // 3, 0
     with _theme():
         canvas = _blank_chart()
+        frames: dict[str, Layer] = {}
         for figure in sorted(figures, key=lambda each: each.priority):
             charts = figure.charts[:MOST_IN_FIGURE]
             room -= len(charts)
             if room >= 0:
                 sets = [[chart] for chart in charts] if figure.own_scales else [charts]
-                figure.images = [image for each in sets for image in _images(canvas, figure, each)]
+                figure.images = [
+                    image for each in sets for image in _images(canvas, frames, figure, each)
+                ]
             else:
                 left += 1
     return left
@@ -70,27 +73,37 @@ def _blank_chart() -> Canvas:
     return canvas
 
 
-def _images(canvas: Canvas, figure: Figure, charts: Sequence[Chart]) -> list[str]:
+def _images(
+    canvas: Canvas, frames: dict[str, Layer], figure: Figure, charts: Sequence[Chart]
+) -> list[str]:
     (axes,) = canvas.axes
     lines = [line for chart in charts for line in chart.lines]
     x = Scale(figure.x, (x for line in lines for x, _ in line.points))
     y = Scale(figure.y, (y for line in lines for y in line.heights()))
-    axes.set_xticks(list(x.ticks), list(x.ticks.values()))
-    axes.set_yticks(list(y.ticks), list(y.ticks.values()))
-    axes.set(xlim=x.limits, ylim=y.limits, xlabel=figure.x.label, ylabel=figure.y.label)
-    for at in x.breaks:
-        axes.axvline(at, color=GREY, linewidth=0.6)
-    for at in y.breaks:
-        axes.axhline(at, color=GREY, linewidth=0.6)
-    # The ticks are most of the work, so the frame is drawn once and each chart laid over it.
-    axes.set_axis_on()
-    frame = _take_layer(canvas)
+    # The ticks are most of the work, so a frame is drawn once and each chart laid over it.
+    key = repr([(scale.axis.label, scale.ticks, scale.limits, scale.breaks) for scale in (x, y)])
+    if key not in frames:
+        frames[key] = compact(_frame(canvas, x, y))
+    axes.set(xlim=x.limits, ylim=y.limits)
     axes.set_axis_off()
     images = []
     for chart in charts:
         _plot(axes, chart, x, y)
-        images.append(compact_uri(frame, _take_layer(canvas)))
+        images.append(as_uri(compact(_take_layer(canvas), frames[key])))
     return images
+
+
+def _frame(canvas: Canvas, x: Scale, y: Scale) -> str:
+    (axes,) = canvas.axes
+    axes.set_xticks(list(x.ticks), list(x.ticks.values()))
+    axes.set_yticks(list(y.ticks), list(y.ticks.values()))
+    axes.set(xlim=x.limits, ylim=y.limits, xlabel=x.axis.label, ylabel=y.axis.label)
+    for at in x.breaks:
+        axes.axvline(at, color=GREY, linewidth=0.6)
+    for at in y.breaks:
+        axes.axhline(at, color=GREY, linewidth=0.6)
+    axes.set_axis_on()
+    return _take_layer(canvas)
 
 
 def _take_layer(canvas: Canvas) -> str:
@@ -176,7 +189,7 @@ def _bars(bars: Sequence[Bar], width: float, heading: float = 0) -> Canvas:
 
 def draw_bars(bars: Sequence[Bar]) -> str:
     with _theme():
-        return compact_uri(_as_svg(_bars(bars, 4.4)))
+        return as_uri(compact(_as_svg(_bars(bars, 4.4))))
 
 
 def save_bars(bars: Sequence[Bar], title: str, subtitle: str, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from urllib.parse import quote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -10,15 +11,26 @@ _SVG, _XLINK = "{http://www.w3.org/2000/svg}", "{http://www.w3.org/1999/xlink}"
 _GEOMETRY = ("d", "x", "y", "transform")
 
 
-def compact_uri(*layers: str) -> str:
-    """One image from layers of the same size, the lowest first."""
-    sources = [ElementTree.fromstring(layer) for layer in layers]
-    source = sources[0]
-    root = Element("svg", {"xmlns": _SVG.strip("{}"), "viewBox": source.attrib["viewBox"]})
-    root.attrib |= {side: source.attrib[side] for side in ("width", "height")}
-    classes: dict[str, str] = {}
-    root.extend([child for layer in sources for child in _children(layer, classes)])
-    sheet = "".join(f".{name}{{{style}}}" for style, name in classes.items())
+@dataclass(frozen=True)
+class Layer:
+    size: dict[str, str]
+    elements: list[Element]
+    classes: dict[str, str]  # by style
+
+
+def compact(svg: str, below: Layer | None = None) -> Layer:
+    """The image, laid over another of the same size."""
+    source = ElementTree.fromstring(svg)
+    size = {name: source.attrib[name] for name in ("viewBox", "width", "height")}
+    below = below or Layer(size, [], {})
+    classes = dict(below.classes)
+    return Layer(size, [*below.elements, *_children(source, classes)], classes)
+
+
+def as_uri(layer: Layer) -> str:
+    root = Element("svg", {"xmlns": _SVG.strip("{}"), **layer.size})
+    root.extend(layer.elements)
+    sheet = "".join(f".{name}{{{style}}}" for style, name in layer.classes.items())
     ElementTree.SubElement(root, "style").text = sheet
     text = ElementTree.tostring(root, encoding="unicode").replace("'", "&apos;").replace('"', "'")
     # A double quote and an ampersand stay escaped, so the URI can stand in an attribute as it is.

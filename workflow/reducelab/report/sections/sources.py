@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby, islice
 from pathlib import PurePath
+from typing import Any
 
 from markupsafe import Markup, escape
 from pygments.lexers import get_lexer_by_name
@@ -70,11 +72,12 @@ def sources(results: Results) -> Sources:
 def highlight(name: str, text: str) -> Markup:
     """Pygments' tokens in three styles: its own formatter's span for each would swell the page."""
     lexer = get_lexer_by_name(_LANGUAGES.get(PurePath(name).suffix, "c"))
-    styled = (
-        (next((style for kind, style in _STYLES if is_token_subtype(token, kind)), None), part)
-        for token, part in lexer.get_tokens(text)
-    )
-    return Markup().join(_spans(styled))
+    return Markup().join(_spans((_style(token), part) for token, part in lexer.get_tokens(text)))
+
+
+@cache
+def _style(token: Any) -> str | None:
+    return next((style for kind, style in _STYLES if is_token_subtype(token, kind)), None)
 
 
 def _spans(styled: Iterable[tuple[str | None, str]]) -> Iterator[Markup]:
