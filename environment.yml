@@ -20,6 +20,7 @@ dependencies:
   - mako>=1.3
   - matplotlib-base>=3.9
   - numpy>=2.0
+  - nvidia-ml-py>=12.535
   - pandas>=2.2
   - platformdirs>=4
   - psutil>=5.9
@@ -28,6 +29,7 @@ dependencies:
   - pyyaml>=6
   - scipy>=1.13
   - seaborn-base>=0.13
+  - tqdm>=4.66
   - pip
   - pip:
       - snakemake>=9.27

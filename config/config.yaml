@@ -1,7 +1,6 @@
 # The default sweep. README.md beside this file explains each key.
 # Yours need hold only the keys that it changes: snakemake --cores 1 --configfile mine.yaml
 
-backends: [cuda, opencl, host]
 devices: [auto]
 targets:
   - name: local

@@ -1,17 +1,13 @@
 """Fixtures that run a test on every device present."""
 
-import os
-from pathlib import Path
-
 import pytest
 
-from reducelab.backends import list_devices
-from reducelab.backends.cuda import shim
+from reducelab.backends import BACKENDS, list_devices
 from running import opened, usable
 
 DEVICE_FIXTURES = {
-    "device": ("cuda", "opencl"),
-    "any_device": ("cuda", "opencl", "host"),
+    "device": [name for name, backend in BACKENDS.items() if not backend.on_host],
+    "any_device": list(BACKENDS),
     "cuda_device": ("cuda",),
     "opencl_device": ("opencl",),
 }
@@ -38,13 +34,3 @@ device = pytest.fixture(_open, name="device")
 any_device = pytest.fixture(_open, name="any_device")
 cuda_device = pytest.fixture(_open, name="cuda_device")
 opencl_device = pytest.fixture(_open, name="opencl_device")
-
-
-@pytest.fixture(scope="session")
-def cub_shim(tmp_path_factory):
-    """The folder of the CUB shim: a prebuilt one if REDUCELAB_TEST_SHIM names it."""
-    if prebuilt := os.environ.get("REDUCELAB_TEST_SHIM"):
-        return Path(prebuilt)
-    folder = tmp_path_factory.mktemp("shim")
-    shim.build(folder, [info.arch for info in usable("cuda")])
-    return folder

@@ -26,7 +26,7 @@ def usable(backend):
 opened = cache(lambda backend, position: open_device(usable(backend)[position]))
 
 
-def prepare(device, op, name, arrays, bins=None, shape=None, result_dtype=None, shim=None):
+def prepare(device, op, name, arrays, bins=None, shape=None, result_dtype=None):
     """A shipped variant (or a Variant), ready to run on `arrays`, which are by role."""
     variant = builtin(op, name)[device.info.backend] if isinstance(name, str) else name
     buffers = {}
@@ -35,7 +35,7 @@ def prepare(device, op, name, arrays, bins=None, shape=None, result_dtype=None, 
         device.write(buffers[role], array)
     index_dtype = arrays["index"].dtype.name if "index" in arrays else None
     problem = Problem(op, arrays["x"].dtype.name, arrays["x"].size, bins, index_dtype, result_dtype)
-    operation = make_operation(Request(device, variant, problem, buffers, shape or Shape(), shim))
+    operation = make_operation(Request(device, variant, problem, buffers, shape or Shape()))
     if variant.finished_on_host:
         partials = operation.fetch
         return replace(operation, fetch=lambda: finish_partials(partials(), bins))

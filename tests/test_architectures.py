@@ -5,9 +5,10 @@ from functools import cache
 import pytest
 
 from reducelab.architectures import machine_code
-from reducelab.architectures.rows import compiled_rows, documented_rows, extension_rows
+from reducelab.architectures.rows import compiled_rows, documented_rows
 from reducelab.architectures.subjects import subjects
 from reducelab.backends.cuda import nvrtc
+from reducelab.backends.opencl.extensions import extension_rows
 from reducelab.catalogue.variants import Catalogue
 
 SUBJECTS = [

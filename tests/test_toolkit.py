@@ -1,12 +1,12 @@
 """Choosing among several CUDA toolkits. Those here are stand-ins."""
 
-import json
 import subprocess
 import sys
 
 import pytest
 
-from reducelab.backends.cuda import nvrtc, shim, toolkit
+from reducelab.backends.cuda import nvcc, nvrtc, toolkit
+from reducelab.catalogue.sources import Source
 from reducelab.errors import MachineError, Unavailable
 from running import environment
 
@@ -57,10 +57,10 @@ def test_a_missing_library_is_named_with_its_version(monkeypatch):
 
 
 def test_cupy_reaches_the_cublas_of_its_own_version(cuda_device):
-    from reducelab.backends.adapters.cupy import _cublas
+    from reducelab.backends.cuda.libraries.cupy import cublas
 
     ones = pytest.importorskip("cupy").ones(5, "float32")
-    assert _cublas().dot(ones, ones) == 5
+    assert cublas().dot(ones, ones) == 5
 
 
 @pytest.fixture
@@ -69,16 +69,17 @@ def install(tmp_path, monkeypatch):
 
     def install(*releases, driver=13, compiling="exit 1"):
         for release in releases:
-            nvcc = tmp_path / f"cuda-{release}" / "bin" / "nvcc"
-            nvcc.parent.mkdir(parents=True)
-            nvcc.write_text(
+            program = tmp_path / f"cuda-{release}" / "bin" / "nvcc"
+            program.parent.mkdir(parents=True)
+            program.write_text(
                 f'#!/bin/sh\ncase $1 in\n--version) echo "release {release}, V{release}.1";;\n'
                 f"--list-gpu-code) echo {ARCHS[release]};;\n*) {compiling};;\nesac\n"
             )
-            nvcc.chmod(0o755)
+            program.chmod(0o755)
         monkeypatch.setenv("PATH", str(tmp_path / f"cuda-{releases[0]}" / "bin"))
         for name in ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"):
             monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         monkeypatch.setattr(toolkit, "SYSTEM", tmp_path)
         monkeypatch.setattr(toolkit, "sys", type("sys", (), {"path": [], "prefix": ""}))
         monkeypatch.setattr(toolkit, "driver_major", lambda: driver)
@@ -96,29 +97,32 @@ def install(tmp_path, monkeypatch):
         (["11.8", "13.0"], "sm_90", None, "13.0"),
     ],
 )
-def test_the_shim_gets_an_nvcc_that_suits_card_and_driver(install, releases, arch, driver, chosen):
+def test_the_nvcc_suits_card_and_driver(install, releases, arch, driver, chosen):
     install(*releases, driver=driver)
-    assert shim.choose_nvcc([arch])[1] == chosen
+    assert nvcc.choose(arch)[1] == chosen
 
 
-def test_with_no_such_nvcc_the_reason_names_each_one(install, tmp_path):
+def test_with_no_such_nvcc_the_reason_names_each_one(install):
     install("13.0", "11.8")
-    shim.build(tmp_path, ["sm_70"])
     with pytest.raises(Unavailable, match=r"13.0 cannot compile for sm_70; nvcc 11.8 is too old"):
-        shim.load(tmp_path)
+        nvcc.choose("sm_70")
 
 
-def test_a_full_disk_leaves_no_note_that_the_shim_cannot_be_built(install, tmp_path):
+def build(text="a", options=(), arch="sm_90", headers="1"):
+    return nvcc.compile_library(Source(text, (("k.cu", text),)), options, arch, headers)
+
+
+def test_a_full_disk_is_not_the_fault_of_what_nvcc_compiles(install):
     install("13.0", compiling="echo 'cub0.o: No space left on device' >&2; exit 1")
     with pytest.raises(MachineError, match=r"cub0\.o"):
-        shim.build(tmp_path, ["sm_90"])
-    assert not (tmp_path / shim.NOTE).exists()
+        build()
 
 
-def test_a_damaged_shim_is_named_and_not_loaded(install, tmp_path):
+def test_a_library_is_known_by_all_that_went_into_it_and_mended_if_damaged(install):
     install("13.0", compiling='for last; do :; done; echo code > "$last"')
-    shim.build(tmp_path, ["sm_90"])
-    assert json.loads((tmp_path / shim.NOTE).read_text())["flags"].startswith("nvcc 13.0")
-    (tmp_path / shim.LIBRARY).write_text("co")
-    with pytest.raises(MachineError, match=r"libcub\.so is damaged"):
-        shim.load(tmp_path)
+    library, flags = build()
+    assert flags.startswith("nvcc 13.0")
+    others = [build("b"), build(options=["-DA"]), build(arch="sm_120"), build(headers="2")]
+    assert len({library, *(path for path, _ in others)}) == 5
+    library.write_text("co")
+    assert build()[0].read_bytes().startswith(b"code")

@@ -1,12 +1,9 @@
 """Every CUDA kernel compiles, in every dtype. This needs no GPU."""
 
-import re
-import subprocess
-
 import numpy as np
 import pytest
 
-from reducelab.backends.cuda import nvrtc, shim, toolkit
+from reducelab.backends.cuda import nvrtc
 from reducelab.catalogue.launch import Limits, Problem
 from reducelab.catalogue.planning import plan_launch
 from reducelab.catalogue.variants import OPS, Catalogue, builtin
@@ -41,29 +38,12 @@ def test_a_cuda_kernel_compiles(variant):
             assert nvrtc.compile_cuda(build, "sm_90").code.startswith(b"\x7fELF")
 
 
-@pytest.mark.skipif(not toolkit.nvccs(), reason="needs nvcc")
-def test_the_cub_shim_builds_and_exports_every_dtype(tmp_path):
-    shim.build(tmp_path, ["sm_90"])
-    _, flags = shim.load(tmp_path)
-    assert flags.startswith("CUB 3.")
-    symbols = subprocess.run(["nm", "-D", tmp_path / shim.LIBRARY], capture_output=True, text=True)
-    for name in ("cub", "cub_atomic", "cub_reproducible"):
-        for dtype in builtin("sum", name)["cuda"].manifest["dtypes"]:
-            assert f" T {name}_{dtype}\n" in symbols.stdout
-    # nvcc names each kernel with its template arguments: the operator is one that CUB tunes for.
-    kernels = re.findall(
-        rb"_ZN3cub\w*DeviceReduceKernel\w*", (tmp_path / shim.LIBRARY).read_bytes()
-    )
-    for half in (b"6__half", b"13__nv_bfloat16"):
-        assert {b"4plusIvE" in name for name in kernels if half in name} == {True}
-
-
 @pytest.mark.parametrize("name", ["cub", "cub_atomic", "cub_reproducible"])
-def test_cub_allocates_nothing_while_it_is_timed(cuda_device, cub_shim, name):
+def test_cub_allocates_nothing_while_it_is_timed(cuda_device, name):
     import cupy
 
     ones = {"x": np.ones(2**20, "float32")}
-    operation = prepare(cuda_device, "sum", name, ones, None, shim=cub_shim)
+    operation = prepare(cuda_device, "sum", name, ones)
     runtime = cupy.cuda.runtime
     pool = runtime.deviceGetDefaultMemPool(cuda_device.info.ordinal)
     runtime.memPoolSetAttribute(pool, runtime.cudaMemPoolAttrUsedMemHigh, 0)

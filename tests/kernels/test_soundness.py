@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from reducelab.catalogue.variants import BACKENDS, OPS, Catalogue
+from reducelab.backends import BACKENDS
+from reducelab.catalogue.variants import OPS, Catalogue
 from reducelab.data.inputs import Input
 from reducelab.errors import Unavailable, Unsupported
 from reducelab.numerics.dtypes import DTYPES
@@ -53,12 +54,12 @@ def layouts(op, device):
     return [(1, "uniform", "int32"), (37, "zipf", "int32"), (5003, "sorted", other_index)]
 
 
-def check(device, op, name, dtype, shim=None):
+def check(device, op, name, dtype):
     for bins, skew, index_dtype in layouts(op, device):
         for k, n in enumerate(SIZES[:-2] if name in QUADRATIC else SIZES):
             arrays = Input(op, f"probe:{k % 3}", dtype, n, bins, skew, index_dtype).arrays()
             try:
-                operation = prepare(device, op, name, arrays, bins, shim=shim)
+                operation = prepare(device, op, name, arrays, bins)
             except Unsupported:
                 if n == 0 and name.endswith("bincount"):
                     continue
@@ -71,10 +72,9 @@ def check(device, op, name, dtype, shim=None):
 
 
 @pytest.mark.parametrize(("place", "variant"), CASES)
-def test_a_sound_variant_passes_the_probes(place, variant, request):
+def test_a_sound_variant_passes_the_probes(place, variant):
     device, op, name = opened(*place), variant.op, variant.name
     info = device.info
-    shim = request.getfixturevalue("cub_shim") if name.startswith("cub") else None
     if set(variant.manifest.get("needs", [])) - info.limits.features:
         pytest.skip("the device lacks a feature that the variant needs")
     dtypes = variant.manifest["dtypes"]
@@ -82,7 +82,7 @@ def test_a_sound_variant_passes_the_probes(place, variant, request):
         dtypes = ["float32"]
     for dtype in dtypes:
         try:
-            check(device, op, name, dtype, shim)
+            check(device, op, name, dtype)
         except Unavailable as error:
             pytest.skip(str(error))
 

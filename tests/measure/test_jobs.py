@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import yaml
 
-from reducelab.catalogue.variants import SUFFIXES, builtin, load_folder
+from reducelab.backends import BACKENDS
+from reducelab.catalogue.variants import builtin, load_folder
 from reducelab.data.inputs import Input
 from reducelab.isolation.worker import Worker
 from reducelab.measure.bench import Group, add_rows
@@ -34,7 +35,9 @@ SERIAL = "float t = 0; for (size_t i = 0; i < n; i++) t += x[i]; *out = t;"
 def own(folder, backend, name, body, **manifest):
     folder = folder / name
     folder.mkdir()
-    (folder / f"kernel{SUFFIXES[backend]}").write_text(f"{SIGNATURES[backend]}\n{{\n{body}\n}}\n")
+    (folder / f"kernel{BACKENDS[backend].suffix}").write_text(
+        f"{SIGNATURES[backend]}\n{{\n{body}\n}}\n"
+    )
     stages = [{"kernel": "k", "args": ["x", "n", "out"]}]
     manifest |= {"about": name, "op": "sum", "stages": stages}
     (folder / "kernel.yaml").write_text(yaml.safe_dump(manifest))

@@ -1,4 +1,4 @@
-# On a cluster these stand in for `answers`, `shim` and `measure`, whose jobs are too short to queue.
+# On a cluster these stand in for `answers` and `measure`, whose jobs are too short to queue.
 
 
 rule all_answers:

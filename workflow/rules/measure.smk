@@ -1,20 +1,3 @@
-rule shim:
-    """The library through which CUB is called, or a note of why it cannot be built."""
-    output:
-        directory(paths.SHIM),
-    log:
-        f"{paths.LOGS}/{{target}}/cub.{{hash}}.log",
-    conda:
-        ENVIRONMENT
-    threads: shim.PARTS
-    params:
-        python=jobs.PYTHON,
-    message:
-        "The CUB shim for {wildcards.target}"
-    shell:
-        "{params.python:q} -Pm reducelab.sweep shim {output:q} 2> {log:q}"
-
-
 rule measure:
     """One experiment on one backend. No other job runs on the device that it measures."""
     input:

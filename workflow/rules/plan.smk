@@ -1,5 +1,4 @@
 # The config is checked and planned here, before any job starts.
-from reducelab.backends.cuda import shim
 from reducelab.errors import UserError
 from reducelab.sweep import paths
 from reducelab.sweep import rules as jobs

@@ -1,13 +1,14 @@
 $schema: https://json-schema.org/draft/2020-12/schema
 description: A sweep's configuration. config/README.md explains each key.
 
+# reducelab.catalogue.validation.load_schema adds the definition of `backend`.
 $defs:
   name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_-]*$"}
   size: {type: [number, string]}
   sizes: {type: array, minItems: 1, items: {$ref: "#/$defs/size"}}
   words: {type: array, items: {type: string}}
   dtype: {enum: [float16, bfloat16, float32, float64, int32, int64]}
-  backends: {type: array, minItems: 1, items: {enum: [cuda, opencl, host]}}
+  backends: {type: array, minItems: 1, items: {$ref: "#/$defs/backend"}}
   devices: {type: array, minItems: 1, items: {type: string}}
   dataset:
     type: [string, object]

@@ -1,6 +1,7 @@
 $schema: https://json-schema.org/draft/2020-12/schema
 description: A variant's manifest, kernel.yaml. docs/kernels.md explains each key.
 
+# reducelab.catalogue.validation.load_schema adds the definition of `backend`.
 $defs:
   expression: {type: [string, number]}
   dimensions:
@@ -25,73 +26,77 @@ $defs:
       local: {$ref: "#/$defs/expression"}
       scalar: {$ref: "#/$defs/expression"}
       type: {$ref: "#/$defs/type"}
+  # Keys that may also stand in a section that is named for a backend.
+  section:
+    type: object
+    additionalProperties: false
+    properties: &launch
+      about: {type: string}
+      repeats: {enum: [never, runs, launches, devices]}
+      dtypes:
+        type: array
+        items: {enum: [float16, bfloat16, float32, float64, int32, int64]}
+      accumulator:
+        enum: [input, single, wide, float16, bfloat16, float32, float64, int32, int64]
+      accumulator_name: {type: string}
+      result:
+        enum: [input, accumulator, float16, bfloat16, float32, float64, int32, int64]
+      needs: {$ref: "#/$defs/words"}
+      requires:
+        type: array
+        items:
+          type: object
+          required: [that, reason]
+          additionalProperties: false
+          properties:
+            that: {$ref: "#/$defs/expression"}
+            reason: {type: string}
+      raw_bits: {type: boolean}
+      fma: {type: boolean}
+      flags: {$ref: "#/$defs/words"}
+      defines: {$ref: "#/$defs/expressions"}
+      let: {$ref: "#/$defs/expressions"}
+      block: {$ref: "#/$defs/dimensions"}
+      fixed_block: {type: boolean}
+      grid: {$ref: "#/$defs/dimensions"}
+      fold: {type: boolean}
+      overwrites_input: {type: boolean}
+      out:
+        type: object
+        additionalProperties: false
+        properties:
+          clear: {$ref: "#/$defs/clear"}
+          partials: {$ref: "#/$defs/expression"}
+      buffers:
+        type: object
+        additionalProperties:
+          type: object
+          required: [type, count]
+          additionalProperties: false
+          properties:
+            type: {$ref: "#/$defs/type"}
+            count: {$ref: "#/$defs/expression"}
+            clear: {$ref: "#/$defs/clear"}
+      stages:
+        type: array
+        minItems: 1
+        items:
+          type: object
+          required: [kernel, args]
+          additionalProperties: false
+          properties:
+            kernel: {type: string}
+            args: {type: array, items: {$ref: "#/$defs/argument"}}
+            block: {$ref: "#/$defs/dimensions"}
+            grid: {$ref: "#/$defs/dimensions"}
+            when: {$ref: "#/$defs/expression"}
+      adapter: {enum: [cub, cupy, numpy, pyopencl, sort_reduce, torch]}
 
 type: object
 required: [about]
 additionalProperties: false
 properties:
-  # These may also stand in a backend's own section.
-  <<: &launch
-    about: {type: string}
-    repeats: {enum: [never, runs, launches, devices]}
-    dtypes:
-      type: array
-      items: {enum: [float16, bfloat16, float32, float64, int32, int64]}
-    accumulator:
-      enum: [input, single, wide, float16, bfloat16, float32, float64, int32, int64]
-    accumulator_name: {type: string}
-    result:
-      enum: [input, accumulator, float16, bfloat16, float32, float64, int32, int64]
-    needs: {$ref: "#/$defs/words"}
-    requires:
-      type: array
-      items:
-        type: object
-        required: [that, reason]
-        additionalProperties: false
-        properties:
-          that: {$ref: "#/$defs/expression"}
-          reason: {type: string}
-    raw_bits: {type: boolean}
-    fma: {type: boolean}
-    flags: {$ref: "#/$defs/words"}
-    defines: {$ref: "#/$defs/expressions"}
-    let: {$ref: "#/$defs/expressions"}
-    block: {$ref: "#/$defs/dimensions"}
-    fixed_block: {type: boolean}
-    grid: {$ref: "#/$defs/dimensions"}
-    fold: {type: boolean}
-    overwrites_input: {type: boolean}
-    out:
-      type: object
-      additionalProperties: false
-      properties:
-        clear: {$ref: "#/$defs/clear"}
-        partials: {$ref: "#/$defs/expression"}
-    buffers:
-      type: object
-      additionalProperties:
-        type: object
-        required: [type, count]
-        additionalProperties: false
-        properties:
-          type: {$ref: "#/$defs/type"}
-          count: {$ref: "#/$defs/expression"}
-          clear: {$ref: "#/$defs/clear"}
-    stages:
-      type: array
-      minItems: 1
-      items:
-        type: object
-        required: [kernel, args]
-        additionalProperties: false
-        properties:
-          kernel: {type: string}
-          args: {type: array, items: {$ref: "#/$defs/argument"}}
-          block: {$ref: "#/$defs/dimensions"}
-          grid: {$ref: "#/$defs/dimensions"}
-          when: {$ref: "#/$defs/expression"}
-    adapter: {enum: [cub, cupy, numpy, pyopencl, sort_reduce, torch]}
+  <<: *launch
   op: {enum: [sum, dot, scatter]}
   like: {type: string}
   role: {enum: [kernel, baseline, ceiling, control, faulty]}
@@ -100,10 +105,4 @@ properties:
   cure: {type: string}
   reference: {type: boolean}
   cpu_only: {type: boolean}
-  backends: {type: array, minItems: 1, items: {enum: [cuda, opencl, host]}}
-  cuda: &section
-    type: object
-    additionalProperties: false
-    properties: *launch
-  opencl: *section
-  host: *section
+  backends: {type: array, minItems: 1, items: {$ref: "#/$defs/backend"}}

@@ -4,7 +4,6 @@ about: >-
   deterministic modes in libraries work.
 family: sorting
 repeats: runs
-adapter: sort_reduce
 block: 1 if cpu else min(max_block, 32 if n < 256 * bins else 256 if n < 2 ^ 16 * bins else 1024)
 grid: bins
 stages:

@@ -1,5 +1,5 @@
-// CUB's DeviceReduce in its three modes, behind a C interface so that ctypes can call it.
-// Built by nvcc. As in CUB, a call with no scratch only reports how much it needs.
+// CUB's DeviceReduce behind a C interface, so that ctypes can call it. nvcc builds it for one mode
+// and one set of types. As in CUB, a call with no scratch only reports how much it needs.
 #include <algorithm>
 #include <cub/device/device_reduce.cuh>
 #include <cuda/execution.determinism.h>
@@ -52,31 +52,11 @@ cudaError_t sum(Mode mode, Scratch scratch, const In *x, Count n, Out *total, cu
     return !scratch.memory && status == cudaErrorMemoryAllocation ? cudaSuccess : status;
 }
 
-// CUB indexes in the type of the length, so it gets the faster 32-bit one whenever that fits.
-#define EXPORT(name, mode, In, Out)                                                             \
-    extern "C" int name(void *scratch, size_t *bytes, const In *x, int64_t n, Out *total,       \
-                        cudaStream_t stream)                                                    \
-    {                                                                                           \
-        return n <= INT_MAX ? sum(determinism::mode, {scratch, bytes}, x, int(n), total, stream) \
-                            : sum(determinism::mode, {scratch, bytes}, x, n, total, stream);    \
-    }
-#define EXPORT_DEFAULT_AND_ATOMIC(dtype, In, Out) \
-    EXPORT(cub_##dtype, run_to_run, In, Out)      \
-    EXPORT(cub_atomic_##dtype, not_guaranteed, In, Out)
+#define EXPORT extern "C" __attribute__((visibility("default")))
 
-// The file is compiled once for each part, side by side, which is several times quicker.
-#if PART == 0
-EXPORT_DEFAULT_AND_ATOMIC(float16, __half, float)
-EXPORT_DEFAULT_AND_ATOMIC(bfloat16, __nv_bfloat16, float)
-#elif PART == 1
-EXPORT_DEFAULT_AND_ATOMIC(float32, float, float)
-EXPORT_DEFAULT_AND_ATOMIC(float64, double, double)
-#elif PART == 2
-EXPORT_DEFAULT_AND_ATOMIC(int32, int32_t, int32_t)
-EXPORT_DEFAULT_AND_ATOMIC(int64, int64_t, int64_t)
-extern "C" int cub_version() { return CUB_VERSION; }
-#elif PART == 3
-EXPORT(cub_reproducible_float32, gpu_to_gpu, float, float)
-#else
-EXPORT(cub_reproducible_float64, gpu_to_gpu, double, double)
-#endif
+EXPORT int cub_sum(void *scratch, size_t *bytes, const RL_INPUT *x, int64_t n, RL_TOTAL *total, cudaStream_t stream)
+{
+    return sum(determinism::RL_MODE, {scratch, bytes}, x, RL_LENGTH(n), total, stream);
+}
+
+EXPORT int cub_version() { return CUB_VERSION; }

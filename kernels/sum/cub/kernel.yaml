@@ -6,5 +6,3 @@ family: libraries
 reference: true
 repeats: runs
 backends: [cuda]
-adapter: cub
-accumulator: single

@@ -4,5 +4,4 @@ family: libraries
 reference: true
 repeats: runs
 backends: [opencl, host]
-adapter: numpy
 cpu_only: true

@@ -4,5 +4,4 @@ family: libraries
 reference: true
 repeats: runs
 backends: [opencl]
-adapter: pyopencl
 dtypes: [float32, float64, int32, int64]

@@ -3,4 +3,3 @@ role: baseline
 family: libraries
 repeats: runs
 backends: [cuda]
-adapter: torch

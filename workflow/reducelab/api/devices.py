@@ -1,5 +1,6 @@
 """`device=`: finding the device that it names, and sending host arrays there."""
 
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ import numpy as np
 from reducelab import forks
 from reducelab.api import host
 from reducelab.api.libraries import bad_index, exact, result_shape
-from reducelab.backends import list_devices, open_device
+from reducelab.backends import BACKENDS, list_devices, open_device
 from reducelab.backends.cuda.contexts import Visit
 from reducelab.backends.operation import Operation, Request, kernel_operation
 from reducelab.backends.protocol import Buffer, Device, DeviceInfo
@@ -38,7 +39,8 @@ def choose(device: object) -> DeviceInfo:
 @cache
 def _named(word: str) -> DeviceInfo:
     found: list[DeviceInfo] = []
-    for backend in ("host",) if word.startswith("host") else ("cuda", "opencl", "host"):
+    named = BACKENDS.get(re.split("[:-]", word)[0])
+    for backend in [named.name] if named and named.on_host else BACKENDS:
         if backend == "opencl":
             forks.check_opencl()
         found += list_devices(backend)
@@ -53,14 +55,14 @@ def _named(word: str) -> DeviceInfo:
 @contextmanager
 def _using(info: DeviceInfo) -> Iterator[None]:
     """Leave the caller's own current device and stream as they were."""
-    if info.backend == "opencl":
-        forks.check_opencl()
-        yield
-    else:
+    if info.backend == "cuda":
         import cupy
 
         with Visit(info.ordinal), cupy.cuda.Stream.null:
             yield
+    else:
+        forks.check_opencl()
+        yield
 
 
 def reduce(problem: Problem, arrays: Sequence[Array], info: DeviceInfo) -> Array:

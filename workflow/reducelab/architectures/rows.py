@@ -1,14 +1,15 @@
 """The rows of the architecture matrix. None of them needs a GPU."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from reducelab.architectures import machine_code
 from reducelab.architectures.machine_code import GENERIC, GLOBAL, SHARED, atomic_form
-from reducelab.architectures.subjects import Subject, atomic_kinds
+from reducelab.architectures.subjects import Subject
 from reducelab.backends.cuda import nvrtc
+from reducelab.catalogue.atomics import atomic_kinds
 from reducelab.errors import CompileError
 
 Row = dict[str, Any]
@@ -97,45 +98,3 @@ def documented_rows() -> Iterator[Row]:
                 "status": "ok" if dtype in details.get("fermi", []) else "unsupported",
                 "reason": "By NVIDIA's CUDA programming guide; no current compiler targets Fermi.",
             }
-
-
-# By dtype: what any atomic add of it needs, and the word in cl_ext_float_atomics' features.
-OPENCL_NEEDS: dict[str, tuple[set[str], str | None]] = {
-    "float16": ({"cl_khr_fp16", "__opencl_c_ext_fp16_global_atomic_add"}, "fp16"),
-    "bfloat16": ({"a bfloat16 type"}, None),
-    "float32": (set(), "fp32"),
-    "float64": ({"cl_khr_fp64", "cl_khr_int64_base_atomics"}, "fp64"),
-    "int32": (set(), None),
-    "int64": ({"cl_khr_int64_base_atomics"}, None),
-}
-OPENCL_SCOPES = {
-    "atomic_add": set(),
-    "atomic_block": set(),  # an atomic for the whole device serves a work-group too
-    "atomic_system": {"__opencl_c_atomic_scope_all_devices"},
-}
-
-
-def extension_rows(device: Mapping[str, Any]) -> Iterator[Row]:
-    """The same matrix for an OpenCL device, from its row in the devices table."""
-    features = set(device["features"])
-    for kind, details in atomic_kinds().items():
-        for dtype in details["dtypes"]:
-            needs, word = OPENCL_NEEDS[dtype]
-            lacking = sorted((needs | OPENCL_SCOPES.get(kind, {"vector atomics"})) - features)
-            row = {
-                "backend": "opencl",
-                "toolkit": device["versions"]["platform"],
-                "op": "atomic",
-                "variant": kind,
-                "dtype": dtype,
-                "arch": device["device_name"],
-                "basis": "extensions",
-                "status": "unsupported" if lacking else "ok",
-                "reason": f"the device lacks {', '.join(lacking)}" if lacking else None,
-            }
-            spaces = {"global_atomic": "global", "shared_atomic": "local"}
-            for column, space in spaces.items():
-                if not lacking and (space == "global" or details.get("shared")):
-                    built_in = not word or f"__opencl_c_ext_{word}_{space}_atomic_add" in features
-                    row[column] = "native" if built_in else "loop"
-            yield row

@@ -4,16 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from reducelab.catalogue.atomics import ATOMICS, atomic_kinds
 from reducelab.catalogue.launch import Build, Limits, Problem
 from reducelab.catalogue.planning import plan_launch
 from reducelab.catalogue.sources import read_source
-from reducelab.catalogue.validation import read_yaml, unknown
+from reducelab.catalogue.validation import unknown
 from reducelab.catalogue.variants import OPS, Catalogue, Variant
 from reducelab.errors import Unsupported, UserError
 from reducelab.hashing import digest
-from reducelab.layout import KERNELS
 
-ATOMICS = KERNELS / "harness" / "atomics"
 # What every target has. A variant is planned for this device, to learn what it would compile.
 ANY_GPU = Limits(cpu=False, units=16, max_block=1024, local_bytes=48 * 1024)
 
@@ -25,11 +24,6 @@ class Subject:
     dtype: str
     source_hash: str
     builds: Sequence[Build]
-
-
-def atomic_kinds() -> dict[str, dict[str, Any]]:
-    kinds: dict[str, dict[str, Any]] = read_yaml(ATOMICS / "kinds.yaml")
-    return kinds
 
 
 def subjects(catalogue: Catalogue, names: Sequence[str]) -> list[Subject]:

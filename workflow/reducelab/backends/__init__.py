@@ -1,19 +1,20 @@
 """Compiling, allocating and launching. The only room that imports CuPy or PyOpenCL."""
 
 from importlib import import_module
-from typing import cast
 
-from reducelab.backends.protocol import Backend, Device, DeviceInfo
+from reducelab.backends.protocol import Device, DeviceInfo
+from reducelab.backends.record import Backend
+from reducelab.catalogue.languages import LANGUAGES
 
-
-def _backend(name: str) -> Backend:
-    return cast(Backend, import_module(f"reducelab.backends.{name}.discovery"))
+BACKENDS: dict[str, Backend] = {
+    name: import_module(f"reducelab.backends.{name}").BACKEND for name in LANGUAGES
+}
 
 
 def list_devices(backend: str) -> list[DeviceInfo]:
     """Every device of a backend. One that cannot be used is listed too, with the reason."""
-    return _backend(backend).list_devices()
+    return BACKENDS[backend].discovery().list_devices()
 
 
 def open_device(info: DeviceInfo) -> Device:
-    return _backend(info.backend).open_device(info)
+    return BACKENDS[info.backend].discovery().open_device(info)

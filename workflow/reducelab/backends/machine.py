@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import shutil
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -40,6 +41,12 @@ def executables(name: str) -> list[Path]:
     """Every program of this name on the PATH, in its order."""
     found = (shutil.which(name, path=folder) for folder in os.get_exec_path())
     return [Path(each) for each in dict.fromkeys(found) if each]
+
+
+def stamps(files: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """What tells one installed program from another, without running it."""
+    real = dict.fromkeys(file.resolve() for file in files if file.is_file())
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in real]
 
 
 @cache

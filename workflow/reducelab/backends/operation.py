@@ -4,13 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from importlib import import_module
-from pathlib import Path
+from typing import Any
 
+from reducelab.backends import BACKENDS
 from reducelab.backends.protocol import Buffer, Device
 from reducelab.catalogue.launch import LaunchPlan, Problem, Shape, check_dtype
 from reducelab.catalogue.planning import plan_launch
+from reducelab.catalogue.scripts import load_script
 from reducelab.catalogue.variants import Variant
+from reducelab.errors import CompileError, Unavailable
 from reducelab.numerics.dtypes import DTYPES, Array
 
 
@@ -21,7 +23,6 @@ class Request:
     problem: Problem
     inputs: Mapping[str, Buffer]
     shape: Shape = field(default_factory=Shape)
-    shim: Path | None = None  # the folder that the CUB shim was built in
 
     def plan(self) -> LaunchPlan:
         limits = self.device.info.limits
@@ -48,19 +49,42 @@ class Operation:
 
 
 def load_libraries(variants: Sequence[Variant]) -> None:
-    """Import PyTorch, which takes seconds, if a variant needs it. No device is touched."""
-    if any(variant.manifest.get("adapter") == "torch" for variant in variants):
-        with suppress(ImportError):  # its adapter reports this
-            import_module("torch")
+    """Import what the variants need, which for PyTorch takes seconds. No device is touched."""
+    for variant in variants:
+        if variant.script:
+            BACKENDS[variant.backend].prepare()
+            with suppress(Exception):  # `make_operation` meets it again, for that variant's row
+                load_script(variant.script)
 
 
 def make_operation(request: Request) -> Operation:
     """Raises NotMeasured where the variant cannot run on this problem and device."""
     check_dtype(request.variant, request.problem.dtype)
-    if adapter := request.variant.manifest.get("adapter"):
-        operation: Operation = import_module(f"reducelab.backends.adapters.{adapter}").make(request)
-        return operation
-    return kernel_operation(request)
+    if not (script := request.variant.script):
+        return kernel_operation(request)
+    try:
+        names = load_script(script)
+        if "make" not in names:
+            raise CompileError(f"{script.name} has no function make")
+        operation: Operation = names["make"](request)
+    except ModuleNotFoundError as error:
+        raise Unavailable(f"{error.name} is not installed") from None
+    except ImportError as error:
+        raise Unavailable(f"a library does not load: {error}") from None
+    return operation
+
+
+def call_operation(
+    call: Callable[[], Any], read: Callable[[Any], Array], accumulator: str, result_dtype: str
+) -> Operation:
+    """A library call that returns a new array on the device. `read` fetches its cells."""
+    result: Any = None
+
+    def enqueue() -> None:
+        nonlocal result
+        result = call()
+
+    return Operation(enqueue, lambda: read(result), accumulator, result_dtype)
 
 
 def kernel_operation(request: Request) -> Operation:
@@ -91,7 +115,7 @@ def kernel_operation(request: Request) -> Operation:
         flags=" ".join(device.flags(plan.launches[0])) if plan.launches else None,
         block=plan.block,
         grid=plan.grid,
-        on_host=device.info.backend == "host",
+        on_host=BACKENDS[device.info.backend].on_host,
         restore=partial(_call_each, restores),
         buffers=buffers,
     )

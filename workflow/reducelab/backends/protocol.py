@@ -79,7 +79,9 @@ class Device(KernelLimits, Protocol):
         """Wait for `stop`, and give the device's own time between the marks."""
 
 
-class Backend(Protocol):
+class Discovery(Protocol):
+    """A backend's discovery.py."""
+
     def list_devices(self) -> list[DeviceInfo]: ...
 
     def open_device(self, info: DeviceInfo) -> Device: ...

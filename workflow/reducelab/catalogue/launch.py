@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from reducelab.catalogue.languages import LANGUAGES
 from reducelab.catalogue.sources import Source
 from reducelab.catalogue.variants import Variant
 from reducelab.errors import Unsupported
@@ -122,8 +123,7 @@ def accumulator_dtype(variant: Variant, dtype: str) -> str:
         return WIDER.get(dtype, dtype)
     if kind in DTYPES:
         return str(kind)
-    # Of the three languages only CUDA can count on 16-bit arithmetic.
-    if dtype in HALVES and (kind == "single" or variant.backend != "cuda"):
+    if dtype in HALVES and (kind == "single" or not LANGUAGES[variant.backend].adds_halves):
         return "float32"
     return dtype
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from reducelab.catalogue.expressions import Expression, count, evaluate
+from reducelab.catalogue.languages import LANGUAGES
 from reducelab.catalogue.launch import (
     Build,
     KernelLimits,
@@ -67,9 +68,8 @@ class Planner:
 
     def _check_features(self) -> None:
         needs = list(self.manifest.get("needs", []))
-        doubles = "float64" in self.types.values() and not self.manifest.get("raw_bits")
-        if self.variant.backend == "opencl" and doubles:
-            needs.append("cl_khr_fp64")
+        if "float64" in self.types.values() and not self.manifest.get("raw_bits"):
+            needs += LANGUAGES[self.variant.backend].float64_needs
         if lacking := [need for need in needs if need not in self.limits.features]:
             raise Unsupported(f"the device lacks {', '.join(lacking)}")
 

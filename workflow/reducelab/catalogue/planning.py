@@ -19,7 +19,8 @@ from reducelab.catalogue.launch import (
     Shape,
 )
 from reducelab.catalogue.planner import Planner
-from reducelab.catalogue.variants import Variant, load_script
+from reducelab.catalogue.scripts import load_script
+from reducelab.catalogue.variants import Variant
 from reducelab.errors import Unsupported, UserError
 
 

@@ -10,6 +10,7 @@ import yaml
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import ValidationError, best_match
 
+from reducelab.catalogue.languages import LANGUAGES
 from reducelab.errors import UserError
 from reducelab.layout import SCHEMAS
 
@@ -32,8 +33,18 @@ def unknown(what: str, name: object, choices: Iterable[object]) -> str:
 
 
 @cache
+def load_schema(name: str) -> dict[str, Any]:
+    """A schema, with the lists that are registered in the code filled in."""
+    schema: dict[str, Any] = read_yaml(SCHEMAS / f"{name}.schema.yaml")
+    schema["$defs"]["backend"] = {"enum": list(LANGUAGES)}
+    if section := schema["$defs"].get("section"):
+        schema["properties"] |= dict.fromkeys(LANGUAGES, section)
+    return schema
+
+
+@cache
 def _validator(schema: str) -> Draft202012Validator:
-    return Draft202012Validator(read_yaml(SCHEMAS / f"{schema}.schema.yaml"))
+    return Draft202012Validator(load_schema(schema))
 
 
 def validate(document: Any, schema: str, origin: str) -> None:

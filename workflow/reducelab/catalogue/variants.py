@@ -1,22 +1,21 @@
 """Variants: a folder with a manifest, and a source file for each backend that it runs on."""
 
-import runpy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from reducelab.catalogue.languages import LANGUAGES
+from reducelab.catalogue.scripts import script_files
 from reducelab.catalogue.sources import Source, read_source
 from reducelab.catalogue.validation import read_yaml, validate
 from reducelab.errors import UserError
 from reducelab.hashing import digest
-from reducelab.layout import KERNELS, PACKAGE
+from reducelab.layout import KERNELS
 from reducelab.numerics.dtypes import DTYPES
 
 OPS = ("sum", "dot", "scatter")
-SUFFIXES = {"cuda": ".cu", "opencl": ".cl", "host": ".c"}
-BACKENDS = tuple(SUFFIXES)
 
 DEFAULTS: dict[str, Any] = {
     "role": "kernel",
@@ -42,6 +41,7 @@ class Variant:
     manifest: Mapping[str, Any]
     file: Path | None  # None for a library
     launch_script: Path | None = None  # plans the launches, where the manifest has no `stages`
+    script: Path | None = None  # its kernel.py, which makes the whole operation
 
     @cached_property
     def source(self) -> Source:
@@ -52,11 +52,8 @@ class Variant:
     def files(self) -> dict[str, str]:
         """All the code that is particular to this variant, by file name."""
         files = dict(self.source.files) if self.file else {}
-        if self.launch_script:
-            files[self.launch_script.name] = self.launch_script.read_text(encoding="utf-8")
-        if adapter := self.manifest.get("adapter"):
-            module = PACKAGE / "backends" / "adapters" / f"{adapter}.py"
-            files[module.name] = module.read_text(encoding="utf-8")
+        for script in filter(None, [self.launch_script, self.script]):
+            files |= script_files(script)
         return files
 
     @cached_property
@@ -84,18 +81,27 @@ def load_folder(folder: Path) -> dict[str, Variant]:
     op = manifest.get("op", folder.parent.name)
     if op not in OPS:
         raise UserError(f"{folder / 'kernel.yaml'} needs `op:`, one of {', '.join(OPS)}.")
-    shared = {key: value for key, value in manifest.items() if key not in BACKENDS}
+    shared = {key: value for key, value in manifest.items() if key not in LANGUAGES}
     variants = {}
-    for backend, suffix in SUFFIXES.items():
-        file = _nearest(folders, f"kernel{suffix}")
+    for backend, language in LANGUAGES.items():
+        source = f"kernel{language.suffix}"
+        file = _nearest(folders, source)
+        if backend not in manifest.get("backends", [backend] if file else []):
+            continue
         own = DEFAULTS | shared | manifest.get(backend, {})
-        script = None if "stages" in own else _nearest(folders, "launch.py")
-        if backend in manifest.get("backends", [backend] if file else []):
-            if not own.get("adapter") and not (file and (script or "stages" in own)):
-                raise UserError(f"{folder} needs kernel{suffix}, and `stages:` in kernel.yaml.")
-            variants[backend] = Variant(op, folder.name, backend, own, file, script)
+        launch_script = None if "stages" in own else _nearest(folders, "launch.py")
+        script = _nearest(folders, "kernel.py")
+        if "adapter" in own:
+            script = _library_script(folder, op, own["adapter"])
+            file = file or _nearest([script.parent], source)
+        if not script and not (file and (launch_script or "stages" in own)):
+            raise UserError(f"{folder} needs {source}, and `stages:` in kernel.yaml.")
+        variants[backend] = Variant(op, folder.name, backend, own, file, launch_script, script)
     if not variants:
-        raise UserError(f"{folder} has no kernel.cu, kernel.cl or kernel.c.")
+        sources = ", ".join(f"kernel{language.suffix}" for language in LANGUAGES.values())
+        raise UserError(
+            f"{folder} has no {sources}, nor a kernel.py with `backends:` in kernel.yaml."
+        )
     return variants
 
 
@@ -103,10 +109,12 @@ def _nearest(folders: Iterable[Path], name: str) -> Path | None:
     return next((file for folder in folders if (file := folder / name).is_file()), None)
 
 
-@cache
-def load_script(path: Path) -> dict[str, Any]:
-    """The names that a variant's Python file defines."""
-    return runpy.run_path(str(path))
+def _library_script(folder: Path, op: str, library: str) -> Path:
+    """`adapter: NAME` stands for the kernel.py of that library's own variant."""
+    names = [library, "cublas"] if library == "cupy" else [library]
+    if script := _nearest((KERNELS / op / name for name in names), "kernel.py"):
+        return script
+    raise UserError(f"In {folder / 'kernel.yaml'}, at adapter: {library} has no {op} variant.")
 
 
 def _read_manifest(folder: Path, heirs: tuple[Path, ...]) -> tuple[dict[str, Any], list[Path]]:

@@ -2,8 +2,8 @@
 
 import argparse
 
+from reducelab.backends import BACKENDS
 from reducelab.backends.protocol import DeviceInfo
-from reducelab.catalogue.variants import BACKENDS
 from reducelab.isolation.worker import Worker
 from reducelab.measure.supervisor import find_devices
 

@@ -3,8 +3,9 @@
 import time
 from pathlib import Path
 
+from reducelab.backends import BACKENDS
 from reducelab.backends.protocol import DeviceInfo
-from reducelab.catalogue.variants import DEFAULTS, SUFFIXES, Variant
+from reducelab.catalogue.variants import DEFAULTS, Variant
 from reducelab.data.inputs import Input
 from reducelab.diagnose.rig import Outcome, Trial, run_trial
 from reducelab.diagnose.samples import Sample
@@ -35,7 +36,7 @@ class Allowance:
 
 def variant_of(setup: Setup, folder: Path) -> Variant:
     source = setup.source()
-    file = folder / digest(source) / f"kernel{SUFFIXES[setup.backend]}"
+    file = folder / digest(source) / f"kernel{BACKENDS[setup.backend].suffix}"
     if not file.exists():
         file.parent.mkdir()
         file.write_text(source, encoding="utf-8")

@@ -12,13 +12,13 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from reducelab.backends import open_device
+from reducelab.backends import BACKENDS, open_device
 from reducelab.backends.operation import Operation
 from reducelab.backends.protocol import Device, DeviceInfo
 from reducelab.catalogue.launch import Build, Launch, Local, Shape
 from reducelab.catalogue.planning import plan_launch
 from reducelab.catalogue.sources import read_source
-from reducelab.catalogue.variants import SUFFIXES, Variant
+from reducelab.catalogue.variants import Variant
 from reducelab.data.inputs import Input
 from reducelab.diagnose.reading.device_code import HELPERS
 from reducelab.diagnose.reading.types import Type
@@ -188,7 +188,9 @@ def _litterer(device_id: str, pattern: int) -> Callable[[], object]:
     device = _devices[device_id]
     limits = device.info.limits
     words = (min(limits.local_bytes, 1 << 16 if limits.cpu else 1 << 18) - 1024) // 4
-    build = Build(read_source(HELPERS / f"litter{SUFFIXES[device.info.backend]}"), ("litter",))
+    build = Build(
+        read_source(HELPERS / f"litter{BACKENDS[device.info.backend].suffix}"), ("litter",)
+    )
     args = (np.uint32(pattern), np.uint32(words), Local(4 * words))
     block = 1 if limits.cpu else min(256, limits.max_block)
     return device.bind(

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import yaml
 
-from reducelab.catalogue.variants import SUFFIXES, load_folder
+from reducelab.backends import BACKENDS
+from reducelab.catalogue.variants import load_folder
 from reducelab.diagnose.setup import Setup
 from reducelab.errors import UserError
 from reducelab.files import write_text
@@ -49,10 +50,10 @@ def save(setup: Setup, folder: Path, about: str, faulty: bool, cure: str | None)
     manifest |= {"role": "faulty", **({"cure": cure} if cure else {})} if faulty else {}
     text = yaml.safe_dump(manifest, sort_keys=False, default_flow_style=None, width=100)
     try:
-        for backend, suffix in SUFFIXES.items():
+        for backend, record in BACKENDS.items():
             if backend != setup.backend:
-                (folder / f"kernel{suffix}").unlink(missing_ok=True)
-        write_text(folder / f"kernel{SUFFIXES[setup.backend]}", setup.source())
+                (folder / f"kernel{record.suffix}").unlink(missing_ok=True)
+        write_text(folder / f"kernel{BACKENDS[setup.backend].suffix}", setup.source())
         write_text(folder / "kernel.yaml", HEADER + text)
     except OSError as error:
         raise UserError(f"--save {folder}: {error.strerror}.") from None

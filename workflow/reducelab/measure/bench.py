@@ -37,7 +37,6 @@ class Group:
     settings: Settings
     arch: str | None = None
     answer: tuple[Path, str] | None = None  # the oracle's file, and the hash of the input it saw
-    shim: Path | None = None
 
     def labels(self, variant: Variant) -> Row:
         data = self.data
@@ -142,7 +141,7 @@ class Bench:
         # The references keep their own launch, or they would be no yardstick.
         own = variant.role in ("baseline", "ceiling")
         shape = Shape() if own else Shape(block=settings.block, arch=group.arch)
-        request = Request(self.device, variant, problem_of(data), inputs, shape, group.shim)
+        request = Request(self.device, variant, problem_of(data), inputs, shape)
         series = (
             variant.name,
             shape,
@@ -177,7 +176,7 @@ def _prefix_operation(request: Request, timeout_seconds: float, n: int) -> Opera
     announce(request.variant.name)
     operation = make_operation(replace(request, problem=replace(request.problem, n=n)))
     # A library may compile at its first call.
-    if not request.variant.manifest.get("adapter"):
+    if not request.variant.script:
         announce(request.variant.name, timeout_seconds)
     return operation
 

@@ -11,8 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reducelab.backends import machine
-from reducelab.backends.fingerprint import software
+from reducelab.backends import BACKENDS, machine
 from reducelab.backends.protocol import DeviceInfo
 from reducelab.backends.selection import check_named
 from reducelab.errors import UserError
@@ -22,7 +21,7 @@ from reducelab.isolation.worker import Worker
 from reducelab.measure.bench import add_rows
 from reducelab.measure.cell import Rows
 from reducelab.measure.supervisor import find_devices
-from reducelab.sweep import measure, paths, shim
+from reducelab.sweep import measure, paths
 from reducelab.sweep.plan import Job
 from reducelab.sweep.targets import Target
 
@@ -32,7 +31,6 @@ class Step:
     job: Job
     hash: str  # of all that it depends on but the node
     answers: str | None
-    shim_hash: str | None  # of the shim's code, if it needs the shim
 
     def rows_file(self, drivers: str) -> Path:
         return Path(paths.rows(self.job, digest(self.hash, drivers)))
@@ -70,8 +68,6 @@ def run(batch: Batch, output: Path, _: Sequence[Path]) -> None:
         print(f"{progress}: {state}", flush=True)
         if not file.exists():
             inputs = [Path(step.answers)] if step.answers else []
-            if step.shim_hash:
-                inputs.append(_shim(step, drivers["cuda"], found["cuda"]))
             measure.run(job, file, inputs)
         add_rows(rows, json.loads(file.read_bytes()))
     write_text(output, json.dumps(rows))
@@ -99,16 +95,8 @@ def _drivers(backend: str, devices: Sequence[DeviceInfo]) -> str:
     A device's status is part of it, so that a GPU which failed to start is tried again.
     """
     kinds = {(d.kind, d.status, *sorted(d.versions.items())) for d in devices}
-    return digest(software(backend), sorted(kinds))
+    return digest(BACKENDS[backend].software(), sorted(kinds))
 
 
 def _drivers_file(target: Target, backend: str) -> Path:
     return Path(paths.DRIVERS.format(target=target.name, backend=backend))
-
-
-def _shim(step: Step, drivers: str, devices: Sequence[DeviceInfo]) -> Path:
-    """Built here, since only the node knows which architecture to build for."""
-    name = digest(step.shim_hash, drivers, sorted({str(device.arch) for device in devices}))
-    folder = Path(paths.SHIM.format(target=step.job.target.name, hash=name))
-    shim.build_once(folder, devices)
-    return folder

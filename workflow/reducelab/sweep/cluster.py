@@ -9,7 +9,7 @@ from reducelab.hashing import digest
 from reducelab.layout import PACKAGE
 from reducelab.sweep import paths, resources
 from reducelab.sweep.batch import Batch, Step
-from reducelab.sweep.plan import Job, Plan, code_hash, shim_hash
+from reducelab.sweep.plan import Job, Plan, code_hash
 from reducelab.sweep.targets import Queue
 
 
@@ -25,7 +25,6 @@ class Cluster:
             job,
             digest(plan.job_hash(job, place), code_hash(PACKAGE, "sweep/batch.py")),
             paths.answers(job, plan.inputs_hash(experiment)) if experiment.needs_answers else None,
-            shim_hash() if plan.uses_shim(job) else None,
         )
 
     @cached_property

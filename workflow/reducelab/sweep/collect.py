@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reducelab.architectures.rows import extension_rows
+from reducelab.backends import BACKENDS
 from reducelab.catalogue.variants import Catalogue, Variant
 from reducelab.hashing import digest
 from reducelab.tables.privacy import without_folders
@@ -40,8 +40,8 @@ def run(collection: Collection, output: Path, inputs: Sequence[Path]) -> None:
     for row in rows["devices"]:
         row.update(provenance, sweep=digest(provenance))
     for row in {row["device"]: row for row in rows["devices"]}.values():
-        if row["backend"] == "opencl" and row["status"] == "ok":
-            rows["architectures"] += extension_rows(row)
+        if row["status"] == "ok":
+            rows["architectures"] += BACKENDS[row["backend"]].architecture_rows(row)
     for name, table in TABLES.items():
         # Every job lists its devices, and datasets of one size share their probe of the edges.
         unique: dict[tuple[object, ...], Row] = {}

@@ -1,29 +1,25 @@
 """A sweep's config, as it is typed, made regular and checked against its schema."""
 
 from collections.abc import Mapping
-from functools import cache
 from pathlib import PurePath
 from typing import Any
 
 import yaml
 
-from reducelab.catalogue.validation import read_yaml, unknown, validate
+from reducelab.backends import BACKENDS
+from reducelab.catalogue.validation import load_schema, read_yaml, unknown, validate
 from reducelab.errors import UserError
-from reducelab.layout import CONFIGS, SCHEMAS
-
-
-@cache
-def _schema() -> dict[str, Any]:
-    schema: dict[str, Any] = read_yaml(SCHEMAS / "config.schema.yaml")
-    return schema
+from reducelab.layout import CONFIGS
 
 
 def load_config(given: Mapping[str, Any]) -> dict[str, Any]:
     """`given` over the default config. A key that is given replaces the default's whole."""
-    defaults = read_yaml(CONFIGS / "config.yaml")
-    config: dict[str, Any] = _regular({**defaults, **given}, _schema())
+    defaults = {"backends": list(BACKENDS), **read_yaml(CONFIGS / "config.yaml")}
+    config: dict[str, Any] = _regular({**defaults, **given}, load_schema("config"))
     # A bare name stands for the default experiment of that name.
-    shipped = {each["name"]: each for each in _regular(defaults, _schema())["experiments"]}
+    shipped = {
+        each["name"]: each for each in _regular(defaults, load_schema("config"))["experiments"]
+    }
     for k, entry in enumerate(config["experiments"]):
         if isinstance(entry, str):
             if entry not in shipped:
@@ -39,7 +35,7 @@ def _regular(value: Any, schema: Mapping[str, Any]) -> Any:
     Snakemake's --config passes every nested value as text.
     """
     if "$ref" in schema:
-        schema = _schema()["$defs"][schema["$ref"].rpartition("/")[2]]
+        schema = load_schema("config")["$defs"][schema["$ref"].rpartition("/")[2]]
     if schema.get("type") == "array":
         items = value if isinstance(value, list) else [] if value is None else [value]
         return [_regular(item, schema["items"]) for item in items]

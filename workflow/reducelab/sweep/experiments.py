@@ -6,9 +6,10 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from reducelab.backends import BACKENDS
 from reducelab.catalogue.expressions import count
 from reducelab.catalogue.validation import unknown
-from reducelab.catalogue.variants import BACKENDS, OPS, Catalogue
+from reducelab.catalogue.variants import OPS, Catalogue
 from reducelab.data.datafile import DataFile
 from reducelab.data.datasets import applies, check_dataset, own_length
 from reducelab.data.files import file_input, is_file
@@ -18,7 +19,7 @@ from reducelab.measure.settings import Settings
 
 DEFAULTS: dict[str, Any] = {
     "op": "sum",
-    "backends": BACKENDS,
+    "backends": tuple(BACKENDS),
     "variants": ["all"],
     "dtypes": ["float32"],
     "sizes": [2**20],

@@ -26,10 +26,9 @@ PROGRESS_SECONDS = 10
 
 
 def run(job: Job, output: Path, inputs: Sequence[Path]) -> None:
-    """`inputs` are the folder of answers, if the experiment needs it, and then the CUB shim's."""
+    """`inputs` are the folder of answers, if the experiment needs it."""
     folders = list(inputs)
     index = answers.read_index(folders.pop(0)) if job.experiment.needs_answers else None
-    shim = folders[0] if folders else None
     labels = {
         "job": uuid.uuid4().hex[:16],
         "experiment": job.experiment.name,
@@ -43,7 +42,7 @@ def run(job: Job, output: Path, inputs: Sequence[Path]) -> None:
         for device in found:
             rows["devices"].append(_device_row(device, job, device in chosen))
         for device in chosen:
-            groups = list(_groups(job, device, index, shim))
+            groups = list(_groups(job, device, index))
             # Done before the wait for the lock. If it fails, the variant's own rows will say so.
             with suppress(WorkerLost):
                 worker.call(load_libraries, [v for group in groups for v in group.variants])
@@ -67,7 +66,7 @@ def _measure(worker: Worker, groups: Sequence[Group], title: str) -> Rows:
 
 
 def _groups(
-    job: Job, device: DeviceInfo, index: Sequence[tuple[Path, str]] | None, shim: Path | None
+    job: Job, device: DeviceInfo, index: Sequence[tuple[Path, str]] | None
 ) -> Iterator[Group]:
     experiment, catalogue = job.experiment, Catalogue(job.kernels)
     settings = experiment.settings
@@ -83,9 +82,7 @@ def _groups(
             ]
             if variants:
                 answer = index[k] if index else None
-                yield Group(
-                    device, data, variants, experiment.measures, settings, arch, answer, shim
-                )
+                yield Group(device, data, variants, experiment.measures, settings, arch, answer)
 
 
 def _versions(device: DeviceInfo) -> dict[str, str]:

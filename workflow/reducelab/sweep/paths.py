@@ -4,7 +4,6 @@ from reducelab.sweep.plan import Job
 
 WORK, LOGS = "results/work", "results/logs"
 ANSWERS = f"{WORK}/answers/{{experiment}}.{{hash}}"
-SHIM = f"{WORK}/{{target}}/cub.{{hash}}"
 ROWS = f"{WORK}/{{target}}/{{backend}}/{{experiment}}.{{hash}}.json"
 MATRIX = f"{WORK}/architectures.{{hash}}.json"
 

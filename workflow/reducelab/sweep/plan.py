@@ -13,7 +13,8 @@ from typing import Any
 
 import xxhash
 
-from reducelab.catalogue.variants import BACKENDS, SUFFIXES, Catalogue
+from reducelab.backends import BACKENDS
+from reducelab.catalogue.variants import Catalogue
 from reducelab.data.datafile import DataFile
 from reducelab.hashing import digest
 from reducelab.layout import KERNELS, PACKAGE
@@ -51,10 +52,6 @@ def code_hash(root: Path, *patterns: str) -> str:
     return digest([(file.name, xxhash.xxh3_64_hexdigest(file.read_bytes())) for file in files])
 
 
-def shim_hash() -> str:
-    return digest(code_hash(KERNELS, "sum/cub/*.cu"), code_hash(PACKAGE, "backends/cuda/shim.py"))
-
-
 def _file_stamps(file: DataFile | str | None) -> list[tuple[int, int]]:
     if not isinstance(file, DataFile):
         return []
@@ -82,15 +79,11 @@ class Plan:
         inputs = [(repr(data), _file_stamps(data.dataset)) for data in experiment.inputs]
         return digest(inputs, code_hash(PACKAGE, *ANSWER_CODE), version("numpy"))
 
-    def uses_shim(self, job: Job) -> bool:
-        variants = (self.catalogue.get(job.experiment.op, name) for name in job.variant_names)
-        return any(each[job.backend].manifest.get("adapter") == "cub" for each in variants)
-
     def job_hash(self, job: Job, drivers: str) -> str:
         """`drivers` stands for the devices, drivers and libraries of the job's target."""
         experiment, backend = job.experiment, job.backend
         variants = [self.catalogue.get(experiment.op, name)[backend] for name in job.variant_names]
-        suffix = SUFFIXES[backend]
+        suffix = BACKENDS[backend].suffix
         timer = ("harness/hold/*.yaml", f"harness/hold/*{suffix}", f"sum/read_ceiling/*{suffix}")
         return digest(
             asdict(replace(experiment, inputs=(), variants={})),

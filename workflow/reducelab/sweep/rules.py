@@ -6,13 +6,13 @@ import sys
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from reducelab.architectures.machine_code import disassemblers
 from reducelab.architectures.subjects import subjects
-from reducelab.backends.fingerprint import fingerprint, packages
+from reducelab.backends import BACKENDS, machine
 from reducelab.backends.selection import check_named
 from reducelab.errors import UserError
 from reducelab.files import replacing
@@ -25,7 +25,7 @@ from reducelab.sweep.architectures import Matrix
 from reducelab.sweep.cluster import Cluster
 from reducelab.sweep.collect import Collection
 from reducelab.sweep.config import load_config, shareable
-from reducelab.sweep.plan import Job, Plan, code_hash, shim_hash
+from reducelab.sweep.plan import Job, Plan, code_hash
 from reducelab.sweep.targets import without_site
 from reducelab.sweep.unfinished import take_stock
 from reducelab.tables.schemas import TABLES
@@ -41,6 +41,12 @@ PYTHON = Path(sys.executable)
 # Snakemake's own types.
 Wildcards = Any
 Workflow = Any
+
+
+@cache
+def fingerprint(backend: str) -> str:
+    seen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return digest(BACKENDS[backend].software(), machine.cpu_hardware(), machine.cores(), seen)
 
 
 def _spec(output: str, spec: object) -> Path:
@@ -104,9 +110,6 @@ class Sweep:
         job, inputs = self._job(wildcards), []
         if job.experiment.needs_answers:
             inputs.append(paths.answers(job, self.plan.inputs_hash(job.experiment)))
-        if self.plan.uses_shim(job):
-            name = digest(shim_hash(), fingerprint("cuda"))
-            inputs.append(paths.SHIM.format(target=job.target.name, hash=name))
         return inputs
 
     def measure_spec(self, wildcards: Wildcards) -> Path:
@@ -145,7 +148,11 @@ class Sweep:
     def _matrix_files(self, on_cluster: bool) -> list[str]:
         sources = [(s.op, s.variant, s.dtype, s.source_hash) for s in self.matrix.subjects]
         code = code_hash(PACKAGE, "architectures/*.py", "backends/cuda/nvrtc.py")
-        tools = packages("cuda") if on_cluster else [fingerprint("cuda"), disassemblers()]
+        tools = (
+            BACKENDS["cuda"].software()["packages"]
+            if on_cluster
+            else [fingerprint("cuda"), disassemblers()]
+        )
         name = paths.MATRIX.format(hash=digest(sources, self.matrix.targets, code, tools))
         return [name] if self.matrix.targets else []
 

@@ -1,6 +1,6 @@
 """A CUDA device. Work goes to CuPy's current stream, and a buffer is a CuPy array."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from cupy.cuda import driver, runtime
 
 from reducelab.backends.cuda import contexts, nvrtc
 from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
-from reducelab.catalogue.launch import Build, Launch, Local, Problem
+from reducelab.catalogue.launch import Build, Launch, Local
 from reducelab.errors import OutOfMemory, Unsupported
 from reducelab.numerics.dtypes import Array
 
@@ -118,9 +118,3 @@ class CudaDevice:
 def bypass_pool() -> None:
     """Give each later buffer an allocation of its exact size, which a memory checker can see."""
     cupy.cuda.set_allocator(None)
-
-
-def typed_inputs(problem: Problem, inputs: Mapping[str, Buffer]) -> dict[str, Any]:
-    """The input buffers as CuPy arrays of their own dtype and length."""
-    dtypes = problem.input_dtypes()
-    return {role: cupy.ndarray(problem.n, dtypes[role], inputs[role].data) for role in dtypes}

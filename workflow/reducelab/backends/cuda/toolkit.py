@@ -81,3 +81,15 @@ def headers() -> list[Path]:
 def nvccs() -> list[Path]:
     """Every nvcc that is installed, those on the PATH first."""
     return list(dict.fromkeys([*machine.executables("nvcc"), *_find("bin/nvcc")]))
+
+
+def compilers() -> list[Path]:
+    """Every nvcc and NVRTC that is installed."""
+    return [*nvccs(), *_find("lib*/libnvrtc.so.*")]
+
+
+def load_nvrtc_first() -> None:
+    """Or CuPy would compile its own kernels with the newer one that PyTorch brings."""
+    if not machine.gpus_hidden("NVIDIA") and driver_major():
+        with suppress(ImportError, Missing):  # discovery says why
+            library("nvrtc")

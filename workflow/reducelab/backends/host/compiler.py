@@ -19,6 +19,11 @@ def _command() -> list[str]:
     return shlex.split(os.environ.get("CC") or "cc")
 
 
+def programs() -> list[Path]:
+    """Every program that the command may stand for, as the first can be a wrapper like ccache."""
+    return [each for word in _command() for each in machine.executables(word)]
+
+
 @functools.cache
 def version() -> str | None:
     if not shutil.which(_command()[0]):
@@ -37,10 +42,7 @@ def compile_c(build: Build) -> Path:
     if not shutil.which(_command()[0]):
         raise Unavailable("there is no C compiler; install one as `cc`, or name it in CC")
     command = [*_command(), *flags(build), "-shared", "-fPIC", "-xc", "-"]
-    # Every program that the command may stand for, since the first can be a wrapper like ccache.
-    programs = [each.stat() for word in _command() for each in machine.executables(word)]
-    stamps = [(each.st_size, each.st_mtime_ns) for each in programs]
-    name = digest(command, stamps, machine.cpu_hardware(), build.source.text)
+    name = digest(command, machine.stamps(programs()), machine.cpu_hardware(), build.source.text)
     return cache.entry(f"host/{name}.so", functools.partial(_compile, command, build))
 
 

@@ -1,17 +1,17 @@
-"""PyOpenCL's own reductions: `pyopencl.array.sum` and `pyopencl.array.dot`."""
+"""One of PyOpenCL's own reductions as an operation."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import pyopencl.array as cla
 from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 from reducelab.backends.opencl.device import OpenClDevice
-from reducelab.backends.operation import Operation, Request
+from reducelab.backends.operation import Operation, Request, call_operation
 from reducelab.errors import Unsupported
-from reducelab.numerics.dtypes import Array
 
 
-def make(request: Request) -> Operation:
+def reduction(request: Request, reduce: Callable[..., Any]) -> Operation:
     device, problem = cast(OpenClDevice, request.device), request.problem
     if problem.dtype == "float64" and "cl_khr_fp64" not in device.info.limits.features:
         raise Unsupported("the device lacks cl_khr_fp64")
@@ -23,16 +23,11 @@ def make(request: Request) -> Operation:
         cla.Array(device.queue, problem.n, dtype, data=request.inputs[role], allocator=pool)
         for role, dtype in problem.input_dtypes().items()
     ]
-    reduce = cla.sum if problem.op == "sum" else cla.dot
-    result: Any = None
 
-    def enqueue() -> None:
-        nonlocal result
+    def call() -> Any:
         result = reduce(*arrays)
         if result.events:
             device.last = result.events[-1]
+        return result
 
-    def fetch() -> Array:
-        return cast(Array, result.get().reshape(1))
-
-    return Operation(enqueue, fetch, problem.dtype, problem.dtype)
+    return call_operation(call, lambda total: total.get().reshape(1), problem.dtype, problem.dtype)

@@ -1,1 +1,0 @@
-"""Libraries, and variants that need host logic. Each module has `make(request) -> Operation`."""

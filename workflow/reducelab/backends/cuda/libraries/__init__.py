@@ -1,0 +1,1 @@
+"""What the kernel.py files that call one CUDA library share."""

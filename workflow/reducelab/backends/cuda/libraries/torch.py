@@ -1,0 +1,52 @@
+"""A PyTorch call as an operation."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from reducelab.backends.operation import Operation, Request, call_operation
+from reducelab.catalogue.launch import HALVES
+from reducelab.errors import Unavailable
+from reducelab.numerics.dtypes import DTYPES
+
+
+def tensors(request: Request) -> list[Any]:
+    """The operation's inputs, in order, with no copy."""
+    if not torch.cuda.is_available():
+        raise Unavailable("this build of PyTorch cannot use the GPU")
+    problem = request.problem
+    return [
+        torch.from_dlpack(request.inputs[role])[: problem.n * dtype.itemsize].view(
+            getattr(torch, dtype.name)
+        )
+        for role, dtype in problem.input_dtypes().items()
+    ]
+
+
+def operation(call: Callable[[], Any], accumulator: str, result_dtype: str) -> Operation:
+    def read(result: Any) -> Any:
+        return result.reshape(-1).view(torch.uint8).cpu().numpy().view(DTYPES[result_dtype])
+
+    return call_operation(call, read, accumulator, result_dtype)
+
+
+def widened(dtype: str) -> str:
+    """What PyTorch's reductions add in."""
+    return "float32" if dtype in HALVES else dtype
+
+
+def index_add(request: Request, deterministic: bool) -> Callable[[], Any]:
+    (x, index), bins = tensors(request), request.problem.bins
+    # The mode also fills fresh memory with NaN, a debugging aid that is no part of the sum.
+    torch.utils.deterministic.fill_uninitialized_memory = False
+
+    def call() -> Any:
+        # The public switch imports the compiler stack, and would be timed too.
+        torch._C._set_deterministic_algorithms(deterministic)
+        try:
+            return x.new_zeros(bins).index_add_(0, index, x)
+        finally:
+            torch._C._set_deterministic_algorithms(False)
+
+    return call
