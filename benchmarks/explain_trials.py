@@ -13,6 +13,7 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 
 from reducelab.explanation import Explanation, explain
@@ -88,6 +89,40 @@ def index_add(r: Random, x: Array, y: Array) -> Trial:
     return Trial(rows, result, {"index": index, "axis": 0, "cell": (int(index[0]), 0)})
 
 
+def vector_matrix(r: Random, x: Array, y: Array) -> Trial:
+    side = int(x.size**0.5)
+    x, y = x[: side * side].reshape(side, side), y[:side]
+    return Trial(x, y @ x, {"y": y, "axis": 0, "cell": int(r.integers(side))})
+
+
+def groupby(r: Random, x: Array, y: Array) -> Trial:
+    column, keys = pd.Series(x.astype(r.choice(["f4", "f8"]))), r.integers(1, 9, x.size) * 2
+    return Trial(column, column.groupby(keys).sum(), {"index": keys, "cell": int(keys[0])})
+
+
+def in_16_bits(r: Random, x: Array, y: Array) -> Trial:
+    """Of float32 data. Half of the time the result is a plain number, which has no dtype."""
+    t, options = tensor(x := x.astype("f4")), {}
+    half = getattr(torch, r.choice(["float16", "bfloat16"]))
+    if way := r.integers(4):
+        got = (x.sum(dtype="f2"), t.sum().to(half), t.to(half).sum())[way - 1]
+    else:
+        x, options = np.stack([x, x]), {"y": y.astype("f4"), "axis": 1, "cell": 0}
+        with torch.autocast("cpu"):
+            got = (tensor(x) @ tensor(options["y"])[:, None])[0, 0]
+    return Trial(x, got if r.random() < 0.5 else got.item(), options)
+
+
+def through_text(r: Random, x: Array, y: Array) -> Trial:
+    x = x[: 1 << 16].astype("f4")
+    return Trial(pd.Series(x.astype(str).astype("f8")), repr(float(x.sum(dtype="f8"))))
+
+
+def by_column(r: Random, x: Array, y: Array) -> Trial:
+    x = (np.resize(x, (x.size // 3, 3)) + r.permutation([10, -10, 0])).astype(x.dtype)
+    return Trial(x, loop(x.T))
+
+
 def blocks(r: Random, x: Array) -> Array:
     width = max(int(r.choice([32, 64, 100, 256, 1000, 1024, 4096])), x.size // 4096)
     return np.array([x[start : start + width].sum() for start in range(0, x.size, width)])
@@ -107,6 +142,13 @@ HONEST = {
     "blocks, then Python's sum": lambda r, x, y: Trial(x, sum(map(float, blocks(r, x)))),
     "blocks, then shuffled": lambda r, x, y: Trial(x, loop(r.permutation(blocks(r, x)))),
     "shuffled": lambda r, x, y: Trial(x, loop(r.permutation(x))),
+    "sorted, then a loop": lambda r, x, y: Trial(x, loop(np.sort(x)[:: r.choice([1, -1])])),
+    "sorted by size, then a loop": lambda r, x, y: Trial(x, loop(x[np.argsort(-abs(x))])),
+    "a loop down each column": by_column,
+    "a cell of vector @ matrix": vector_matrix,
+    "a cell of a pandas groupby": groupby,
+    "a 16-bit result of float32 data": in_16_bits,
+    "float32 as text, added in float64": through_text,
 }
 
 

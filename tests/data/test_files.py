@@ -137,8 +137,18 @@ def test_an_archive_is_not_read_as_raw_values() -> None:
 
 def test_missing_parquet_values_are_not_dropped() -> None:
     pq.write_table(pa.table({"value": [1.0, None]}), "x.parquet")
+    with pytest.warns(UserWarning, match="lacks 1 of its values"):
+        np.testing.assert_array_equal(read_array(DataFile("x.parquet")), [1, np.nan])
+    pq.write_table(pa.table({"value": [2**53 + 1, None]}), "large.parquet")
     with pytest.raises(UserError, match="lacks 1 of its values"):
-        file_input("sum", DataFile("x.parquet"))
+        file_input("sum", DataFile("large.parquet"))
+
+
+def test_a_pivot_tables_margin_is_not_data() -> None:
+    frame = pd.DataFrame({"shop": ["a", "b"], "value": [1.0, 2.0]})
+    frame.pivot_table("value", "shop", margins=True).to_parquet("x.parquet")
+    with pytest.raises(UserError, match="'All', is a totals row"):
+        read_array(DataFile("x.parquet"))
 
 
 def test_parquet_from_pandas_keeps_nan_and_leaves_out_the_index() -> None:

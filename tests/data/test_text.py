@@ -139,6 +139,7 @@ def test_tofile_reads_back(values, sep, monkeypatch):
         'name, value\n"a\n""b""", "1,234.5"\n# c, -0.25\n',
         "name   value\n   a  1234.5\n   b   -0.25 \n\nMade by us all\n",
         "name,value\nTotal,1234.5\nsum,-0.25\n",
+        "ages,name,value\nAll,a,1234.5\nAll,Total SA,-0.25\n",
     ],
 )
 def test_spreadsheet_text_reads_like_clean_text(text):
@@ -192,6 +193,14 @@ def test_a_block_may_end_anywhere(block, monkeypatch):
         ("name,value\na,5\nSum,5\n", "value", "line 3 is a totals row"),
         ("name,value\nTotal,3\na,1\nb,2\n", "value", "line 2 is a totals row"),
         ("name,value\na,1\nb,2\nSubtotal,3\nc,5\n", "value", "line 4 is a totals row"),
+        ("s,value\n1,4.0\n2,4.0\nAll,8.0\n", "value", "line 4 is a totals row"),
+        ("s,value\n1,3.0\n2,5.0\nAll,4.0\n", "value", "line 4 is a totals row"),
+        ("s,value\na,1\nb,2\nNorth Total,3\nc,5\n", "value", "line 4 is a totals row"),
+        *(
+            (f"s,value\na,1\nb,2\n{label},3\n", "value", "line 4 is a totals row")
+            for label in ("Grand Total", "Total Result", "Gesamtergebnis", "総計", "(all)")
+        ),
+        ("0\n3\n4\n5\n", None, "line 1 could be the header"),
         ("name,value\na,1\nb,\n", "value", "line 3 has no value"),
         ("name;value\na;1,5\nb;\n", "value", "line 3 has no value"),
         ("name,value\na,1.5\nb\n", "value", "line 3: 'b' is not a number"),

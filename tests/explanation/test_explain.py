@@ -2,8 +2,11 @@
 
 import json
 import math
+import subprocess
+import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from safetensors.numpy import save_file
 
@@ -240,3 +243,40 @@ def test_a_question_with_no_meaning_is_refused(command, tmp_path, monkeypatch, f
 
 def test_too_many_values_are_refused_before_they_are_made(command):
     assert "limit of explain" in command("normal", "--n", "2^33", "--got", 1)[1]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_narrow_column_may_have_been_added_in_float64(command, tmp_path, dtype):
+    x, file = data("uniform", dtype, 1000), tmp_path / "x.csv"
+    pd.DataFrame({"v": x}).to_csv(file, index=False)
+    code, text = command(file, "--got", x.sum(dtype="f8"))
+    assert (code, f"held as {dtype}" in text) == (0, True)
+    assert command(file, "--got", x[1:].sum(dtype="f8"))[0] == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*read as NaN")
+@pytest.mark.parametrize("flags", [[], ["--dtype", "float32"]])
+def test_missing_integers_are_left_out(command, tmp_path, flags):
+    pd.DataFrame({"v": pd.array([3, None, 5], "Int64")}).to_parquet(file := tmp_path / "x.parquet")
+    assert [command(file, "--got", got, *flags)[0] for got in (8, 9)] == [0, 1]
+
+
+def test_text_has_no_axes(command, tmp_path):
+    np.savetxt(file := tmp_path / "x.txt", np.ones((2, 3)))
+    code, text = command(file, "--axis", 0, "--cell", 1, "--got", 2)
+    assert (code, "save the array as .npy" in text) == (2, True)
+
+
+def test_a_warning_is_one_plain_line(tmp_path):
+    (tmp_path / "x.csv").write_text("name,v\na,1.5\nb,\n")
+    program = "from reducelab.cli import main; main('explain x.csv --column v --got 1.5'.split())"
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    warning = "x.csv: line 3 has no value in this column, and is read as NaN"
+    assert done.stderr == f"reducelab: warning: {warning}\n"
+
+
+def test_a_number_may_have_thousands_separators(explain, command):
+    assert explain(np.array([433_000, 88.08]), "433,088.08")["verdict"] == "correct"
+    assert "could be 4096 or 4.096" in command("ones", "--n", 4096, "--got", "4,096")[1]

@@ -3,6 +3,7 @@
 import runpy
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from reducelab.explanation import explain
@@ -142,8 +143,6 @@ def test_a_tf32_matrix_product_is_never_accused(cuda_torch, monkeypatch):
 
 
 def test_a_columns_empty_cells_are_left_out_as_pandas_does():
-    import pandas as pd
-
     import reducelab
 
     column = pd.Series([1.5, None, 2.5])
@@ -153,3 +152,67 @@ def test_a_columns_empty_cells_are_left_out_as_pandas_does():
     assert reducelab.explain(column, column.sum(skipna=False)).verdict == "correct"
     assert reducelab.explain(column, 5.0).verdict == "bug"
     assert reducelab.explain(column.to_numpy(), 4.0).verdict == "bug"
+
+
+@pytest.mark.parametrize("accumulator", [None, "float32"])
+def test_a_16_bit_result_of_float32_data_is_no_bug(torch, accumulator):
+    x, a, v = np.random.default_rng(0).random(1000, "f4"), normal(20, 300), normal(300, seed=1)
+    with torch.autocast("cpu"):
+        product = (torch.tensor(a) @ torch.tensor(v)[:, None])[:, 0]
+    cases = [(x, x.sum(dtype="f2"), {}), (x, torch.tensor(x).sum().bfloat16(), {})]
+    cases += [(a, product[row], {"y": v, "axis": 1, "cell": row}) for row in range(len(a))]
+    for data, got, options in cases:
+        for form in (got, got.item(), repr(got), repr(got.item())):
+            found = explain(data, form, accumulator=accumulator, **options)
+            assert found.verdict in ("correct", "rounding"), (form, found)
+
+
+def test_whole_numbers_fit_16_bits_by_chance():
+    ones = np.ones(4097, "f4")
+    assert "'float32(4096)'" in explain(ones, "4096").notes[0]
+    verdicts = [explain(ones, got).verdict for got in ("4096", "float32(4096)", "float16(4096)")]
+    assert verdicts == ["cannot-tell", "bug", "correct"]
+    assert explain(ones, 4064).verdict == "bug"
+    assert explain(np.abs(normal(1000)), 0).verdict == "bug"
+
+
+def test_a_groupby_is_read_by_label():
+    column, keys = pd.Series([1.5, 2.5, 4.0]), np.array([1, 2, 3])
+    for data, rest in ((column, ()), (pd.DataFrame({"a": -column, "b": column}), (1,))):
+        for key in keys:
+            found = explain(data, data.groupby(keys).sum(), index=keys, cell=(key, *rest))
+            assert (found.verdict, found.got) == ("correct", column[key - 1])
+    totals = column.groupby(keys).sum()
+    with pytest.raises(ValueError, match="no label 0"):
+        explain(column, totals, index=keys, cell=0)
+    with pytest.raises(ValueError, match=r"would have \(4,\)"):
+        explain(column, totals.to_numpy(), index=keys, cell=1)
+    with pytest.raises(ValueError, match="different orders"):
+        explain(column, column @ column[::-1], y=column[::-1])
+
+
+@pytest.mark.parametrize("columns", [5, 7])
+def test_a_vector_lies_along_the_axis_that_is_added(columns):
+    m, v = normal(5, columns), normal(5, seed=1)
+    exact = pytest.approx(v.astype(float) @ m[:, 2])
+    assert explain(m, v @ m, y=v, axis=0, cell=2).exact == exact
+    assert explain(m, v @ m, y=v[:, None], axis=0, cell=2).exact == exact
+    with pytest.raises(ValueError, match="Give it as 1-D"):
+        explain(m, v[None] @ m, y=v[None], axis=0, cell=2)
+
+
+@pytest.mark.parametrize("cell", [3, (0, 3)])
+def test_a_result_may_keep_its_axes(cell):
+    x = np.arange(20.0).reshape(4, 5)
+    found = explain(x, x.sum(0, keepdims=True), axis=0, cell=cell)
+    assert (found.verdict, found.got) == ("correct", 42)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_loops_over_sorted_or_transposed_data_are_not_suspected(seed):
+    x = normal(18_000, seed=seed)
+    assert explain(x, np.sort(x).cumsum()[-1]).verdict == "rounding"
+    assert_not_accused(explain(x, x[np.argsort(x.round())].cumsum()[-1]))
+    x = (x.reshape(6000, 3) + np.array([10, -10, 0])).astype("f2")
+    assert explain(x, x.T.cumsum()[-1]).verdict == "rounding"
+    assert_not_accused(explain(x.ravel(), x.T.cumsum()[-1]))

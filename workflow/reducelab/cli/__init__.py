@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -21,6 +22,10 @@ COMMANDS = {
 }
 
 
+def _plain(message: Warning | str, *_: object, **__: object) -> str:
+    return f"reducelab: warning: {' '.join(str(message).split())}\n"
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="reducelab")
@@ -35,6 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.passed_on = rest
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    warnings.formatwarning = _plain
     try:
         code: int = import_module(f"reducelab.cli.{args.command}").run(args)
         sys.stdout.flush()

@@ -9,7 +9,7 @@ from reducelab.cli import dataflags
 from reducelab.data.datasets import check_dataset, own_length
 from reducelab.data.files import DataFile, is_file
 from reducelab.data.inputs import Input
-from reducelab.data.readers import describe, read_array, shape_of
+from reducelab.data.readers import describe, is_table, read_array, shape_of
 from reducelab.diagnose.findings import figure
 from reducelab.diagnose.wording import json_number, printable, table, wrap
 from reducelab.errors import UserError
@@ -19,11 +19,10 @@ from reducelab.explanation.numbers import Got
 from reducelab.numerics.dtypes import FLOATS, Array
 
 EXIT_CODES = {"correct": 0, "rounding": 0, "bug": 1, "cannot-tell": 2}
-ARRAY_FILES = (".npy", ".npz", ".safetensors")  # They hold the program's own dtype.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exits 0 for correct and rounding, 1 for bug, 2 for cannot-tell."
+    parser.epilog = "Exits 0 for correct and rounding, 1 for bug, 2 for cannot-tell or bad input."
     # By itself, argparse takes -1.5e-3 and -inf for flags.
     parser._negative_number_matcher = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
     parser.add_argument("data", metavar="DATA", help="a file, or a dataset with --n")
@@ -54,10 +53,10 @@ def run(args: argparse.Namespace) -> int:
     numbers = [Got.parse(text) for text in args.got]
     label, arrays = _from_file(args) if is_file(args.data) else _from_dataset(args)
     x, y, index = arrays["x"], arrays.get("y"), arrays.get("index")
-    factors, position = factors_of_cell(x, y, args.axis, index, args.cell)
-    typed = bool(args.dtype) or args.data.lower().endswith(ARRAY_FILES)
-    found = explain_total(factors, numbers, args.accumulator, typed)
-    label += f", cell {','.join(map(str, position))}" if position else ""
+    factors, cell = factors_of_cell(x, y, args.axis, index, args.cell)
+    column = is_file(args.data) and is_table(dataflags.data_file(args.data, args))
+    found = explain_total(factors, numbers, args.accumulator, column, args.dtype or not column)
+    label += f", cell {','.join(map(str, cell.position))}" if cell.position else ""
     print(json.dumps(_as_json(found), indent=2) if args.json else _as_text(found, label))
     return EXIT_CODES[found.verdict]
 
@@ -77,6 +76,16 @@ def _from_file(args: argparse.Namespace) -> tuple[str, dict[str, Array]]:
     file = dataflags.data_file(args.data, args)
     if file.y and args.op == "sum":
         raise UserError("--y is for a dot product.")
+    if (
+        args.axis is not None
+        and not file.index
+        and is_table(file)
+        and (args.cell or not file.column)
+    ):
+        raise UserError(
+            f"{file.path} is read one column at a time, so it has no axes. For a column's total, "
+            "give --column in place of --axis and --cell. Otherwise save the array as .npy."
+        )
     files = {"x": file, "y": file.y, "index": file.index}
     arrays = {role: _read(each) for role, each in files.items() if each}
     if args.op == "dot":

@@ -20,16 +20,28 @@ import pyarrow.csv as arrow_csv
 
 from reducelab.data.datafile import DataFile
 from reducelab.data.header import COMMENT, Layout, one_line_layout, table_layout
-from reducelab.data.numerals import NUMBER, PLAIN_FLOAT, VALUE, Cells, are, is_a, parse_column
+from reducelab.data.numerals import (
+    MARGIN,
+    NUMBER,
+    PLAIN_FLOAT,
+    TOTAL,
+    VALUE,
+    Cells,
+    are,
+    is_a,
+    parse_column,
+)
 from reducelab.errors import UserError
 from reducelab.numerics.dtypes import FLOATS, Array
 
 MAX_BYTES = 1 << 30
 BLOCK = 1 << 20  # characters
-TOTAL = r"((grand |sub-? ?)?totals?|sum|summe|gesamt|somme|totale|totaal)\s*:?"
+MAYBE_TOTAL = r"(.*[ _])?(totals?|sum|result|ergebnis)([ _].*)?|overall|\(?all\)?"  # North Total
 
 # What a row seems to be.
-DATA, CALLED_SUM, CALLED_TOTAL, NOTE, HEADER, EMPTY = np.arange(6, dtype=np.int8)
+DATA, MAYBE_CALLED_TOTAL, CALLED_ALL, CALLED_TOTAL, NOTE, HEADER, EMPTY = np.arange(
+    7, dtype=np.int8
+)
 
 
 def read_column(file: DataFile) -> Array:
@@ -62,7 +74,7 @@ def read_column(file: DataFile) -> Array:
         problem = f"line {lines[missing.argmax()]} has no value in this column"
         if not as_pandas:
             raise UserError(f"{problem}; write a number or nan there, or delete the row")
-        file.warn(f"{problem}, which is read as NaN; to leave such rows out, delete them")
+        file.warn(f"{problem}, and is read as NaN")
         cells = pc.if_else(missing, "nan", cells)
 
     usual = "," if layout.delimiter == ";" else "."
@@ -159,8 +171,12 @@ def _classify(cells: Cells, lines: Array, layout: Layout) -> tuple[Cells, Array,
     filled = filled.reshape(layout.width, lines.size)
 
     kinds = np.full(lines.size, DATA)
-    kinds[rows[are(TOTAL, text)]] = CALLED_TOTAL
-    kinds[rows[np.asarray(pc.equal(text, "sum"))]] = CALLED_SUM  # Also the name of an operation.
+    labels = are(f"{TOTAL}|{MAYBE_TOTAL}", text)
+    named, at = text.filter(labels), rows[labels]
+    kinds[at] = MAYBE_CALLED_TOTAL
+    kinds[at[np.asarray(pc.equal(named, MARGIN))]] = CALLED_ALL
+    # In lower case, "sum" is also the name of an operation.
+    kinds[at[are(TOTAL, named) & np.asarray(pc.not_equal(named, "sum"))]] = CALLED_TOTAL
     alone = (filled.sum(axis=0)[rows] == 1) & filled.ravel()[others]
     kinds[rows[alone][~are(VALUE, text.filter(alone))]] = NOTE
     kinds[~filled.any(axis=0)] = EMPTY
@@ -178,10 +194,11 @@ def _classify(cells: Cells, lines: Array, layout: Layout) -> tuple[Cells, Array,
 
 def _check_totals(file: DataFile, values: Array, lines: Array, kinds: Array) -> None:
     """A label alone may be a category. A total also adds up the rows above or below, or ends."""
-    labelled = np.flatnonzero((kinds == CALLED_SUM) | (kinds == CALLED_TOTAL))
+    labelled = np.flatnonzero((kinds > DATA) & (kinds < NOTE))
+    margin = np.flatnonzero(kinds == CALLED_ALL).tolist() == [values.size - 1]
     for at in (*labelled[:1], *labelled[-1:]):
         parts = [part for part in (values[:at], values[at + 1 :]) if part.size > 1]
-        ends = at == values.size - 1 and kinds[at] == CALLED_TOTAL
+        ends = at == values.size - 1 and (margin or kinds[at] == CALLED_TOTAL)
         if ends or any(_adds_up(part, values[at], 0.01) for part in parts):
             raise UserError(
                 f"line {lines[at]} is a totals row, which would be added in; "

@@ -185,5 +185,6 @@ def _may_be_names(rows: list[Row]) -> bool:
         len(names) < len(under)
         or (counting and (names[0] == 0 or len(names) < top.filled))
         or (all(is_a(YEAR, cell) for cell in top.numbers) and not is_a(YEAR, under[-1]))
-        or (floats and (len(names) > 1 or top.cells == ["0"]))
+        or (floats and len(names) > 1)
+        or top.cells == ["0"]  # What pandas writes above a Series with no name.
     )

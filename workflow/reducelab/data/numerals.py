@@ -25,6 +25,12 @@ NUMBER = "|".join(SPELLINGS.values())
 # A number, or what stands in the place of one: 3 kg, #DIV/0!, n/a.
 VALUE = rf"{NUMBER}|[-+.,(]?\d.*|#\S+[!?]|#?n/?a|null|none|-+"
 PLAIN_FLOAT = r"-?(\d+\.\d+|[\d.]+e[+-]\d+|inf|nan)"  # As Python writes one.
+# What spreadsheets and pandas call a row of totals.
+TOTAL = (
+    r"((grand |sub-? ?)?totals?|total (result|g[eé]n[eé]ral|geral)|sum|summe|gesamt(ergebnis)?|somme"
+    r"|totale( complessivo)?|(eind)?totaal|итого|общий итог|[总總]?[计計]|[合総][计計])\s*:?"
+)
+MARGIN = "All"
 
 
 def is_a(pattern: str, cell: str) -> bool:

@@ -50,6 +50,21 @@ def shape_of(file: DataFile) -> tuple[int, ...]:
         return _open(file).shape
 
 
+def is_table(file: DataFile) -> bool:
+    """Whether the values are a column of text or Parquet, and not an array that was saved whole."""
+    with _blaming(file):
+        return _format(file)[1] == "column"
+
+
+def _format(file: DataFile) -> tuple[Callable[[DataFile], Stored], str | None]:
+    suffix = Path(file.path).suffix.lower()
+    if suffix not in FORMATS:
+        known = ", ".join(filter(None, FORMATS))
+        raise UserError(f"{suffix} files cannot be read; the formats are {known}")
+    text = suffix in (".dat", "") and file.dtype is None and formats.is_text(file.path)
+    return FORMATS[".txt" if text else suffix]
+
+
 def _open(file: DataFile) -> Stored:
     status = Path(file.path).stat()
     if not Path(file.path).is_file():
@@ -60,12 +75,7 @@ def _open(file: DataFile) -> Stored:
 
 @lru_cache(maxsize=3)  # A sweep's plan asks about the same x, y and index many times.
 def _open_version(file: DataFile, version: tuple[int, ...]) -> Stored:
-    suffix = Path(file.path).suffix.lower()
-    if suffix not in FORMATS:
-        known = ", ".join(filter(None, FORMATS))
-        raise UserError(f"{suffix} files cannot be read; the formats are {known}")
-    text = suffix in (".dat", "") and file.dtype is None and formats.is_text(file.path)
-    open_format, option = FORMATS[".txt" if text else suffix]
+    open_format, option = _format(file)
     for name, value in (("key", file.key), ("column", file.column)):
         if value is not None and name != option:
             raise UserError(

@@ -8,11 +8,12 @@ import numpy as np
 
 from reducelab.data.literals import Number
 from reducelab.errors import UserError
-from reducelab.explanation.arrays import Positions, factors_of_cell, on_host
+from reducelab.explanation.arrays import Cell, Positions, check_labels, factors_of_cell, on_host
 from reducelab.explanation.evidence import Attempt, Evidence
+from reducelab.explanation.narrowing import judge
 from reducelab.explanation.numbers import Got
 from reducelab.explanation.verdict import Judgement
-from reducelab.numerics.dtypes import FLOATS, INTEGERS, Array
+from reducelab.numerics.dtypes import FLOATS, Array
 
 __all__ = ["Explanation", "explain", "explain_total"]
 
@@ -67,56 +68,47 @@ def explain(
     >>> explain(np.ones(4096, np.float16), 2048).verdict
     'rounding'
     """
+    for other in (y, index):
+        check_labels(x, other)
     y, index = (None if each is None else on_host(each) for each in (y, index))
-    factors, position = factors_of_cell(on_host(x), y, axis, index, cell)
-    numbers = [_number(each, position) for each in (got if type(got) in (list, tuple) else [got])]
-    return explain_total(
-        factors, numbers, accumulator, typed=hasattr(x, "dtype") and not hasattr(x, "iloc")
-    )
+    factors, place = factors_of_cell(on_host(x), y, axis, index, cell)
+    numbers = [_number(each, place) for each in (got if type(got) in (list, tuple) else [got])]
+    table = hasattr(x, "iloc") or not hasattr(x, "dtype")
+    return explain_total(factors, numbers, accumulator, table, typed=not table)
 
 
 def explain_total(
-    factors: list[Array], numbers: list[Got], accumulator: str | None, typed: bool
+    factors: list[Array], numbers: list[Got], accumulator: str | None, table: bool, typed: bool
 ) -> Explanation:
-    """`typed` is false for a list or a table's column, whose whole numbers may be floats."""
+    """A `table` is a column or a list. Unless it is `typed`, its whole numbers may be floats."""
     if len(numbers) not in (1, 2):
         raise UserError(f"Give one number, or two to compare, not {len(numbers)}.")
     if accumulator not in (None, *FLOATS):
         raise UserError(f"The accumulator is one of {', '.join(FLOATS)}, not {accumulator!r}.")
 
-    def accumulators(dtype: str, got: Got) -> list[str]:
-        if accumulator:
-            return [accumulator]
-        if dtype in INTEGERS and typed and isinstance(got.value, int):
-            return []
-        # JAX adds float64 data in float32 unless it is told otherwise.
-        return [name for name in FLOATS if name in (dtype, "float32", "float64")]
-
     with np.errstate(all="ignore"):
         evidence = Evidence(factors)
         # In a table, NaN stands for an empty cell, which pandas and spreadsheets leave out.
-        skipping = not typed and math.isnan(evidence.exact)
+        skipping = table and math.isnan(evidence.exact)
         skipping = skipping and not any(math.isnan(got.value) for got in numbers)
         if skipping:
             present = ~np.any([np.isnan(factor) for factor in factors], axis=0)
             evidence = Evidence([np.where(present, factor, 0) for factor in factors])
-        found = _explanation(
-            [Judgement(evidence, got, accumulators(evidence.dtype, got)) for got in numbers]
-        )
+        found = _explanation([judge(evidence, got, accumulator, table, typed) for got in numbers])
     if skipping and (missing := present.size - int(present.sum())):
         found.notes.append(f"Empty or NaN cells were left out, as pandas does: {missing:,}.")
     return found
 
 
-def _number(got: Any, position: tuple[int, ...]) -> Got:
+def _number(got: Any, cell: Cell) -> Got:
     if isinstance(got, str):
         return Got.parse(got)
-    array = on_host(got)
-    if position and array.ndim == len(position) and np.less(position, array.shape).all():
-        array = np.asarray(array[position])
+    array = cell.of(got)
+    name = array.dtype.name
+    array = array.astype(float) if name in FLOATS else array
     if array.size != 1 or not isinstance(value := array.item(), int | float):
-        raise UserError(f"got must be a real number, not {array.dtype} of shape {array.shape}.")
-    return Got(value)
+        raise UserError(f"got must be a real number, not {name} of shape {array.shape}.")
+    return Got(value, dtype=name if name in FLOATS and hasattr(got, "shape") else None)
 
 
 def _explanation(judged: list[Judgement]) -> Explanation:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -33,19 +34,53 @@ def on_host(array: Any) -> Array:
     return np.asarray(array)
 
 
+def check_labels(x: Any, other: Any) -> None:
+    """pandas pairs values by label, and NumPy by position. They must not disagree."""
+    if hasattr(x, "iloc") and hasattr(other, "iloc"):
+        rows, others = x.index, other.index
+        if not rows.equals(others) and len(rows) == len(others) and rows.isin(others).all():
+            raise UserError("The rows are labelled in different orders. Give .to_numpy() of each.")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A position in a result of some shape, of which one axis may count bins."""
+
+    position: tuple[int, ...]
+    shape: tuple[int, ...]
+    bin_axis: int | None
+
+    def of(self, result: Any) -> Array:
+        """The number itself, or this cell of a whole result."""
+        array, position, shape = on_host(result), list(self.position), list(self.shape)
+        if array.size == 1 or not position:
+            return array
+        if (k := self.bin_axis) is not None and array.ndim == len(shape):
+            if hasattr(result, "iloc"):  # A groupby has a row for each key that occurs.
+                if position[k] not in result.axes[k]:
+                    raise UserError(f"The result has no label {position[k]}.")
+                position[k], shape[k] = result.axes[k].get_loc(position[k]), 0
+            shape[k] = max(shape[k], array.shape[k])
+        if array.squeeze().shape != tuple(n for n in shape if n != 1):  # as with keepdims
+            raise UserError(
+                f"got has shape {array.shape}, and the whole result would have {tuple(shape)}. "
+                "Check the axis, or give the cell's own number."
+            )
+        return np.asarray(array.reshape(shape)[tuple(position)])
+
+
 def factors_of_cell(
     x: Array,
     y: Array | None,
     axis: Positions | None,
     index: Array | None,
     cell: Positions | None,
-) -> tuple[list[Array], tuple[int, ...]]:
-    """The factors that go into one cell of the result, and the cell's position."""
+) -> tuple[list[Array], Cell]:
+    """The factors that go into one cell of the result, and that cell."""
     dtype = _common_dtype([x] if y is None else [x, y])
-    factors = [x] if y is None else [x, _paired(y, x, broadcast=axis is not None)]
-    if index is not None and axis is None and index.size == x.size:
-        factors = [each.reshape(-1) for each in factors]
-    shape = factors[0].shape
+    flat = axis is None and index is not None and index.size == x.size
+    along = not flat and (axis is not None or index is not None)
+    shape = (x.size,) if flat else x.shape
     if axis is None:
         axis = range(len(shape)) if index is None else 0
     axes = np.atleast_1d(axis).tolist()
@@ -53,9 +88,13 @@ def factors_of_cell(
         added = normalize_axis_tuple(axes, len(shape))
     except ValueError:
         raise UserError(f"The data has shape {shape}, and no axis {_listed(axes)}.") from None
+    factors = [x] if y is None else [x, _paired(y, x, added if along else None)]
+    factors = [each.reshape(shape) for each in factors]
 
     kept = [k for k in range(len(shape)) if k not in added or index is not None]
     position = () if cell is None else tuple(np.atleast_1d(cell).tolist())
+    if len(position) == len(shape) and not any(position[k] for k in added if k not in kept):
+        position = tuple(position[k] for k in kept) or position  # as with keepdims
     if len(position) != len(kept):
         raise UserError(
             f"The result has many cells. Name one, as in --cell {_listed([0] * len(kept))}."
@@ -67,9 +106,13 @@ def factors_of_cell(
         if not isinstance(at, int) or not 0 <= at < (math.inf if k in added else shape[k]):
             raise UserError(f"The result has no cell {_listed(position)}.")
         picks[k] = at
+    lengths, bin_axis = list(shape), None
     if index is not None:
-        picks[added[0]] = _checked(index, shape, added) == picks[added[0]]
-    return [np.ascontiguousarray(each[tuple(picks)], dtype) for each in factors], position
+        index, bin_axis = _checked(index, shape, added), added[0]
+        picks[bin_axis] = index == position[bin_axis]
+        lengths[bin_axis] = max(int(index.max(initial=0)), position[bin_axis]) + 1
+    place = Cell(position, tuple(lengths[k] for k in kept), bin_axis)
+    return [np.ascontiguousarray(each[tuple(picks)], dtype) for each in factors], place
 
 
 def _listed(positions: Sequence[int]) -> str:
@@ -85,9 +128,15 @@ def _common_dtype(factors: list[Array]) -> np.dtype[Any]:
     return np.result_type(*(DTYPES[name] for name in names))
 
 
-def _paired(y: Array, x: Array, broadcast: bool) -> Array:
+def _paired(y: Array, x: Array, added: tuple[int, ...] | None) -> Array:
+    """A vector lies along the axis that is added, as in v @ M. Any other y is broadcast."""
+    if added and len(added) == 1 and y.size == x.shape[added[0]] and y.squeeze().ndim == 1:
+        along = tuple(y.size if k == added[0] else 1 for k in range(x.ndim))
+        if y.ndim > 1 and y.shape != along[-y.ndim :]:
+            raise UserError(f"y of shape {y.shape} lies across axis {added[0]}. Give it as 1-D.")
+        y = y.reshape(along)
     try:
-        return np.broadcast_to(y, x.shape) if broadcast else y.reshape(x.shape)
+        return y.reshape(x.shape) if added is None else np.broadcast_to(y, x.shape)
     except ValueError:
         raise UserError(f"The lengths differ: x has shape {x.shape}, and y {y.shape}.") from None
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from reducelab.explanation.losses import stretch_sums
 from reducelab.numerics import bounds, orders
-from reducelab.numerics.dtypes import INTEGERS, Array
+from reducelab.numerics.dtypes import DTYPES, INTEGERS, Array
 from reducelab.numerics.oracle import exact_answer
 
 WARP = 32
@@ -45,6 +45,11 @@ class Evidence:
         # What is missing when one term is lost, and when a warp's are.
         self.typical = self.magnitude / max(self.count, 1)
         self.warp = max(warps / max(math.ceil(self.n / WARP), 1), self.typical)
+
+    def held_in(self, dtype: str) -> "Evidence":
+        """Of the same data, after each value is rounded to a narrower float."""
+        wide = "float64" if self.dtype in INTEGERS else self.dtype
+        return Evidence([each.astype(DTYPES[dtype]).astype(DTYPES[wide]) for each in self.factors])
 
     def right(self, dtype: str) -> float:
         return float(self.answer.rounded(dtype)[0])

@@ -19,19 +19,26 @@ class Got:
 
     value: Number
     slack: float = 0.0
+    dtype: str | None = None  # the float type that it was held in, if that is known
 
     @classmethod
     def parse(cls, text: str) -> "Got":
         """From what a program printed, such as 5.24e5 or tensor(1.5, device='cuda:0')."""
         call = re.fullmatch(r"\s*[\w.]+\(\[?([^],)]*).*\)\s*", text)
+        dtype = next(iter(re.findall(r"bfloat16|float(?:16|32|64)", text)), None)
         text = (call[1] if call else text).strip()
+        if re.fullmatch(r"[-+]?[1-9]\d?\d?,\d{3}", text):
+            readings = " or ".join(text.replace(",", mark) for mark in ("", "."))
+            raise UserError(f"--got: {text} could be {readings}. Write the one that you mean.")
+        if re.fullmatch(r"[-+]?[1-9]\d?\d?(,\d{3})+(\.\d*)?", text):
+            text = text.replace(",", "")
         try:
             value = 0 if text == "0" else parse_number(text)
         except ValueError as error:
             raise UserError(f"--got: {error}.") from None
         if isinstance(value, int) or "^" in text or not math.isfinite(value):
-            return cls(value)
-        return cls(value, 10.0 ** min(int(Decimal(text).as_tuple().exponent), 308) / 2)
+            return cls(value, dtype=dtype)
+        return cls(value, 10.0 ** min(int(Decimal(text).as_tuple().exponent), 308) / 2, dtype)
 
     def is_exactly(self, number: float, dtype: str) -> bool:
         held = rounded(self.value, dtype) if self.could_be_a(dtype) else self.value

@@ -12,12 +12,12 @@ from reducelab.explanation.evidence import Attempt, Evidence
 from reducelab.explanation.losses import lost_stretch
 from reducelab.explanation.numbers import Got, rounded
 from reducelab.numerics.bounds import spacing
-from reducelab.numerics.dtypes import INTEGERS
+from reducelab.numerics.dtypes import DTYPES, INTEGERS
 from reducelab.numerics.floats import FLOAT_FORMATS
 from reducelab.numerics.orders import ATOMICS, products, shortened_dots
 
 MARGIN = 4  # A few sample orders show the scale of the error, not its largest value.
-SUSPICIOUS = 16  # times the largest error of any order tried
+SUSPICIOUS = 16  # times the largest error of any common order
 
 
 class Judgement:
@@ -30,6 +30,9 @@ class Judgement:
         self.attempts: list[Attempt] = []  # the usual orders, and any other that gives the number
         self.notes: list[str] = []
         self.stored = "float64" if evidence.dtype in INTEGERS else evidence.dtype
+        if got.dtype and DTYPES[got.dtype].itemsize <= DTYPES[self.stored].itemsize:
+            self.stored = got.dtype
+        self.suspect = False
         self.verdict, self.reason = self._as_integers(accumulators) or self._as_floats(accumulators)
         if self.verdict in ("rounding", "cannot-tell") and self._needs_16_bits():
             self.notes.append(
@@ -38,7 +41,7 @@ class Judgement:
             )
 
     def matches(self, attempt: Attempt) -> bool:
-        """As it is, or stored in the data's dtype. To equal one shuffle of many is chance."""
+        """As it is, or stored in the result's dtype. To equal one shuffle of many is chance."""
         return attempt.kind != "shuffle" and (
             self.got.is_exactly(attempt.result, attempt.accumulator)
             or self.got.is_exactly(rounded(attempt.result, self.stored), self.stored)
@@ -68,7 +71,8 @@ class Judgement:
         evidence, got, stored = self.evidence, self.got, self.stored
         self.attempts = [each for name in accumulators for each in evidence.usual(name)]
         # Partial totals may be added up in a wider type, so the data's own is always possible.
-        possible = [n for n in accumulators if _bits(n) >= _bits(stored) or got.could_be_a(n)]
+        own = (evidence.dtype, stored, "float64")
+        possible = [name for name in accumulators if name in own or got.could_be_a(name)]
         narrowest = min(possible or accumulators, key=_bits)
         if math.isfinite(evidence.magnitude):
             self.bound = evidence.bound(narrowest)
@@ -116,7 +120,8 @@ class Judgement:
         least, most = size - slack, size + slack
         step = spacing(evidence.exact, FLOAT_FORMATS[min(name, self.stored, key=_bits)])
         trees = max([step / 2, *(abs(each.error) for each in tried if each.kind == "tree")])
-        loops = max([trees, *(abs(each.error) for each in tried)])
+        loops = max([trees, *(abs(each.error) for each in tried if each.kind != "extreme")])
+        worst = max([loops, *(abs(each.error) for each in tried)])
         tolerance = MARGIN * trees + slack
 
         single_dot = (evidence.op, evidence.dtype) == ("dot", "float32")
@@ -136,15 +141,15 @@ class Judgement:
             self._note_blindness(most)
             return "rounding", f"Atomics in {name}, in a shuffled order, give numbers like it."
 
-        suspect = least > SUSPICIOUS * loops
-        self._note_difference(step, tolerance if least > MARGIN * loops else None)
+        self.suspect = least > max(SUSPICIOUS * loops, MARGIN * worst)
+        self._note_difference(step, tolerance if least > MARGIN * worst else None)
         self.notes.append("To tell, run the same code on ones, or in float64, and explain that.")
         if least <= MARGIN * trees:
             return "cannot-tell", f"Rounding in {name} explains it, but so would a dropped block."
         return "cannot-tell", (
             "No common order comes near it, so suspect a bug. That is not proved: the bound on "
             "every possible order allows it."
-            if suspect
+            if self.suspect
             else f"A long loop or atomics in {name} can be this far off, as can lost terms."
         )
 

@@ -1,6 +1,7 @@
 """What the orders of addition that people meet make of some terms, with every addition rounded."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import permutations
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,10 +17,11 @@ PIECE = 1 << 16  # Elements at a time: few enough that the temporaries stay in t
 
 
 class Total(NamedTuple):
-    """A tree's error grows like log(n), and a loop's like n. A shuffle is one draw of many."""
+    """A tree's error grows like log(n), and a loop's like n. A shuffle is one draw of many.
+    An extreme order puts like signs together, so its partial totals are as large as can be."""
 
     order: str
-    kind: Literal["tree", "loop", "shuffle"]
+    kind: Literal["tree", "loop", "shuffle", "extreme"]
     result: Any  # a scalar of the terms' dtype
 
 
@@ -81,6 +83,7 @@ def other_totals(terms: Array, factors: Sequence[Array]) -> Iterator[Total]:
         stretches = np.array([_running(part) for part in _split(flat, ways)])
         yield Total(f"{ways} stretches, then a loop", "loop", _running(stretches))
     yield Total("one running total, backwards", "loop", _running(flat[::-1]))
+    yield from _extremes(flat)
 
 
 def shuffled_totals(terms: Array, draws: int, seed: int = 0) -> Iterator[Total]:
@@ -98,7 +101,11 @@ def shuffled_totals(terms: Array, draws: int, seed: int = 0) -> Iterator[Total]:
 
 def _by_axis(terms: Array) -> Iterator[Total]:
     """NumPy adds pairwise along the axis that is contiguous in memory, and loops along the rest."""
-    for layout in ("C", "F") if terms.squeeze().ndim > 1 else ():
+    ndim = terms.squeeze().ndim
+    for axes in list(permutations(range(ndim)))[1:] if ndim < 4 else [tuple(range(ndim))[::-1]]:
+        walk = terms.squeeze().transpose(axes).reshape(-1)
+        yield Total("one running total, transposed", "loop", _running(walk))
+    for layout in ("C", "F") if ndim > 1 else ():
         array = np.require(terms, requirements=layout)
         for axis in range(array.ndim):
             yield Total(f"along axis {axis}, then the rest", "loop", array.sum(axis).sum())
@@ -109,6 +116,16 @@ def _by_axis(terms: Array) -> Iterator[Total]:
             yield Total(f"axis by axis, from the {end}", "loop", left.sum())
         if layout == "F":
             yield Total("numpy.sum, column-major", "loop", array.sum())
+
+
+def _extremes(terms: Array) -> Iterator[Total]:
+    for sign, first in (("positive", terms > 0), ("negative", terms < 0)):
+        total = _running(np.append(_running(terms[first]), terms[~first]))
+        yield Total(f"a loop, {sign} terms first", "extreme", total)
+    wide = terms.astype(np.float32) if terms.itemsize == 2 else terms  # which sorts far faster
+    rising = np.sort(wide).astype(terms.dtype, copy=False)
+    yield Total("a loop in rising order", "extreme", _running(rising))
+    yield Total("a loop in falling order", "extreme", _running(rising[::-1]))
 
 
 def _other_torch(terms: Array) -> Iterator[Total]:
