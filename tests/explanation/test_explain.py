@@ -152,7 +152,9 @@ def test_a_block_that_fits_by_chance_is_not_named(explain):
     x = data("normal")
     for lost in range(1000, 200_000, 25_000):
         found = explain(x, float(np.delete(x, slice(lost, lost + 777)).sum()))
-        assert "suspect a bug" in found["summary"]
+        assert found["verdict"] == "cannot-tell"
+        # A loop that takes the positive terms first can itself be off by 1 or more.
+        assert ("suspect a bug" in found["summary"]) == (abs(found["error"]) > 4)
         assert not any("you would get" in note for note in found["notes"])
 
 

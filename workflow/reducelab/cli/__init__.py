@@ -22,7 +22,7 @@ COMMANDS = {
 }
 
 
-def _plain(message: Warning | str, *_: object, **__: object) -> str:
+def plain_warning(message: Warning | str, *_: object, **__: object) -> str:
     return f"reducelab: warning: {' '.join(str(message).split())}\n"
 
 
@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.passed_on = rest
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    warnings.formatwarning = _plain
+    warnings.formatwarning = plain_warning
     try:
         code: int = import_module(f"reducelab.cli.{args.command}").run(args)
         sys.stdout.flush()

@@ -55,7 +55,8 @@ def run(args: argparse.Namespace) -> int:
     x, y, index = arrays["x"], arrays.get("y"), arrays.get("index")
     factors, cell = factors_of_cell(x, y, args.axis, index, args.cell)
     column = is_file(args.data) and is_table(dataflags.data_file(args.data, args))
-    found = explain_total(factors, numbers, args.accumulator, column, args.dtype or not column)
+    typed = bool(args.dtype) or not column
+    found = explain_total(factors, numbers, args.accumulator, column, typed)
     label += f", cell {','.join(map(str, cell.position))}" if cell.position else ""
     print(json.dumps(_as_json(found), indent=2) if args.json else _as_text(found, label))
     return EXIT_CODES[found.verdict]
@@ -76,12 +77,8 @@ def _from_file(args: argparse.Namespace) -> tuple[str, dict[str, Array]]:
     file = dataflags.data_file(args.data, args)
     if file.y and args.op == "sum":
         raise UserError("--y is for a dot product.")
-    if (
-        args.axis is not None
-        and not file.index
-        and is_table(file)
-        and (args.cell or not file.column)
-    ):
+    as_matrix = args.axis is not None and not file.index and (args.cell or not file.column)
+    if as_matrix and is_table(file):
         raise UserError(
             f"{file.path} is read one column at a time, so it has no axes. For a column's total, "
             "give --column in place of --axis and --cell. Otherwise save the array as .npy."

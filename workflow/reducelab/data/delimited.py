@@ -39,9 +39,7 @@ BLOCK = 1 << 20  # characters
 MAYBE_TOTAL = r"(.*[ _])?(totals?|sum|result|ergebnis)([ _].*)?|overall|\(?all\)?"  # North Total
 
 # What a row seems to be.
-DATA, MAYBE_CALLED_TOTAL, CALLED_ALL, CALLED_TOTAL, NOTE, HEADER, EMPTY = np.arange(
-    7, dtype=np.int8
-)
+DATA, LIKE_TOTAL, CALLED_ALL, CALLED_TOTAL, NOTE, HEADER, EMPTY = np.arange(7, dtype=np.int8)
 
 
 def read_column(file: DataFile) -> Array:
@@ -173,7 +171,7 @@ def _classify(cells: Cells, lines: Array, layout: Layout) -> tuple[Cells, Array,
     kinds = np.full(lines.size, DATA)
     labels = are(f"{TOTAL}|{MAYBE_TOTAL}", text)
     named, at = text.filter(labels), rows[labels]
-    kinds[at] = MAYBE_CALLED_TOTAL
+    kinds[at] = LIKE_TOTAL
     kinds[at[np.asarray(pc.equal(named, MARGIN))]] = CALLED_ALL
     # In lower case, "sum" is also the name of an operation.
     kinds[at[are(TOTAL, named) & np.asarray(pc.not_equal(named, "sum"))]] = CALLED_TOTAL

@@ -27,8 +27,8 @@ VALUE = rf"{NUMBER}|[-+.,(]?\d.*|#\S+[!?]|#?n/?a|null|none|-+"
 PLAIN_FLOAT = r"-?(\d+\.\d+|[\d.]+e[+-]\d+|inf|nan)"  # As Python writes one.
 # What spreadsheets and pandas call a row of totals.
 TOTAL = (
-    r"((grand |sub-? ?)?totals?|total (result|g[eé]n[eé]ral|geral)|sum|summe|gesamt(ergebnis)?|somme"
-    r"|totale( complessivo)?|(eind)?totaal|итого|общий итог|[总總]?[计計]|[合総][计計])\s*:?"
+    r"((grand |sub-? ?)?totals?|total (result|g[eé]n[eé]ral|geral)|sum|summe|gesamt(ergebnis)?"
+    r"|somme|totale( complessivo)?|(eind)?totaal|итого|общий итог|[总總]?[计計]|[合総][计計])\s*:?"
 )
 MARGIN = "All"
 

@@ -36,10 +36,10 @@ def on_host(array: Any) -> Array:
 
 def check_labels(x: Any, other: Any) -> None:
     """pandas pairs values by label, and NumPy by position. They must not disagree."""
-    if hasattr(x, "iloc") and hasattr(other, "iloc"):
-        rows, others = x.index, other.index
-        if not rows.equals(others) and len(rows) == len(others) and rows.isin(others).all():
-            raise UserError("The rows are labelled in different orders. Give .to_numpy() of each.")
+    for labels in x.axes if hasattr(x, "iloc") and hasattr(other, "iloc") else ():
+        same = len(labels) == len(other.index) and labels.isin(other.index).all()
+        if same and not any(each.equals(other.index) for each in x.axes):
+            raise UserError("The labels are in different orders. Put them in the same order first.")
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def judge(
                 shown = 0 < abs(got.value) == abs(rounded(got.value, name)) < math.inf
                 shown = shown and found.bound != 0 and cut.exact != evidence.exact
                 if shown or not (accumulator or got.dtype):
-                    yield attempt(evidence, short), f"the result is a {name}", shown
+                    yield attempt(evidence, short), f"the result was rounded to {name}", shown
                     yield attempt(cut, short), f"the data was rounded to {name} first", shown
 
     found = attempt(evidence, got)

@@ -121,7 +121,9 @@ class Judgement:
         step = spacing(evidence.exact, FLOAT_FORMATS[min(name, self.stored, key=_bits)])
         trees = max([step / 2, *(abs(each.error) for each in tried if each.kind == "tree")])
         loops = max([trees, *(abs(each.error) for each in tried if each.kind != "extreme")])
-        worst = max([loops, *(abs(each.error) for each in tried)])
+        # What an extreme order is off by as a rule, since the few that were tried may be lucky.
+        noise = math.sqrt(evidence.count) * spacing(evidence.magnitude / 2, FLOAT_FORMATS[name]) / 4
+        worst = max([loops, noise, *(abs(each.error) for each in tried)])
         tolerance = MARGIN * trees + slack
 
         single_dot = (evidence.op, evidence.dtype) == ("dot", "float32")
