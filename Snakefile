@@ -11,10 +11,7 @@ sys.path.insert(0, str(Path(workflow.basedir, "workflow")))
 
 
 include: "workflow/rules/plan.smk"
-include: "workflow/rules/answers.smk"
 include: "workflow/rules/measure.smk"
-include: "workflow/rules/cluster.smk"
-include: "workflow/rules/architectures.smk"
 include: "workflow/rules/report.smk"
 
 

@@ -40,13 +40,13 @@ def slurm(*words):
 
 
 def jobs(after=0):
-    """What Slurm knows of each job, with `for`: its rule or, for a batch, its target and part."""
+    """What Slurm knows of each job, with `for`: its rule, or what it measures."""
     found = []
     for line in slurm("scontrol", "--oneliner", "show", "job").splitlines():
         job = dict(word.split("=", 1) for word in line.split() if "=" in word)
         if int(job.get("JobId", 0)) > after:
             rule, _, wildcards = job["Comment"].removeprefix("rule_").partition("_wildcards_")
-            job["for"] = " ".join(wildcards.split("_")[:2]) if rule == "batch" else rule
+            job["for"] = wildcards.replace(".", " ") if rule == "measure" else rule
             found.append(job)
     return found
 
@@ -110,7 +110,7 @@ def folder(tmp_path_factory):
 
 def row_files(folder, target="*", backend="*"):
     files = (folder / "results" / "work").glob(f"{target}/{backend}/*.json")
-    return {file: file.read_bytes() for file in files if file.parents[1].name != "answers"}
+    return {file: file.read_bytes() for file in files}
 
 
 def partial_report(folder):
@@ -160,7 +160,7 @@ def test_a_rerun_finishes_the_sweep_and_measures_nothing_twice(folder):
     assert "sm_80" in set(table(folder, "architectures").arch)
 
 
-def test_each_job_asked_for_its_own_partition_and_only_batches_for_a_gpu():
+def test_each_job_asked_for_its_own_partition_and_only_measuring_for_a_gpu():
     asked = {job["for"]: job for job in jobs()}
     gpus = {name: job.get("TresPerJob") or job.get("TresPerNode") for name, job in asked.items()}
     assert {name: gpu.partition("gpu:")[2] for name, gpu in gpus.items() if gpu} == {
@@ -168,7 +168,7 @@ def test_each_job_asked_for_its_own_partition_and_only_batches_for_a_gpu():
         "two gpu": "with-hyphen:1",
     }
     assert {name: job["Partition"] for name, job in asked.items()} == {
-        **dict.fromkeys(["all_answers", "architectures", "tables", "report"], "cpu"),
+        **dict.fromkeys(["answers", "architectures", "tables", "report"], "cpu"),
         **{"one gpu": "first", "one cpu": "first", "two gpu": "second"},
     }
     assert (asked["one gpu"]["Features"], asked["report"]["Nice"]) == ("fast", "1")

@@ -9,11 +9,11 @@ import yaml
 from reducelab.backends import BACKENDS
 from reducelab.catalogue.variants import builtin, load_folder
 from reducelab.data.inputs import Input
+from reducelab.errors import MachineError
 from reducelab.isolation.worker import Worker
-from reducelab.measure.bench import Group, add_rows
+from reducelab.measure.group import Group, add_rows
 from reducelab.measure.settings import Settings
 from reducelab.measure.supervisor import supervise
-from reducelab.sweep import answers
 from running import opened
 
 SETTINGS = Settings(
@@ -46,13 +46,10 @@ def own(folder, backend, name, body, **manifest):
 
 def measure(folder, info, variants, inputs, measures, settings=SETTINGS, arch=None):
     variants = [builtin("sum", v)[info.backend] if isinstance(v, str) else v for v in variants]
-    index = [None] * len(inputs)
-    if measures != ["time"]:
-        answers.run(inputs, folder / "answers", [])
-        index = answers.read_index(folder / "answers")
+    files = [None if measures == ["time"] else folder / f"{k}.npz" for k in range(len(inputs))]
     groups = [
-        Group(info, data, variants, measures, settings, arch, answer)
-        for data, answer in zip(inputs, index, strict=True)
+        Group(info, data, variants, measures, settings, arch, file)
+        for data, file in zip(inputs, files, strict=True)
     ]
     rows = {}
     with Worker() as worker:
@@ -73,7 +70,7 @@ def test_a_kernel_that_fails_costs_only_its_own_rows(device, tmp_path):
         "tuned",
         own(tmp_path, backend, "endless", "while (n > 10 && x[0] == 1) {} *out = n;"),
     ]
-    settings = replace(SETTINGS, timeout_seconds=6)
+    settings = replace(SETTINGS, timeout_seconds=3)
     rows = measure(tmp_path, device.info, variants, ones(10, 100, 200), ["accuracy"], settings)
     by_cell = {(row["variant"], row["n"]): row for row in rows["accuracy"]}
     assert len(by_cell) == len(rows["accuracy"]) == 12
@@ -87,6 +84,49 @@ def test_a_kernel_that_fails_costs_only_its_own_rows(device, tmp_path):
     assert "undeclared" in by_cell["typo", 10]["reason"]
     assert by_cell["endless", 200]["reason"].startswith("not tried, after n = 100")
     assert by_cell["tuned", 200]["result"] == "200.0"
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ("x[n - 1] = 7;", "changes-input", "changes its input"),
+        ("if (out[1] != 0) out[1] += 1;", "out-of-bounds", "past the end of `out`"),
+        ("out[-1] = 0;", "out-of-bounds", "before the start of `out`"),
+        ("x[n] = 0;", "out-of-bounds", "past the end of `x`"),
+    ],
+)
+def test_a_stray_write_is_named_and_spoils_no_other_row(device, tmp_path, body, status, cause):
+    stray = own(tmp_path, device.info.backend, "stray", f"{SERIAL} if (n > 10) {{ {body} }}")
+    variants = ["two_pass", stray, "exact"]
+    rows = measure(tmp_path, device.info, variants, ones(10, 100, 200), ["accuracy", "time"])
+    found = {(r["variant"], r["n"]): r for r in rows["accuracy"] if r["dataset"] == "ones"}
+    assert [found["stray", n]["status"] for n in (10, 100, 200)] == ["ok", status, status]
+    assert cause in found["stray", 100]["reason"]
+    for name in ("two_pass", "exact"):
+        assert [found[name, n]["result"] for n in (10, 100, 200)] == ["10.0", "100.0", "200.0"]
+    assert sum(row["status"] == "ok" for row in rows["timings"]) == 7
+
+
+def test_a_kernel_that_crashes_on_what_another_spoilt_is_not_blamed(device, tmp_path):
+    backend = device.info.backend
+    variants = [
+        own(tmp_path, backend, "spoiler", SERIAL + "x[0] = 2;"),
+        own(tmp_path, backend, "victim", "if (x[0] == 2) x[n << 42] = 1; else *out = n;"),
+    ]
+    rows = measure(tmp_path, device.info, variants, ones(100), ["accuracy"])["accuracy"]
+    statuses = {row["variant"]: row["status"] for row in rows}
+    assert statuses == {"spoiler": "changes-input", "victim": "ok"}
+
+
+def test_a_process_that_is_killed_from_outside_is_the_machines_failure(tmp_path):
+    (tmp_path / "kernel.c").write_text("int raise(int); void k(float *out) { raise(9); }")
+    manifest = {"about": "", "op": "sum", "stages": [{"kernel": "k", "args": ["out"]}]}
+    (tmp_path / "kernel.yaml").write_text(yaml.safe_dump(manifest))
+    variants = [load_folder(tmp_path)["host"]]
+    with pytest.raises(
+        MachineError, match="no kernel is to blame: the process was killed by SIGKILL"
+    ):
+        measure(tmp_path, opened("host", 0).info, variants, ones(9), ["accuracy"])
 
 
 def test_a_size_beyond_the_memory_is_a_row_with_a_reason(opencl_device, tmp_path):
@@ -109,6 +149,10 @@ def test_a_timing_keeps_its_samples_and_is_probed_at_its_own_size(device, tmp_pa
         assert len(row["samples_us"]) >= 3
         assert row["median_us"] == pytest.approx(np.median(row["samples_us"]), abs=1e-3)
         assert row["gb_per_s"] == pytest.approx(5001 * 4 / row["median_us"] / 1e3)
+        if len(row["samples_us"]) >= 6:
+            assert row["ci_low_us"] <= row["median_us"] <= row["ci_high_us"]
+        if "NVIDIA" in device.info.name:
+            assert row["sm_clock_mhz"] > 0 and row["memory_clock_mhz"] > 0
         assert "-DRL_VALUE=RL_FLOAT32" in row["flags"]
     assert {row["variant"]: row["ulp_error"] > 0 for row in rows["accuracy"]} == {
         "tuned": False,

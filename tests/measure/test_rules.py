@@ -9,25 +9,41 @@ from reducelab.measure.results import finish_partials
 
 
 def test_a_steady_median_stops_early_in_spite_of_outliers():
-    assert stopping.finished([10.0] * 13 + [500.0, 900.0], spent_seconds=0, budget_seconds=1)
+    assert stopping.Budget().finished([10.0] * 13 + [500.0, 900.0], spent=0, own=1)
 
 
 def test_a_noisy_median_goes_on_until_the_budget_ends():
-    samples = list(np.random.default_rng(0).uniform(5, 15, 50))
-    assert not stopping.finished(samples, 0.5, 1)
-    assert stopping.finished(samples, 1.0, 1)
+    samples = list(np.random.default_rng(0).normal(10, 0.5, 50))
+    assert not stopping.Budget().finished(samples, 0.5, 1)
+    assert stopping.Budget().finished(samples, 1.0, 1)
     assert not stopping.stable(samples)
 
 
+def test_what_a_settled_cell_leaves_goes_to_one_that_it_can_settle():
+    budget, rng = stopping.Budget(), np.random.default_rng(0)
+    near, far = (list(rng.normal(10, spread, 50)) for spread in (0.2, 5))
+    for _ in range(5):
+        assert budget.finished([10.0] * 15, 0.1, 1)
+    assert not stopping.stable(near) and not budget.finished(near, 1.0, 1)
+    assert budget.finished(far, 1.0, 1)
+    assert budget.finished([10.0] * 15, 5.0, 1) and budget.spare_seconds == pytest.approx(0.5)
+
+
+def test_a_median_that_cannot_settle_stops_at_a_quarter_of_its_budget():
+    samples = list(np.random.default_rng(0).uniform(5, 15, 50))
+    assert not stopping.Budget().finished(samples, 0.2, 1)
+    assert stopping.Budget().finished(samples, 0.25, 1)
+
+
 def test_a_spent_budget_still_leaves_a_few_samples():
-    assert not stopping.finished([1e6, 1e6], 2.0, 0.1)
+    assert not stopping.Budget().finished([1e6, 1e6], 2.0, 0.1)
 
 
 def test_a_stable_median_is_near_the_true_one():
     rng, misses = np.random.default_rng(1), 0
     for _ in range(200):
         samples = []
-        while not stopping.stable(samples):
+        while not stopping.Budget().finished(samples, 0, 1):
             samples.append(rng.normal(100, 1))
         misses += abs(np.median(samples) - 100) > 1
     assert misses <= 4
@@ -43,7 +59,9 @@ def test_cost_is_foreseen_from_the_growth_so_far(known, seconds):
 
 def test_a_hopeless_size_is_refused_without_being_run(monkeypatch):
     tried = []
-    monkeypatch.setattr(costs, "warm_up", lambda n, _: tried.append(n) or (n / 2**16) ** 2 / 10)
+    monkeypatch.setattr(
+        costs, "run_seconds", lambda n, *_: tried.append(n) or (n / 2**16) ** 2 / 10
+    )
     with pytest.raises(OverBudget, match=r"about 1\.6 s at n = 262,144"):
         costs.Costs().admit("quadratic", 2**28, 1.0, lambda n: n)
     assert tried == [2**10, 2**14, 2**14]
@@ -51,7 +69,7 @@ def test_a_hopeless_size_is_refused_without_being_run(monkeypatch):
 
 def test_one_stalled_measurement_does_not_cost_a_cell(monkeypatch):
     seconds = iter([1e-5, 2e-2, 1e-5, 1e-5])
-    monkeypatch.setattr(costs, "warm_up", lambda *_: next(seconds))
+    monkeypatch.setattr(costs, "run_seconds", lambda *_: next(seconds))
     assert costs.Costs().admit("flat", 2**18, 0.1, lambda n: n) == 2**18
 
 

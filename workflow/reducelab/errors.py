@@ -47,8 +47,23 @@ class OverBudget(NotMeasured):
     status = "over-budget"
 
 
+class StrayWrite(Exception):
+    """A kernel wrote where it should not. Whatever else ran beside it may have been spoilt."""
+
+    def __init__(self, status: str, reason: str) -> None:
+        super().__init__(status, reason)
+        self.status, self.reason = status, reason
+
+    def __str__(self) -> str:
+        return self.reason
+
+
 class MachineError(Exception):
     """The machine failed, as when a disk is full. No kernel is to blame, so it is never a row."""
+
+
+class CannotWrite(MachineError, OSError):
+    """The message names the file."""
 
 
 def compiler_failure(log: str, output: object) -> CompileError | MachineError:

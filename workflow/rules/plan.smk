@@ -1,10 +1,15 @@
 # The config is checked and planned here, before any job starts.
 from reducelab.errors import UserError
-from reducelab.sweep import paths
+from reducelab.sweep import console
 from reducelab.sweep import rules as jobs
+from reducelab.sweep.jobs import COMMAND
 
+# An executor that submits jobs needs --jobs, and a local one never has it.
+HERE = workflow.is_main_process and not workflow.resource_settings.nodes
+if not (workflow.output_settings.dryrun or workflow.output_settings.verbose):
+    console.keep_chatter_off_the_console(logger)
 try:
-    sweep = jobs.Sweep(config, workflow)
+    sweep = jobs.Sweep(config, HERE)
 except UserError as error:
     sys.exit(f"reducelab: {error}")
 
@@ -12,17 +17,30 @@ except UserError as error:
 ENVIRONMENT = str(Path(workflow.basedir, "environment.yml"))
 
 
-wildcard_constraints:
-    target="|".join(sweep.plan.targets),
-    backend="[a-z]+",
-    part="gpu|cpu",
-    experiment=r"[\w-]+",
-    hash="[0-9a-f]{16}",
-
-
-onerror:
-    print(*sweep.failure_lines(), sep="\n", file=sys.stderr)
+onstart:
+    # Running a job again is not enough: it would find its results in the store.
+    if workflow.dag_settings.forceall or "measure" in workflow.dag_settings.forcerun:
+        sweep.forget_measurements()
 
 
 onsuccess:
-    print(*jobs.closing_lines(), sep="\n", file=sys.stderr)
+    print(jobs.summary(), file=sys.stderr)
+
+
+onerror:
+    print(jobs.ADVICE_ON_FAILURE, file=sys.stderr)
+
+
+rule plan:
+    """A job's spec. It is written again, and so its job runs again, when its text changes."""
+    output:
+        jobs.SPEC,
+    log:
+        "results/logs/plan.{job}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        text=sweep.spec,
+    shell:
+        "printf %s {params.text:q} > {output:q} 2> {log:q}"

@@ -1,42 +1,38 @@
 rule tables:
-    """Every job's rows, gathered into the Parquet tables."""
+    """Every job's rows, gathered into the Parquet tables. It keeps those that it replaces."""
     input:
-        sweep.row_files,
+        spec=jobs.SPEC.format(job=sweep.tables_job),
+        receipts=sweep.receipts,
     output:
-        **jobs.TABLE_FILES,
+        **{name: update(file) for name, file in jobs.TABLE_FILES.items()},
     log:
-        f"{paths.LOGS}/tables.log",
+        jobs.LOG.format(job="tables"),
     conda:
         ENVIRONMENT
     resources:
-        **sweep.other_resources(),
+        **sweep.resources("tables"),
     params:
-        python=jobs.PYTHON,
-        spec=sweep.collect_spec,
-        folder=subpath(output.devices, parent=True),
-        hash=sweep.tables_hash,
-    message:
-        "Writing the tables"
+        run=COMMAND,
+        devices=sweep.devices,
     shell:
-        "{params.python:q} -Pm reducelab.sweep collect {params.folder:q} {input:q} --spec {params.spec:q} 2> {log:q}"
+        "{params.run:q} tables --spec {input.spec:q} --inputs {input.receipts:q} --outputs {output:q} 2> {log:q}"
 
 
 rule report:
-    """The page, from the tables alone."""
+    """The page and the console's summary, from the tables alone."""
     input:
         **jobs.TABLE_FILES,
     output:
-        jobs.REPORT,
+        page=jobs.REPORT,
+        summary=jobs.SUMMARY,
     log:
-        f"{paths.LOGS}/report.log",
+        jobs.LOG.format(job="report"),
     conda:
         ENVIRONMENT
     resources:
-        **sweep.other_resources(),
+        **sweep.resources("report"),
     params:
-        python=jobs.PYTHON,
-        hash=jobs.report_hash(),
-    message:
-        "Rendering the report"
+        run=COMMAND,
+        code=jobs.report_hash(),
     shell:
-        "{params.python:q} -Pm reducelab.sweep report {output:q} {input:q} 2> {log:q}"
+        "{params.run:q} report --inputs {input:q} --outputs {output.page:q} {output.summary:q} 2> {log:q}"

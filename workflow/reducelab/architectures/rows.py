@@ -45,6 +45,11 @@ def compiled_rows(subjects: Sequence[Subject], arch: str) -> list[Row]:
     return rows
 
 
+def tools() -> object:
+    """What this machine makes the rows with."""
+    return _toolkit("")[0], machine_code.disassemblers()
+
+
 def _toolkit(arch: str) -> tuple[str, str | None]:
     """The toolkit's name, and why it cannot compile for `arch`, if it cannot."""
     try:

@@ -19,6 +19,7 @@ from reducelab.errors import MachineError
 from reducelab.files import replacing
 
 CHECKSUM_BYTES = 8
+ROOM_BYTES = 4 * 2**20  # more than one compilation writes
 
 
 def entry(name: str, make: Callable[[], bytes]) -> Path:
@@ -29,6 +30,20 @@ def entry(name: str, make: Callable[[], bytes]) -> Path:
 def content(name: str, make: Callable[[], bytes]) -> bytes:
     """What `make` returns, or once returned. Raises MachineError."""
     return _fetch(name, make)[1]
+
+
+def holds(name: str) -> bool:
+    return any(os.path.exists(path) for path in _places(name))  # noqa: PTH110  # never raises
+
+
+def check_room() -> None:
+    """Raises MachineError if a compiler would have nowhere to write."""
+    for folder in (entry("room", bytes).parent, Path(tempfile.gettempdir())):
+        try:
+            with tempfile.TemporaryFile(dir=folder) as trial:
+                os.posix_fallocate(trial.fileno(), 0, ROOM_BYTES)
+        except OSError as error:
+            raise MachineError(f"Cannot write in {folder}: {error.strerror}.") from None
 
 
 def spare_folder() -> Path:

@@ -23,6 +23,7 @@ class Request:
     problem: Problem
     inputs: Mapping[str, Buffer]
     shape: Shape = field(default_factory=Shape)
+    allocator: Callable[[str, int], Buffer] | None = None  # of a kernel's buffers, by name and size
 
     def plan(self) -> LaunchPlan:
         limits = self.device.info.limits
@@ -90,15 +91,16 @@ def call_operation(
 def kernel_operation(request: Request) -> Operation:
     device, problem = request.device, request.problem
     plan = request.plan()
+    allocate = request.allocator or (lambda _, nbytes: device.allocate(nbytes))
     buffers = dict(request.inputs)
     steps: list[Callable[[], object]] = []
     restores: list[Callable[[], object]] = []
     if request.variant.manifest.get("overwrites_input"):
         for role, dtype in problem.input_dtypes().items():
             nbytes = problem.n * dtype.itemsize
-            buffers[role] = device.allocate(nbytes)
+            buffers[role] = allocate(role, nbytes)
             restores.append(partial(device.copy, buffers[role], request.inputs[role], nbytes))
-    buffers |= {name: device.allocate(scratch.nbytes) for name, scratch in plan.buffers.items()}
+    buffers |= {name: allocate(name, scratch.nbytes) for name, scratch in plan.buffers.items()}
     for name, scratch in plan.buffers.items():
         # All ones is NaN or -1: reading a cell that nothing wrote cannot pass for a zero.
         device.fill(buffers[name], scratch.nbytes, 0 if scratch.clear == "once" else 0xFF)

@@ -14,7 +14,7 @@ from reducelab.diagnose.setup import Setup
 from reducelab.errors import NotMeasured, UserError
 from reducelab.isolation.worker import WorkerLost, announce
 from reducelab.measure import stopping
-from reducelab.measure.bench import upload
+from reducelab.measure.memory import GuardedMemory
 from reducelab.measure.results import finish_partials
 from reducelab.measure.timer import Timer
 from reducelab.numerics.answer import Answer
@@ -31,7 +31,7 @@ _timers: dict[str, Timer] = {}
 def _median_us(device: Device, operation: Operation, trial: Trial, key: str) -> float:
     timer = _timers.setdefault(device.info.id, Timer(device))
     samples, began = list[float](), time.perf_counter()
-    while not stopping.finished(samples, time.perf_counter() - began, SECONDS):
+    while not stopping.Budget().finished(samples, time.perf_counter() - began, SECONDS):
         announce(RUNNING, 4 * trial.seconds)
         samples.append(timer.sample_us(operation, "warm", key))
     return statistics.median(samples)
@@ -50,7 +50,7 @@ def time_reference(trial: Trial, name: str) -> tuple[float, Array]:
     assert trial.data is not None
     device, setup = rig_for(trial).device, trial.setup
     variant = builtin(setup.op, name)[setup.backend]
-    inputs, _ = upload(device, trial.data)
+    inputs, _ = GuardedMemory(device).upload(trial.data)
     operation = make_operation(Request(device, variant, setup.problem, inputs))
     result = operation.run()
     if variant.finished_on_host:

@@ -10,12 +10,14 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, Self, TypeVar
 
-from reducelab.errors import MachineError, NotMeasured, UserError
+from reducelab.errors import MachineError, NotMeasured, StrayWrite, UserError
 
 T = TypeVar("T")
 
 # For loading a driver or a library, compiling and uploading, none of which runs a kernel of ours.
 PATIENCE_SECONDS = 300.0
+
+OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGXCPU, signal.SIGXFSZ)
 
 _parent: Connection | None = None
 
@@ -29,9 +31,12 @@ def announce(subject: object = None, seconds: float = PATIENCE_SECONDS) -> None:
 class WorkerLost(Exception):
     """The child crashed or hung while at `subject`. The next call starts a new child."""
 
-    def __init__(self, status: str, reason: str, subject: object) -> None:
+    def __init__(
+        self, status: str, reason: str, subject: object, from_outside: bool = False
+    ) -> None:
         super().__init__(reason)
         self.status, self.subject = status, subject
+        self.from_outside = from_outside  # it was killed, as for lack of memory
 
 
 class Worker:
@@ -64,7 +69,7 @@ class Worker:
         return process, ours
 
     def call(self, function: Callable[..., T], *args: object) -> T:
-        """Raises WorkerLost, or the UserError or NotMeasured that the function raised."""
+        """Raises WorkerLost, or the one of our own errors that the function raised."""
         self._child = self._child or self._start()
         process, pipe = self._child
         subject, seconds = None, PATIENCE_SECONDS
@@ -86,7 +91,8 @@ class Worker:
                 lost = WorkerLost("hang", f"did not finish in {seconds:g} s", subject)
         except (EOFError, ConnectionError):
             process.join(5)
-            lost = WorkerLost("crash", _cause_of_death(process.exitcode), subject)
+            killed = -(process.exitcode or 0) in OUTSIDE_SIGNALS
+            lost = WorkerLost("crash", _cause_of_death(process.exitcode), subject, killed)
         self.close()
         raise lost
 
@@ -110,8 +116,10 @@ def _serve(pipe: Connection) -> None:
         reply: tuple[str, Any]
         try:
             reply = ("returned", function(*args))
-        except (UserError, NotMeasured, MachineError) as error:
+        except (UserError, NotMeasured, MachineError, StrayWrite) as error:
             reply = ("refused", error)
+        except MemoryError as error:
+            reply = ("refused", MachineError(f"This machine has run out of memory: {error}"))
         except Exception as error:
             # After most device errors the context is unusable, so none is survived.
             traceback.print_exc()

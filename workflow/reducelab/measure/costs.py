@@ -22,37 +22,26 @@ def predict(seconds_by_n: Mapping[int, float], n: int) -> float:
     return float(seconds_by_n[last] * (n / last) ** exponent)
 
 
-def warm_up(operation: Operation, limit_seconds: float) -> float:
-    """Run an operation for the first time, and find how many seconds a run takes.
-
-    A driver may compile at the first launch, so a run that looks slow is repeated.
-    """
+def run_seconds(operation: Operation, runs: int = 1) -> float:
+    """The least time of some runs. A driver or a library may compile at the first."""
     best = math.inf
-    for _ in range(3):
+    for _ in range(runs):
         began = time.perf_counter()
         operation.run()
-        latest = time.perf_counter() - began
-        confirmed = best / 2 < latest
-        best = min(best, latest)
-        if confirmed or best < limit_seconds / STEP**2:
-            break
+        best = min(best, time.perf_counter() - began)
     return best
 
 
 class Costs:
     def __init__(self) -> None:
         self._seconds: defaultdict[Hashable, dict[int, float]] = defaultdict(dict)
-
-    def seconds(self, series: Hashable, n: int) -> float:
-        """What one run took at a size that was admitted."""
-        return self._seconds[series][n]
+        self._confirmed: set[tuple[Hashable, int]] = set()
 
     def admit(
         self, series: Hashable, n: int, limit_seconds: float, make: Callable[[int], Operation]
     ) -> Operation:
         """`make(n)`, warmed up. Where `n` is far past the known sizes, prefixes are tried first."""
         known = self._seconds[series]
-        doubted: set[int] = set()
         while True:
             smaller = {size: seconds for size, seconds in known.items() if FIRST_N <= size <= n}
             last = max(smaller, default=None)
@@ -60,16 +49,16 @@ class Costs:
             # Sizes that nearly agree say nothing about growth.
             apart = {s: t for s, t in smaller.items() if last and (s == last or 2 * s <= last)}
             if last and (foreseen := predict(apart, size)) > limit_seconds:
-                if last in doubted or known[last] > limit_seconds / 4:
+                if (series, last) in self._confirmed:
                     raise OverBudget(
                         f"one run would take about {foreseen:.2g} s at n = {size:,}, "
                         f"and run_seconds is {limit_seconds:g}"
                     )
-                # A stall of the machine looks like steep growth, so time the last size again.
-                doubted.add(last)
-                known[last] = min(known[last], warm_up(make(last), limit_seconds))
+                # A stall or a compilation looks like steep growth, so time the last size again.
+                self._confirmed.add((series, last))
+                known[last] = min(known[last], run_seconds(make(last)))
                 continue
             operation = make(size)
-            known[size] = warm_up(operation, limit_seconds)
+            known[size] = min(known.get(size, math.inf), run_seconds(operation, 1 if known else 2))
             if size == n:
                 return operation

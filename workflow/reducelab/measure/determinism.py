@@ -13,17 +13,19 @@ from reducelab.measure.cell import Cell, Row
 from reducelab.measure.results import result_hash
 from reducelab.measure.settings import Settings
 from reducelab.numerics.answer import Answer
+from reducelab.numerics.dtypes import Array
 from reducelab.numerics.error import measure_error
 
 FEWEST_RUNS = 3
 
 
-def determinism_rows(cell: Cell, answer: Answer, settings: Settings) -> list[Row]:
-    rows = [_repeat(cell, "default", answer, settings)]
+def determinism_rows(cell: Cell, first: Array, answer: Answer, settings: Settings) -> list[Row]:
+    rows = [_repeat(cell, first, "default", answer, settings)]
     # A question's experiment is about the asker's own launch.
     for name, shape in _other_shapes(cell) if settings.question is None else []:
         try:
-            rows.append(_repeat(cell.reshaped(shape), name, answer, settings))
+            other = cell.reshaped(shape)
+            rows.append(_repeat(other, other.run(), name, answer, settings))
         except NotMeasured as error:
             rows.append(
                 {**cell.labels, "shape": name, "status": error.status, "reason": str(error)}
@@ -50,8 +52,7 @@ def _other_shapes(cell: Cell) -> Iterator[tuple[str, Shape]]:
             yield name, shape
 
 
-def _repeat(cell: Cell, shape: str, answer: Answer, settings: Settings) -> Row:
-    first = cell.run()
+def _repeat(cell: Cell, first: Array, shape: str, answer: Answer, settings: Settings) -> Row:
     bits = f"u{first.dtype.itemsize}"
     counts: Counter[str] = Counter()
     errors: dict[str, float] = {}

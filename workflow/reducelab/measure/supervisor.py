@@ -1,19 +1,27 @@
-"""The parent's side of a job: hand groups to a worker, and turn its deaths into rows."""
+"""The parent's side of a job: hand groups to a worker, and find who is to blame when one fails."""
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 from filelock import FileLock
 
-from reducelab.backends import list_devices
+from reducelab.backends import cache, list_devices
 from reducelab.backends.protocol import DeviceInfo
-from reducelab.errors import BEFORE_ANY_VARIANT, NotMeasured
+from reducelab.catalogue.variants import Variant
+from reducelab.errors import MachineError, NotMeasured, StrayWrite
 from reducelab.isolation.worker import Worker, WorkerLost
-from reducelab.measure.bench import Group, add_rows, measure_group
 from reducelab.measure.cell import Rows
+from reducelab.measure.group import Group, add_rows
+from reducelab.measure.runner import measure_group
+
+LARGE = 1 / 16  # of a device's memory. The libraries' pools keep what such an input took.
+
+Failure = WorkerLost | StrayWrite
 
 
 def find_devices(worker: Worker, backend: str) -> list[DeviceInfo]:
@@ -29,32 +37,102 @@ def device_lock(device: DeviceInfo) -> FileLock:
     return FileLock(Path(tempfile.gettempdir(), f"reducelab-{os.getuid()}-{device.hardware}.lock"))
 
 
+class Session:
+    """One worker for as long as it measures one device, and that device's lock."""
+
+    def __init__(self) -> None:
+        self._held, self._device = ExitStack(), ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def measure(self, groups: Sequence[Group]) -> Iterator[Rows]:
+        """The rows of each of these groups, which are all for one device."""
+        device = groups[0].device
+        if device.id != self._device:
+            self._held.close()
+            # In this order, since taking down a context stalls the device too.
+            self._held.enter_context(device_lock(device))
+            self._worker, self._device = self._held.enter_context(Worker()), device.id
+        yield from supervise(self._worker, groups)
+        if max(group.data.nbytes for group in groups) > LARGE * device.memory_bytes:
+            self._worker.close()
+
+
 def supervise(worker: Worker, groups: Iterable[Group]) -> Iterator[Rows]:
-    """The rows of each group. A variant that crashes or hangs is not tried again in that dtype."""
-    barred: dict[tuple[object, str], tuple[str, str]] = {}
+    """The rows of each group. A variant that fails badly is not tried again in that dtype."""
+    barred: dict[tuple[str, str], tuple[str, str]] = {}
     for group in groups:
-        rows: Rows = {}
-        data, limit = group.data, group.settings.cpu_max_n
-        failures = {
-            v.name: barred[key] for v in group.variants if (key := (v.name, data.dtype)) in barred
-        }
-        verdict = None
-        if group.device.limits.cpu and data.n > limit:
-            verdict = ("over-budget", f"cpu_max_n keeps a CPU to n = {limit:,}")
-        while verdict is None and (alive := [v for v in group.variants if v.name not in failures]):
-            try:
-                rows = worker.call(measure_group, replace(group, variants=alive))
-                break
-            except NotMeasured as error:
-                verdict = (error.status, str(error))
-            except WorkerLost as lost:
-                if lost.subject is None:
-                    verdict = (lost.status, f"{BEFORE_ANY_VARIANT}: {lost}")
-                else:
-                    failures[str(lost.subject)] = (lost.status, str(lost))
-                    reason = f"not tried, after n = {data.n:,} on {data.label}: {lost}"
-                    barred[lost.subject, data.dtype] = (lost.status, reason)
+        data, rows = group.data, Rows()
+        alive = [v for v in group.variants if (v.name, data.dtype) not in barred]
         for variant in group.variants:
-            if outcome := failures.get(variant.name, verdict):
-                add_rows(rows, group.failure(variant, *outcome))
+            if variant not in alive:
+                add_rows(rows, group.failure(variant, *barred[variant.name, data.dtype]))
+        measured, failures = _measure(worker, group, alive)
+        add_rows(rows, measured)
+        for variant, failure in failures.items():
+            add_rows(rows, group.failure(variant, failure.status, str(failure)))
+            reason = f"not tried, after n = {data.n:,} on {data.label}: {failure}"
+            barred[variant.name, data.dtype] = (failure.status, reason)
         yield rows
+
+
+def _measure(
+    worker: Worker, group: Group, variants: Sequence[Variant]
+) -> tuple[Rows, dict[Variant, Failure]]:
+    """Variants share a process and an input, so the one that fails may be another's victim.
+
+    One is blamed only if it also fails alone. The rest are then measured afresh, together.
+    """
+    failures: dict[Variant, Failure] = {}
+    while alive := [variant for variant in variants if variant not in failures]:
+        together = _attempt(worker, group, alive)
+        if isinstance(together, dict):
+            return together, failures
+        suspect = together.subject if isinstance(together, WorkerLost) else None
+        apart: Rows = {}
+        for variant in sorted(alive, key=lambda each: each.name != suspect):
+            alone = together if len(alive) == 1 else _attempt(worker, group, [variant])
+            if not isinstance(alone, dict):
+                failures[variant] = _blame(alone, group)
+                break
+            add_rows(apart, alone)
+        else:
+            return apart, failures  # each is sound alone
+    return {}, failures
+
+
+def _attempt(worker: Worker, group: Group, variants: Sequence[Variant]) -> Rows | Failure:
+    if group.too_long_for_cpu:
+        reason = f"cpu_max_n keeps a CPU to n = {group.settings.cpu_max_n:,}"
+        return _refused(group, variants, "over-budget", reason)
+    try:
+        return worker.call(measure_group, replace(group, variants=variants))
+    except NotMeasured as error:
+        return _refused(group, variants, error.status, str(error))
+    except (WorkerLost, StrayWrite) as failure:
+        worker.close()  # a stray write may have reached anything in it
+        return failure
+
+
+def _refused(group: Group, variants: Sequence[Variant], status: str, reason: str) -> Rows:
+    rows: Rows = {}
+    for variant in variants:
+        add_rows(rows, group.failure(variant, status, reason))
+    return rows
+
+
+def _blame(failure: Failure, group: Group) -> Failure:
+    """Raises MachineError where the kernel is not at fault."""
+    if isinstance(failure, WorkerLost):
+        cache.check_room()  # a driver that cannot write what it compiles just aborts
+        if failure.from_outside or failure.subject is None:
+            raise MachineError(
+                f"{group.device.name} failed on {group.data.label}, n = {group.data.n:,}, and no "
+                f"kernel is to blame: {failure}. Is the machine short of memory, or its driver "
+                "broken? Run again to go on from here."
+            )
+    return failure

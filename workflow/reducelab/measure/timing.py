@@ -3,37 +3,100 @@
 import random
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from reducelab.backends.conditions import Monitor, Reading
+from reducelab.backends.protocol import Device
 from reducelab.measure import stopping
 from reducelab.measure.cell import Cell, Row
 from reducelab.measure.timer import Timer
+from reducelab.numerics.intervals import median_interval
+
+BATCH_SECONDS = 0.005  # of sampling, between two readings of the card's clocks
+MOST_RETAKES = 3  # a card at its power limit may never recover
+RECOVERY_SECONDS = 0.05
 
 
-def time_cells(timer: Timer, cells: Sequence[Cell], cache: str, cell_seconds: float) -> list[Row]:
-    samples: dict[Cell, list[float]] = {cell: [] for cell in cells}
-    spent = dict.fromkeys(cells, 0.0)
-    active, shuffler = list(cells), random.Random(0)
-    while active:
-        shuffler.shuffle(active)  # so that no variant always follows the same one
-        for cell in active:
-            cell.announce()
-            began = time.perf_counter()
-            samples[cell].append(timer.sample_us(cell.operation, cache, (cell.name, cache)))
-            spent[cell] += time.perf_counter() - began
-        active = [c for c in active if not stopping.finished(samples[c], spent[c], cell_seconds)]
-    return [_row(cell, cache, samples[cell]) for cell in cells]
+@dataclass
+class _Tally:
+    samples: list[float] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
+    seconds: float = 0.0
+    retaken: int = 0
 
 
-def _row(cell: Cell, cache: str, samples: list[float]) -> Row:
+class Sampler:
+    def __init__(self, device: Device) -> None:
+        self.timer, self.monitor = Timer(device), Monitor(device.info)
+        self.budget, self._shuffler = stopping.Budget(), random.Random(0)
+
+    def time(self, cells: Sequence[Cell], cache: str, cell_seconds: float) -> list[Row]:
+        tallies = {cell: _Tally() for cell in cells}
+        active, retakes = list(cells), 0
+        while active:
+            batch = self._batch(active, cache)
+            reading = self.monitor.read()
+            if reading and reading.throttled and retakes < MOST_RETAKES:
+                retakes += 1
+                for cell, _, _ in batch:
+                    tallies[cell].retaken += 1
+                time.sleep(RECOVERY_SECONDS)
+                continue
+            for cell, sample, seconds in batch:
+                tallies[cell].samples.append(sample)
+                tallies[cell].readings += [reading] if reading else []
+                tallies[cell].seconds += seconds
+            finished = self.budget.finished
+            active = [
+                c
+                for c in active
+                if not finished(tallies[c].samples, tallies[c].seconds, cell_seconds)
+            ]
+        return [_row(cell, cache, tally) for cell, tally in tallies.items()]
+
+    def _batch(self, cells: list[Cell], cache: str) -> list[tuple[Cell, float, float]]:
+        """Whole rounds of samples, each with the seconds that it took."""
+        batch: list[tuple[Cell, float, float]] = []
+        deadline = time.perf_counter() + BATCH_SECONDS
+        while not batch or time.perf_counter() < deadline:
+            self._shuffler.shuffle(cells)  # so that no variant always follows the same one
+            for cell in cells:
+                cell.announce()
+                began = time.perf_counter()
+                sample = self.timer.sample_us(cell.operation, cache, (cell.name, cache))
+                batch.append((cell, sample, time.perf_counter() - began))
+        return batch
+
+
+def _row(cell: Cell, cache: str, tally: _Tally) -> Row:
+    samples = [round(sample, 3) for sample in tally.samples]
     p25, median, p75 = map(float, np.percentile(samples, [25, 50, 75]))
+    low, high = median_interval(samples) or (None, None)
     return cell.row(
         cache=cache,
         median_us=median,
         p25_us=p25,
         p75_us=p75,
+        ci_low_us=low,
+        ci_high_us=high,
         gb_per_s=cell.request.problem.nbytes / median / 1e3 if median > 0 else None,
-        stable=stopping.stable(samples),
-        samples_us=[round(sample, 3) for sample in samples],
+        stable=stopping.stable(tally.samples),
+        samples_us=samples,
+        retaken=tally.retaken,
+        **_conditions(tally.readings),
     )
+
+
+def _conditions(readings: Sequence[Reading]) -> Row:
+    if not readings:
+        return {}
+    others = [each.other_processes for each in readings if each.other_processes is not None]
+    return {
+        "sm_clock_mhz": int(np.median([each.sm_clock_mhz for each in readings])),
+        "memory_clock_mhz": int(np.median([each.memory_clock_mhz for each in readings])),
+        "throttled": ", ".join(sorted({why for each in readings for why in each.throttled}))
+        or None,
+        "other_processes": max(others, default=None),
+    }

@@ -42,6 +42,7 @@ class Answer:
     negative: Array
     special: Array
     condition: float | None
+    input_hash: str = ""  # of the input that it was computed for, where that was noted
     _rounded: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -121,6 +122,7 @@ class Answer:
                 negative=self.negative,
                 special=self.special,
                 condition=np.nan if self.condition is None else self.condition,
+                input_hash=self.input_hash,
             )
 
     @classmethod
@@ -134,4 +136,5 @@ class Answer:
                 saved["negative"],
                 saved["special"],
                 None if np.isnan(condition) else condition,
+                str(saved["input_hash"]),
             )

@@ -1,1 +1,1 @@
-"""What the workflow's rules run, a module each, and the sweep that names their files."""
+"""A sweep: its config, its plan, what each rule runs, and the store of finished work."""

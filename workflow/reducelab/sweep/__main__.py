@@ -1,26 +1,26 @@
-"""`python -m reducelab.sweep NAME OUTPUT [INPUT...] [--spec FILE]` runs one job of the workflow."""
+"""`python -m reducelab.sweep RULE --spec FILE --output FILE [INPUT...]` runs one job."""
 
 import argparse
-import pickle
 import sys
 from importlib import import_module
 from pathlib import Path
+
+import yaml
 
 from reducelab.errors import MachineError, UserError
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m reducelab.sweep")
-    parser.add_argument("name")
-    parser.add_argument("output", type=Path)
-    parser.add_argument("inputs", type=Path, nargs="*")
-    parser.add_argument(
-        "--spec", type=Path, help="the job's part of the plan, as the rule wrote it"
-    )
+    parser.add_argument("rule")
+    parser.add_argument("--spec", type=Path, help="as the rule `plan` wrote it")
+    parser.add_argument("--inputs", type=Path, nargs="*", default=[])
+    parser.add_argument("--outputs", type=Path, nargs="*", default=[])
+    parser.add_argument("--on-node", action="store_true", help="a cluster has allotted this job")
     args = parser.parse_args()
-    spec = pickle.loads(args.spec.read_bytes()) if args.spec else None
     try:
-        import_module(f"reducelab.sweep.{args.name}").run(spec, args.output, args.inputs)
+        spec = yaml.load(args.spec.read_bytes(), yaml.CSafeLoader) if args.spec else None
+        import_module(f"reducelab.sweep.jobs.{args.rule}").run(spec, args)
     except (UserError, MachineError) as error:
         print(f"reducelab: {error}")  # standard error goes to the job's log
         return 2

@@ -7,8 +7,9 @@ import math
 import shlex
 from collections.abc import Iterable, Sequence
 
+from reducelab.backends import BACKENDS
 from reducelab.data.inputs import Input
-from reducelab.sweep.plan import Job
+from reducelab.sweep.plan import Job, Step
 from reducelab.sweep.targets import Queue
 
 # By Snakemake's names. One that is None is not passed on.
@@ -46,14 +47,15 @@ def request(queue: Queue, *, minutes: int, memory_mb: int, cpus: int, gpus: int 
     }
 
 
-def for_measuring(queue: Queue, jobs: Sequence[Job], gpus: int) -> Resources:
+def for_measuring(job: Job) -> Resources:
+    queue, gpus = job.target.queue, job.gpus
     # A CPU holds the whole input, and a library on it may make copies.
     held = (
-        _bins_bytes(data) + (3 * data.nbytes if _reaches_cpu(job, data) else _file_bytes(data))
-        for job in jobs
-        for data in job.experiment.inputs
+        _bins_bytes(data) + (3 * data.nbytes if _reaches_cpu(step, data) else _file_bytes(data))
+        for step in job.steps
+        for data in step.experiment.inputs
     )
-    seconds = sum(map(_measuring_seconds, jobs)) * max(gpus, 1)
+    seconds = sum(map(_measuring_seconds, job.steps)) * max(gpus, 1)
     return request(queue, minutes=_minutes(seconds), memory_mb=_memory(held), cpus=2, gpus=gpus)
 
 
@@ -78,8 +80,8 @@ def _memory(held: Iterable[int]) -> int:
     return BASE_MB + math.ceil(max(held, default=0) / MEGABYTE)
 
 
-def _reaches_cpu(job: Job, data: Input) -> bool:
-    return data.n <= job.experiment.settings.cpu_max_n
+def _reaches_cpu(step: Step, data: Input) -> bool:
+    return data.n <= step.experiment.settings.cpu_max_n
 
 
 def _bins_bytes(data: Input) -> int:
@@ -91,9 +93,9 @@ def _file_bytes(data: Input) -> int:
     return 0 if isinstance(data.dataset, str) else 2 * data.nbytes
 
 
-def _measuring_seconds(job: Job) -> float:
+def _measuring_seconds(step: Step) -> float:
     """As if every cell spent its whole budget."""
-    experiment, variants = job.experiment, job.experiment.variants[job.backend]
+    experiment, variants = step.experiment, step.experiment.variants[step.backend]
     settings, measures = experiment.settings, experiment.measures
     # A budget for each cache, and for each of three launch shapes.
     budgets = [settings.cell_seconds] * len(settings.caches) * ("time" in measures)
@@ -104,4 +106,4 @@ def _measuring_seconds(job: Job) -> float:
         run = min(settings.run_seconds, data.n / SLOWEST_ELEMENTS_PER_SECOND)
         seconds += data.nbytes / INPUT_BYTES_PER_SECOND
         seconds += len(variants.get(data.dtype, ())) * (runs * run + sum(budgets))
-    return seconds * (1 + len(settings.build_for) * (job.backend == "cuda"))
+    return seconds * (1 + len(settings.build_for) * BACKENDS[step.backend].older_targets)

@@ -1,260 +1,123 @@
-"""The plan in Snakemake's terms: the files, and what each job is told. The rules ask here."""
+"""What the rules ask of the plan: the jobs' names, their specs and their resources."""
 
 import os
-import pickle
-import sys
-import uuid
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import cache, cached_property
+import time
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from reducelab.architectures.machine_code import disassemblers
-from reducelab.architectures.subjects import subjects
-from reducelab.backends import BACKENDS, machine
-from reducelab.backends.selection import check_named
-from reducelab.errors import UserError
-from reducelab.files import replacing
-from reducelab.hashing import digest
-from reducelab.isolation.worker import Worker
-from reducelab.layout import PACKAGE, TEMPLATES
-from reducelab.measure.supervisor import find_devices
-from reducelab.sweep import paths, resources, threads
-from reducelab.sweep.architectures import Matrix
-from reducelab.sweep.cluster import Cluster
-from reducelab.sweep.collect import Collection
-from reducelab.sweep.config import load_config, shareable
-from reducelab.sweep.plan import Job, Plan, code_hash
-from reducelab.sweep.targets import without_site
-from reducelab.sweep.unfinished import take_stock
-from reducelab.tables.schemas import TABLES
-from reducelab.tables.store import read_table
+import yaml
 
+from reducelab.hashing import digest
+from reducelab.layout import PACKAGE, TEMPLATES
+from reducelab.sweep import keys, resources, store
+from reducelab.sweep.config import load_config
+from reducelab.sweep.local_devices import LocalDevices
+from reducelab.sweep.matrix import Matrix
+from reducelab.sweep.plan import Plan
+from reducelab.sweep.targets import Queue
+from reducelab.tables.schemas import TABLES
+
+SPEC = "results/jobs/{job}.yaml"
+RECEIPT = "results/jobs/{job}.done"  # the store's files that a job made or found, one a line
+LOG = "results/logs/{job}.log"
 TABLE_FILES = {name: f"results/tables/{name}.parquet" for name in TABLES}
 REPORT = "results/report.html"
+SUMMARY = "results/summary.txt"
 
-# Snakemake reruns a job when a param changes, unless it is a Path. This and the specs are Paths,
-# because the hash in a job's output name already says all that matters.
-PYTHON = Path(sys.executable)
+ADVICE_ON_FAILURE = (
+    "What has finished is kept: run the same command again to do the rest. For a report of what "
+    "there is, add `--config partial=true`."
+)
 
-# Snakemake's own types.
-Wildcards = Any
-Workflow = Any
-
-
-@cache
-def fingerprint(backend: str) -> str:
-    seen = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return digest(BACKENDS[backend].software(), machine.cpu_hardware(), machine.cores(), seen)
-
-
-def _spec(output: str, spec: object) -> Path:
-    """Write out a job's own part of the plan, so that the job need not plan again."""
-    path = Path(paths.WORK, "specs", f"{digest(output)}.pickle")
-    with replacing(path) as draft:
-        draft.write_bytes(pickle.dumps(spec))
-    return path
+Wildcards = Any  # Snakemake's own type
 
 
 class Sweep:
-    def __init__(self, given: Mapping[str, Any], workflow: Workflow) -> None:
-        """Raises UserError for any mistake in the config, before a job has started."""
+    def __init__(self, given: Mapping[str, Any], here: bool) -> None:
+        """`here` says that the jobs run on this machine, and not on a cluster's nodes.
+
+        Raises UserError for any mistake in the config, before a job has started.
+        """
         self.config = load_config(given)
-        self.plan = Plan(self.config)
-        self.cluster = Cluster(self.plan)
-        self.partial: bool = self.config.get("partial", False)
-        self._workflow = workflow
-        wanted = not self.config["only"] or "architectures" in self.config["only"]
-        self.matrix = Matrix(
-            subjects(self.plan.catalogue, self.config["architecture_variants"]),
-            self.config["architectures"] if wanted else [],
-        )
+        self.partial: bool = self.config.pop("partial", False)
         # Jobs inherit this, and so find the package of a checkout that is not installed.
         folders = [str(PACKAGE.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
         os.environ["PYTHONPATH"] = os.pathsep.join(folders)
-        # Snakemake chooses its executor after reading the rules, but a cluster's needs --jobs.
-        if workflow.is_main_process and not workflow.resource_settings.nodes and not self.partial:
-            self._check_devices()
-
-    @property
-    def on_cluster(self) -> bool:
-        """Known only once the rules have been read."""
-        workflow = self._workflow
-        rehearsal = workflow.dryrun and workflow.resource_settings.nodes is not None
-        return bool(workflow.remote_exec or workflow.non_local_exec or rehearsal)
-
-    def _check_devices(self) -> None:
-        for target in self.plan.targets.values():
-            if target.needs_cluster:
-                raise UserError(
-                    f"Target '{target.name}' is on a cluster. Use `snakemake --profile "
-                    "workflow/profiles/slurm` or `reducelab run --profile slurm`; or, for a report "
-                    "of what has finished so far, add `--config partial=true`."
-                )
-            if any(word.lower() not in ("auto", "all") for word in target.devices):
-                with Worker() as worker:
-                    found = [
-                        d for backend in target.backends for d in find_devices(worker, backend)
-                    ]
-                check_named(found, target.devices)
-
-    def _job(self, wildcards: Wildcards) -> Job:
-        return self.plan.jobs[wildcards.target, wildcards.backend, wildcards.experiment]
-
-    def answers_spec(self, wildcards: Wildcards) -> Path:
-        inputs = self.plan.experiments[wildcards.experiment].inputs
-        return _spec(paths.ANSWERS.format(**wildcards), inputs)
-
-    def measure_inputs(self, wildcards: Wildcards) -> list[str]:
-        job, inputs = self._job(wildcards), []
-        if job.experiment.needs_answers:
-            inputs.append(paths.answers(job, self.plan.inputs_hash(job.experiment)))
-        return inputs
-
-    def measure_spec(self, wildcards: Wildcards) -> Path:
-        return _spec(paths.ROWS.format(**wildcards), self._job(wildcards))
-
-    def measure_threads(self, wildcards: Wildcards) -> int:
-        cores = self._workflow.resource_settings.cores or 1
-        return threads.for_measuring(self._job(wildcards), cores)
-
-    def matrix_threads(self, _: Wildcards) -> int:
-        return 1 if self.on_cluster else max(len(self.matrix.targets), 1)
-
-    def matrix_spec(self, wildcards: Wildcards) -> Path:
-        return _spec(paths.MATRIX.format(**wildcards), self.matrix)
-
-    def all_answers_spec(self, wildcards: Wildcards) -> Path:
-        return _spec(paths.ALL_ANSWERS.format(**wildcards), self.cluster.answers)
-
-    def batch_inputs(self, wildcards: Wildcards) -> list[str]:
-        steps = self.cluster.batches[wildcards.target, wildcards.part].steps
-        return [self.cluster.answers_file()] if any(step.answers for step in steps) else []
-
-    def batch_spec(self, wildcards: Wildcards) -> Path:
-        batch = self.cluster.batches[wildcards.target, wildcards.part]
-        return _spec(paths.BATCH.format(**wildcards), batch)
-
-    def batch_resources(self) -> dict[str, Callable[[Wildcards], object]]:
-        return _by_name(lambda w: self.cluster.batch_request(w.target, w.part))
-
-    def answers_resources(self) -> dict[str, Callable[[Wildcards], object]]:
-        return _by_name(lambda _: self.cluster.answers_request())
-
-    def other_resources(self) -> dict[str, Callable[[Wildcards], object]]:
-        return _by_name(lambda _: resources.for_other_work(self.cluster.queue))
-
-    def _matrix_files(self, on_cluster: bool) -> list[str]:
-        sources = [(s.op, s.variant, s.dtype, s.source_hash) for s in self.matrix.subjects]
-        code = code_hash(PACKAGE, "architectures/*.py", "backends/cuda/nvrtc.py")
-        tools = (
-            BACKENDS["cuda"].software()["packages"]
-            if on_cluster
-            else [fingerprint("cuda"), disassemblers()]
-        )
-        name = paths.MATRIX.format(hash=digest(sources, self.matrix.targets, code, tools))
-        return [name] if self.matrix.targets else []
-
-    def _local_file(self, job: Job) -> str:
-        return paths.rows(job, self.plan.job_hash(job, fingerprint(job.backend)))
+        local = LocalDevices(self.config) if here and not self.partial else None  # while we plan
+        self.plan = Plan(self.config)
+        self.matrix = Matrix.of(self.plan)
+        self.tables_job = "partial-tables" if self.partial else "tables"
+        self._specs = {job: self._spec(job) for job in (*self.feeders, "answers", self.tables_job)}
+        # Only a node can tell whether its driver has changed, so there the tables are never up to
+        # date. They ask for the jobs, which measure nothing that the store already has.
+        self.devices = local.key() if local else str(time.time_ns())
 
     @cached_property
-    def _local_files(self) -> list[str]:
-        jobs = self.plan.jobs.values()
-        return self._matrix_files(on_cluster=False) + [self._local_file(job) for job in jobs]
+    def feeders(self) -> list[str]:
+        """The jobs whose rows go into the tables."""
+        return [*(["architectures"] if self.matrix.targets else []), *self.plan.jobs]
 
-    def row_files(self, _: Wildcards = None) -> list[str]:
-        """What the tables wait for."""
-        if self.partial:
-            return []
-        if self.on_cluster:
-            return self._matrix_files(on_cluster=True) + self.cluster.batch_files()
-        return self._local_files
+    def spec(self, wildcards: Wildcards) -> str:
+        return self._specs[wildcards.job]
 
-    def _finished_file(self, job: Job) -> Path | None:
-        local = None if job.target.needs_cluster else Path(self._local_file(job))
-        return local if local and local.exists() else self.cluster.step(job).finished_file()
+    def _spec(self, job: str) -> str:
+        """The job's share of the work and the config. A hash changes when it must run again."""
+        plan, own = self.plan, dict[str, Any]()
+        if job in plan.jobs:
+            own["experiments"] = by_backend = dict[str, dict[str, str]]()
+            for step in plan.jobs[job].steps:
+                key = keys.step_key(step, keys.input_stamp)
+                by_backend.setdefault(step.backend, {})[step.experiment.name] = key
+        elif job == "architectures":
+            own["hash"] = self.matrix.key
+        elif job == "answers":
+            stamps = [keys.input_stamp(data) for data in plan.answered_inputs]
+            own["hash"] = keys.answer_key(digest(stamps))
+        else:
+            prose = [variant.manifest for step in plan.steps for variant in step.variants.values()]
+            code = ("sweep/jobs/tables.py", "architectures/*.py", "tables/*.py")
+            own = {"partial": self.partial, "hash": digest(prose, keys.code_hash(PACKAGE, *code))}
+        return _as_yaml({"job": job, **own, "config": self.config})
 
-    def _collection(self) -> Collection:
-        variants = {
-            (job.experiment.op, name, job.backend)
-            for job in self.plan.jobs.values()
-            for name in job.variant_names
-        }
-        submitted = any(target.needs_cluster for target in self.plan.targets.values())
-        how = "--profile workflow/profiles/slurm" if submitted else "--cores 1"
-        collection = Collection(
-            f"snakemake {how} --configfile sweep.yaml",
-            shareable(without_site(self.config)),
-            self.config["kernels"],
-            sorted(variants),
-        )
-        if not self.partial:
-            return collection
-        finished, missing = take_stock(self.plan.jobs.values(), self._finished_file)
-        names = self._matrix_files(on_cluster=True) + self._matrix_files(on_cluster=False)
-        matrix = [file for file in map(Path, names) if file.exists()][:1]
-        return replace(collection, finished=matrix + finished, missing=missing)
+    def answers_needed(self, wildcards: Wildcards) -> list[str]:
+        steps = self.plan.jobs[wildcards.job].steps
+        return [RECEIPT.format(job="answers")] * any(s.experiment.needs_answers for s in steps)
 
-    def collect_spec(self, _: Wildcards) -> Path:
-        return _spec(self.tables_hash(), self._collection())
+    def receipts(self, _: Wildcards) -> list[str]:
+        return [] if self.partial else [RECEIPT.format(job=job) for job in self.feeders]
 
-    def tables_hash(self, _: Wildcards = None) -> str:
-        # Only a node can tell whether its driver has changed, so on a cluster the tables are never
-        # up to date. They ask for the batches, which then measure nothing that they already have.
-        if self.on_cluster and not self.partial:
-            return uuid.uuid4().hex
-        collection = self._collection()
-        prose = [
-            self.plan.catalogue.get(op, name)[b].manifest for op, name, b in collection.variants
-        ]
-        code = code_hash(PACKAGE, "sweep/collect.py", "architectures/rows.py", "tables/[ps]*.py")
-        files = [*self.row_files(), *map(str, collection.finished)]
-        return digest(files, collection.missing, collection.config, prose, code)
+    def forget_measurements(self) -> None:
+        for step in self.plan.steps:
+            store.forget(step)
 
-    def failure_lines(self) -> Sequence[str]:
-        advice = (
-            "What has finished is kept: run the same command again to do the rest. For a report "
-            "of what there is, add `--config partial=true`."
-        )
-        return [advice] if self.on_cluster and not self.partial else []
+    def resources(self, rule: str) -> dict[str, Callable[[Wildcards], object]]:
+        """Snakemake wants a function for each resource."""
+        queue = Queue(**self.config.get("cluster", {}))  # of the jobs that measure nothing
+
+        def request(wildcards: Wildcards) -> resources.Resources:
+            if rule == "measure":
+                return resources.for_measuring(self.plan.jobs[wildcards.job])
+            if rule == "answers":
+                return resources.for_answers(queue, self.plan.answered_inputs)
+            return resources.for_other_work(queue)
+
+        def getter(name: str) -> Callable[[Wildcards], object]:
+            return lambda wildcards: request(wildcards)[name]
+
+        return {name: getter(name) for name in resources.NAMES}
 
 
-def _by_name(
-    request: Callable[[Wildcards], resources.Resources],
-) -> dict[str, Callable[[Wildcards], object]]:
-    """Snakemake wants a function for each resource."""
-
-    def getter(name: str) -> Callable[[Wildcards], object]:
-        return lambda wildcards: request(wildcards)[name]
-
-    return {name: getter(name) for name in resources.NAMES}
+def _as_yaml(content: object) -> str:
+    return yaml.dump(content, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None)
 
 
 def report_hash() -> str:
-    return digest(code_hash(PACKAGE, "report/**/*.py"), code_hash(TEMPLATES, "**/*"))
+    return digest(keys.code_hash(PACKAGE, "report/**/*.py"), keys.code_hash(TEMPLATES, "**/*"))
 
 
-def closing_lines() -> Sequence[str]:
-    """What the user must not miss at the end of a run."""
-    if not Path(TABLE_FILES["devices"]).exists():
-        return []
-    devices = read_table("devices", Path(TABLE_FILES["devices"])).to_pylist()
-    lines = [
-        f"WARNING: {d['device_name']} was not measured through {d['backend']}. {d['reason']} "
-        "Then run again; if that finds nothing to do, add `--forcerun measure`."
-        for d in devices
-        if d["status"] == "unusable"
-    ]
-    lines += [
-        f"WARNING: {d['backend']} results are missing. {d['reason']}"
-        for d in devices
-        if d["status"] == "missing"
-    ]
-    measured = [d for d in devices if d["status"] == "ok"]
-    if measured and all(d["kind"] == "cpu" for d in measured):
-        lines.append("No GPU was measured: these results are from a CPU.")
-    if Path(REPORT).exists():
-        lines.append(f"The report is {Path(REPORT).resolve()}")
-    return list(dict.fromkeys(lines))
+def summary() -> str:
+    if not Path(SUMMARY).exists():
+        return ""
+    return f"{Path(SUMMARY).read_text(encoding='utf-8')}The report is {Path(REPORT).resolve()}"

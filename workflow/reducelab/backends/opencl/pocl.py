@@ -16,7 +16,6 @@ from platformdirs import user_cache_path
 
 from reducelab.backends import cache
 
-ROOM_BYTES = 4 * 2**20  # more than one compilation writes
 ELF, BITCODE = b"\x7fELF", b"BC\xc0\xde"
 STRING_TABLE = 23  # the block that LLVM writes after a module
 
@@ -38,7 +37,7 @@ def prepare_cache() -> None:
 def _prepare(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=folder) as trial:
-        os.posix_fallocate(trial.fileno(), 0, ROOM_BYTES)
+        os.posix_fallocate(trial.fileno(), 0, cache.ROOM_BYTES)
     for shelf in folder.glob("[A-P][A-P]"):
         if not (shelf.is_dir() and os.access(shelf, os.W_OK)):
             raise PermissionError(f"{shelf} cannot be written")

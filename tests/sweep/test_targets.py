@@ -1,6 +1,6 @@
-"""What a cluster is asked for, and what its batches keep. None of this needs a Slurm."""
+"""What a cluster is asked for, and what its jobs keep. None of this needs a Slurm."""
 
-import json
+from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,10 +8,11 @@ import pytest
 
 from reducelab.backends import list_devices
 from reducelab.errors import UserError
-from reducelab.sweep import batch
-from reducelab.sweep.cluster import Cluster
+from reducelab.sweep import keys, resources
 from reducelab.sweep.config import load_config, shareable
+from reducelab.sweep.jobs import measure
 from reducelab.sweep.plan import Plan
+from reducelab.sweep.rules import Sweep
 from reducelab.sweep.targets import without_site
 from running import snakemake, table
 
@@ -24,14 +25,18 @@ def config(target, experiment=None, **more):
 
 
 def cluster(*args, **more):
-    return Cluster(Plan(load_config(config(*args, **more))))
+    return Plan(load_config(config(*args, **more)))
+
+
+def request(plan, part):
+    return resources.for_measuring(plan.jobs[f"t.{part}"])
 
 
 def test_cuda_and_opencl_share_a_gpu_and_the_host_asks_for_none():
     planned = cluster({"partition": "p", "gpu_model": "h100"})
-    backends = {part: {s.job.backend for s in b.steps} for (_, part), b in planned.batches.items()}
-    assert backends == {"gpu": {"cuda", "opencl"}, "cpu": {"host"}}
-    gpu, cpu = (planned.batch_request("t", part) for part in ("gpu", "cpu"))
+    backends = {name: {step.backend for step in job.steps} for name, job in planned.jobs.items()}
+    assert backends == {"t.gpu": {"cuda", "opencl"}, "t.cpu": {"host"}}
+    gpu, cpu = (request(planned, part) for part in ("gpu", "cpu"))
     assert (gpu["gpu"], gpu["gpu_model"], cpu["gpu"], cpu["gpu_model"]) == (1, "h100", None, None)
 
 
@@ -45,31 +50,33 @@ def test_cuda_and_opencl_share_a_gpu_and_the_host_asks_for_none():
     ],
 )
 def test_a_target_asks_for_a_gpu_when_it_names_one_or_uses_cuda(target, parts):
-    assert {part for _, part in cluster(target).batches} == parts
+    assert {name.removeprefix("t.") for name in cluster(target).jobs} == parts
 
 
 def test_the_account_is_shared_and_flags_reach_sbatch_whole():
     target = {"gpu_model": "a100-80gb", "sbatch": ["--wckey=a b"]}
-    planned = cluster(target, cluster={"account": "lab", "partition": "short"})
-    asked = planned.batch_request("t", "gpu")
+    sweep = Sweep(config(target, cluster={"account": "lab", "partition": "short"}), here=False)
+    asked = request(sweep.plan, "gpu")
     assert asked["slurm_extra"] == "'--wckey=a b' --gpus-per-node=a100-80gb:1"
     assert (asked["slurm_account"], asked["slurm_partition"]) == ("lab", None)
-    assert planned.answers_request()["slurm_partition"] == "short"
+    assert sweep.resources("answers")["slurm_partition"](None) == "short"
 
 
 def test_time_and_memory_follow_the_experiment_unless_they_are_given():
     large = {"sizes": ["2^30"], "cpu_max_n": "2^30", "cell_seconds": 60}
-    small, big = (cluster({}, each).batch_request("t", "cpu") for each in ({}, large))
+    small, big = (request(cluster({}, each), "cpu") for each in ({}, large))
     assert small["mem_mb"] < 4096 and big["mem_mb"] > 2 * 4096
     assert big["runtime"] > small["runtime"] + 3
-    given = cluster({"minutes": 5, "memory_mb": 999}, large).batch_request("t", "cpu")
+    given = request(cluster({"minutes": 5, "memory_mb": 999}, large), "cpu")
     assert (given["runtime"], given["mem_mb"]) == (5, 999)
 
 
 def test_other_hardware_renames_the_jobs_and_a_longer_time_does_not():
-    names = cluster({"gpu_model": "h100"}).batch_files()
-    assert cluster({"gpu_model": "h100", "minutes": 9, "account": "a"}).batch_files() == names
-    assert set(cluster({"gpu_model": "h200"}).batch_files()).isdisjoint(names)
+    def names(**target):
+        return {keys.step_key(step, keys.input_stamp) for step in cluster(target).steps}
+
+    assert names(gpu_model="h100", minutes=9, account="a") == names(gpu_model="h100")
+    assert names(gpu_model="h200").isdisjoint(names(gpu_model="h100"))
 
 
 def test_the_tables_get_no_account_and_no_flags():
@@ -92,37 +99,46 @@ def test_a_mistake_in_a_target_is_named(target, message):
 
 
 @pytest.fixture
-def run_batch(tmp_path, monkeypatch):
-    """Runs a batch whose node has the given device, and lists the experiments that it measured."""
+def run_job(tmp_path, monkeypatch):
+    """Runs a job whose node has the given device, and lists the experiments that it measured."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("os.environ", {})
 
-    def run(device, **target):
+    def run(device, on_node=True, **target):
         measured = []
 
-        def measure(job, file, _):
-            measured.append(job.experiment.name)
-            file.write_text(json.dumps({"devices": [{"device": device.id}]}))
+        def rows(session, step, *_):
+            measured.append(step.experiment.name)
+            return {}
 
-        monkeypatch.setattr(batch, "find_devices", lambda *_: [device])
-        monkeypatch.setattr(batch.measure, "run", measure)
-        batch.run(cluster({"backends": "host", **target}).batches["t", "cpu"], Path("out"), [])
+        monkeypatch.setattr(measure, "find_devices", lambda *_: [device])
+        monkeypatch.setattr(measure, "precompile", lambda *_: None)
+        monkeypatch.setattr(measure, "_rows", rows)
+        spec = {"job": "t.cpu", "config": load_config(config({"backends": "host", **target}))}
+        measure.run(spec, Namespace(on_node=on_node, outputs=[Path("receipt")]))
         return measured
 
     return run
 
 
-def test_a_batch_measures_again_for_a_new_driver_but_not_for_another_card(run_batch):
+def test_a_job_measures_again_for_a_new_driver_but_not_for_another_card(run_job):
     [device] = list_devices("host")
-    assert run_batch(replace(device, status="unusable")) == ["probes-sum", "speed"]
-    assert run_batch(device) == ["probes-sum", "speed"]
-    assert run_batch(replace(device, name="another model", hardware="another node")) == []
-    assert run_batch(replace(device, versions={"driver": "new"})) == ["probes-sum", "speed"]
+    assert run_job(replace(device, status="unusable")) == ["probes-sum", "speed"]
+    assert run_job(device) == ["probes-sum", "speed"]
+    assert run_job(replace(device, name="another model", hardware="another node")) == []
+    assert run_job(replace(device, versions={"driver": "new"})) == ["probes-sum", "speed"]
 
 
-def test_an_unknown_device_is_refused_on_the_node(run_batch):
+def test_off_a_cluster_another_card_is_measured_again(run_job):
+    [device] = list_devices("host")
+    assert run_job(device, on_node=False) == ["probes-sum", "speed"]
+    assert run_job(device, on_node=False) == []
+    assert run_job(replace(device, hardware="another"), on_node=False) == ["probes-sum", "speed"]
+
+
+def test_an_unknown_device_is_refused_on_the_node(run_job):
     with pytest.raises(UserError, match="On target 't': unknown device 'h1000'"):
-        run_batch(list_devices("host")[0], devices="h1000")
+        run_job(list_devices("host")[0], devices="h1000")
 
 
 def test_a_clusters_target_is_not_measured_on_the_login_node(tmp_path):

@@ -7,11 +7,13 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pyarrow.parquet as pq
 import pytest
+import yaml
 
 from reducelab.layout import ROOT
 from reducelab.tables.schemas import TABLES
@@ -60,23 +62,51 @@ def swept(checkout, tmp_path_factory):
     return folder, run.stdout
 
 
-def pending(folder, checkout, config=CONFIG, **variables):
-    """The measuring jobs that a run would start."""
-    run = snakemake(folder, config, "--dry-run", root=checkout, **variables)
-    assert run.returncode == 0, run.stdout
-    return {
-        f"{name} {backend}"
-        for name, backend in re.findall(r"Measuring (\S+) through (\w+)", run.stdout)
-    }
+def pending(folder, checkout):
+    """The steps that the store has no rows for, by the checkout's own code."""
+    script = """
+import yaml
+from reducelab.sweep import config, plan, store
+for step in plan.Plan(config.load_config(yaml.safe_load(open("mine.yaml")))).steps:
+    if not store.newest(store.rows_file(step, "*")):
+        print(step.experiment.name, step.backend)
+"""
+    env = {**os.environ, "PYTHONPATH": str(checkout / "workflow")}
+    said = subprocess.check_output([sys.executable, "-c", script], cwd=folder, env=env, text=True)
+    return set(said.splitlines())
+
+
+@pytest.fixture
+def again(swept, checkout, tmp_path):
+    """A copy of the finished sweep, and a function that runs in it and gives the steps measured."""
+    folder = Path(shutil.copytree(swept[0], tmp_path / "copy"))
+
+    def run(*words, config=CONFIG, **variables):
+        before = stored(folder)
+        done = snakemake(folder, config, *words, root=checkout, **variables)
+        assert done.returncode == 0, done.stdout
+        new = stored(folder).items() - before.items()
+        return {f"{file.name.partition('.')[0]} {file.parent.name}" for file, _ in new}
+
+    return folder, run
+
+
+def stored(folder):
+    return {file: file.read_bytes() for file in folder.glob("results/work/local/*/*.json")}
 
 
 def test_a_sweep_leaves_its_tables_and_its_report(swept):
     folder, output = swept
-    assert "steps (100%) done" in output
+    assert "Measuring local.cpu      100%" in output
+    assert output.count("\n") < 30 and "rule measure" not in output
+    assert "Fastest repeatable" in output and f"The report is {folder}" in output
+    assert "rule measure" in next(folder.glob(".snakemake/log/*")).read_text()
+    spec = yaml.safe_load((folder / "results" / "jobs" / "local.cpu.yaml").read_text())
+    assert list(spec["experiments"]["host"]) == ["probes-sum", "error"]
     assert "<html" in (folder / "results" / "report.html").read_text()
     for name in TABLES:
         metadata = pq.read_schema(folder / "results" / "tables" / f"{name}.parquet").metadata
-        assert metadata[b"reducelab.format"] == b"1"
+        assert metadata[b"reducelab.format"] == b"2"
         assert (
             not table(folder, name).duplicated(metadata[b"reducelab.key"].decode().split(",")).any()
         )
@@ -110,6 +140,8 @@ HOST_JOBS = {"error host", "probes-sum host"}
         ("workflow/reducelab/backends/opencl/device.py", OPENCL_JOBS),
         ("workflow/reducelab/measure/stopping.py", OPENCL_JOBS | HOST_JOBS),
         ("workflow/reducelab/report/page.py", set()),
+        ("workflow/reducelab/data/delimited.py", set()),
+        ("workflow/reducelab/data/formats.py", set()),
     ],
 )
 def test_an_edit_reruns_the_jobs_that_it_touches_and_no_others(swept, checkout, file, touched):
@@ -121,21 +153,87 @@ def test_an_edit_reruns_the_jobs_that_it_touches_and_no_others(swept, checkout, 
         (checkout / file).write_text(original)
 
 
-def test_a_new_driver_reruns_its_backend(swept, checkout, tmp_path):
+def test_an_edit_is_noticed_by_snakemake(again, checkout):
+    file = checkout / "kernels/include/types.h"
+    original = file.read_text()
+    again[1]()
+    file.write_text(original + "\n")
+    try:
+        assert again[1]() == HOST_JOBS
+    finally:
+        file.write_text(original)
+
+
+def test_a_new_driver_reruns_its_backend(again, tmp_path):
     (tmp_path / "pocl_binary_distribution-99.0.dist-info").mkdir()
     path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
-    assert pending(swept[0], checkout, PYTHONPATH=path) == OPENCL_JOBS
+    assert again[1](PYTHONPATH=path) == OPENCL_JOBS
 
 
-def test_a_changed_data_file_reruns_its_experiment(swept, checkout):
-    path = swept[0] / "mine.npy"
-    original, stat = path.read_bytes(), path.stat()
+def test_a_data_file_is_known_by_its_values(again):
+    folder, run = again
+    assert run() == set()  # the copy is another file, with the same values
+    path = folder / "mine.npy"
+    stat = path.stat()
     np.save(path, np.array([1, 2, 3], np.float32))
-    try:
-        assert pending(swept[0], checkout) == {"error opencl", "error host"}
-    finally:
-        path.write_bytes(original)
-        os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert path.stat().st_size == stat.st_size
+    assert run() == {"error opencl", "error host"}
+    assert set(table(folder, "accuracy").query("dataset == 'mine.npy'").result) == {"6.0"}
+
+
+def test_forcing_measures_again_and_keeps_the_earlier_tables(again):
+    folder, run = again
+    old = set(table(folder, "timings").job)
+    assert run("--forcerun", "measure") == OPENCL_JOBS | HOST_JOBS
+    assert old.isdisjoint(table(folder, "timings").job)
+    (kept,) = folder.glob("results/earlier/*/tables")
+    assert set(pq.read_table(kept / "timings.parquet")["job"].to_pylist()) == old
+
+
+@pytest.mark.parametrize("change", [{"only": ["error"]}, {"partial": True}], ids=str)
+def test_nothing_measured_earlier_is_lost_even_with_no_store(again, change):
+    folder, run = again
+    before = (folder / "results/tables/timings.parquet").read_bytes()
+    shutil.rmtree(folder / "results/work")
+    run(config=CONFIG | change)
+    assert table(folder, "timings").empty
+    (kept,) = folder.glob("results/earlier/*/tables")
+    assert (kept / "timings.parquet").read_bytes() == before
+
+
+def test_a_truncated_file_in_the_store_is_made_again(again):
+    folder, run = again
+    rows = table(folder, "accuracy").query("experiment == 'error'")
+    for file in [
+        *folder.glob("results/work/answers/*"),
+        *folder.glob("results/work/*/host/error*"),
+    ]:
+        file.write_bytes(file.read_bytes()[:200])
+    assert run("--forcerun", "tables") == {"error host"}
+    after = table(folder, "accuracy").query("experiment == 'error'")
+    assert after.result.tolist() == rows.result.tolist()
+    assert set(after.status) == {"ok"}
+
+
+def test_a_full_disk_fails_the_job_and_blames_no_kernel(again, checkout, tmp_path):
+    folder, run = again
+    more = CONFIG | {"experiments": [CONFIG["experiments"][0] | {"dtypes": ["int64"]}]}
+    before = (folder / "results/tables/timings.parquet").read_bytes()
+    command = snakemake_command(folder, more, root=checkout)
+    full = subprocess.run(
+        ["bash", "-c", 'ulimit -f 400; exec "$@"', "-", *command],
+        cwd=folder,
+        env={**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert full.returncode != 0 and "Traceback" not in full.stdout
+    assert re.search(r"Cannot write .*File too large", full.stdout), full.stdout
+    assert (folder / "results/tables/timings.parquet").read_bytes() == before
+    run(config=more)
+    assert set(table(folder, "timings").status) == {"ok"}
 
 
 def test_a_killed_run_leaves_nothing_half_written_and_resumes(checkout, tmp_path_factory):
@@ -156,35 +254,19 @@ def test_a_killed_run_leaves_nothing_half_written_and_resumes(checkout, tmp_path
     assert set(table(folder, "accuracy").experiment) == {"speed", "error", "probes-sum"}
 
 
-def most_measuring_jobs_at_once(folder, config, checkout):
-    command = snakemake_command(
-        folder, config, "results/tables/timings.parquet", root=checkout, cores=8
-    )
-    run, most = psutil.Popen(command, cwd=folder, stderr=subprocess.DEVNULL), 0
+def test_with_many_cores_no_job_runs_beside_a_measuring_one(checkout, tmp_path_factory):
+    folder, seen = new_folder(tmp_path_factory), set()
+    config = CONFIG | {"backends": ["cuda", "host"], "architectures": ["sm_90"]}
+    command = snakemake_command(folder, config, root=checkout, cores=8)
+    run = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while run.poll() is None:
-        outputs = set()
-        for process in psutil.process_iter(["cmdline", "cwd"]):
-            words = process.info["cmdline"] or []
-            if process.info["cwd"] == str(folder) and "measure" in words:
-                outputs.add(words[words.index("measure") + 1])
-        most = max(most, len(outputs))
-        time.sleep(0.1)
+        lines = (p.info for p in psutil.process_iter(["cmdline", "cwd"]))
+        mine = [p["cmdline"] for p in lines if p["cwd"] == str(folder) and p["cmdline"]]
+        seen.add(frozenset(Path(w[w.index("--spec") + 1]).stem for w in mine if "--spec" in w))
+        time.sleep(0.05)
     assert run.returncode == 0
-    return most
-
-
-def test_with_many_cores_no_two_jobs_measure_a_cpu_at_once(checkout, tmp_path_factory):
-    config = CONFIG | {"devices": ["cpu"]}
-    assert most_measuring_jobs_at_once(new_folder(tmp_path_factory), config, checkout) == 1
-
-
-def test_with_many_cores_up_to_four_jobs_queue_for_a_gpu(checkout, tmp_path):
-    experiments = [
-        {"name": f"speed-{n}", "measure": ["time"], "variants": ["tuned"], "sizes": [n]}
-        for n in range(1000, 1006)
-    ]
-    config = QUICK | {"backends": ["cuda"], "experiments": experiments}
-    assert 1 < most_measuring_jobs_at_once(tmp_path, config, checkout) <= 4
+    measuring = {jobs for jobs in seen if any(job.startswith("local.") for job in jobs)}
+    assert measuring == {frozenset(["local.gpu"]), frozenset(["local.cpu"])}
 
 
 @pytest.mark.parametrize(
@@ -219,7 +301,8 @@ def test_an_installed_wheel_runs_a_sweep_in_an_empty_folder(checkout, tmp_path):
         text=True,
     )
     assert run.returncode == 0, run.stderr
-    assert str(tmp_path / "site" / "reducelab" / "project") in run.stderr
+    log = next(tmp_path.glob(".snakemake/log/*")).read_text()
+    assert str(tmp_path / "site" / "reducelab" / "project") in log
     assert set(table(tmp_path, "accuracy").status) == {"ok"}
     assert set(table(tmp_path, "architectures").arch) == {"sm_20", "sm_90"}
     assert (tmp_path / "results" / "report.html").exists()

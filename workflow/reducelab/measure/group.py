@@ -1,0 +1,74 @@
+"""One input on one device, and what to measure on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from reducelab.backends.protocol import DeviceInfo
+from reducelab.catalogue.launch import Problem, Shape
+from reducelab.catalogue.variants import Variant
+from reducelab.data.inputs import Input
+from reducelab.measure.cell import Row, Rows
+from reducelab.measure.settings import Settings
+
+
+@dataclass(frozen=True)
+class Group:
+    device: DeviceInfo
+    data: Input
+    variants: Sequence[Variant]
+    measures: Sequence[str]
+    settings: Settings
+    arch: str | None = None
+    answer_file: Path | None = None  # where the exact answer is kept, if one is needed
+    experiment: str = ""
+
+    @property
+    def problem(self) -> Problem:
+        data = self.data
+        return Problem(data.op, data.dtype, data.n, data.bins, data.index_dtype)
+
+    @property
+    def is_probe(self) -> bool:
+        return self.data.label.startswith("probe:") and isinstance(self.data.dataset, str)
+
+    @property
+    def too_long_for_cpu(self) -> bool:
+        return self.device.limits.cpu and self.data.n > self.settings.cpu_max_n
+
+    def shape(self, variant: Variant) -> Shape:
+        """The references keep their own launch, or they would be no yardstick."""
+        own = variant.role in ("baseline", "ceiling")
+        return Shape() if own else Shape(block=self.settings.block, arch=self.arch)
+
+    def labels(self, variant: Variant) -> Row:
+        return {
+            "arch": self.arch or self.device.arch,
+            "variant": variant.name,
+            "source_hash": variant.source_hash,
+            "dataset": self.data.label,
+            **{
+                axis: getattr(self.data, axis)
+                for axis in ("op", "dtype", "n", "bins", "skew", "index_dtype")
+            },
+        }
+
+    def failure(self, variant: Variant, status: str, reason: str) -> Rows:
+        """The rows that stand in for the measurements of a variant that could not be measured."""
+        row = {**self.labels(variant), "status": status, "reason": reason}
+        stand_ins: dict[str, tuple[str, list[Row]]] = {
+            "time": ("timings", [{"cache": cache} for cache in self.settings.caches]),
+            "accuracy": ("accuracy", [{"probe": self.is_probe}]),
+            "determinism": ("determinism", [{"shape": "default"}]),
+            "simulation": ("simulations", [{}]),
+        }
+        return {
+            table: [row | extra for extra in extras]
+            for measure, (table, extras) in stand_ins.items()
+            if measure in self.measures and (measure == "time" or variant.role != "ceiling")
+        }
+
+
+def add_rows(rows: Rows, more: Rows) -> None:
+    for table, table_rows in more.items():
+        rows.setdefault(table, []).extend(table_rows)
