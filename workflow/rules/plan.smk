@@ -1,9 +1,13 @@
 # The config is checked and planned here, before any job starts.
+import warnings
+
+from reducelab.cli import plain_warning
 from reducelab.errors import UserError
 from reducelab.sweep import console
 from reducelab.sweep import rules as jobs
 from reducelab.sweep.jobs import COMMAND
 
+warnings.formatwarning = plain_warning
 # An executor that submits jobs needs --jobs, and a local one never has it.
 HERE = workflow.is_main_process and not workflow.resource_settings.nodes
 if not (workflow.output_settings.dryrun or workflow.output_settings.verbose):

@@ -17,7 +17,7 @@ COMMANDS = {
     "check": "give a verdict on one kernel: is it a bug, or is it rounding?",
     "explain": "give a verdict on a number, with no kernel",
     "merge": "join several machines' results into one set of tables and one report",
-    "compare": "say what changed between two runs; exit 1 on a regression",
+    "compare": "say what changed between two runs; exit 1 on a regression, 3 if too noisy",
     "report": "rebuild the report from its tables",
 }
 
