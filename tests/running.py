@@ -12,10 +12,11 @@ import yaml
 
 from reducelab.backends import list_devices, open_device
 from reducelab.backends.operation import Request, make_operation
-from reducelab.catalogue.launch import Problem, Shape
+from reducelab.catalogue.launch import Shape
 from reducelab.catalogue.variants import builtin
 from reducelab.layout import PACKAGE, ROOT
 from reducelab.measure.results import finish_partials
+from reducelab.ops.problem import Problem
 
 
 @cache
@@ -38,7 +39,7 @@ def prepare(device, op, name, arrays, bins=None, shape=None, result_dtype=None):
     operation = make_operation(Request(device, variant, problem, buffers, shape or Shape()))
     if variant.finished_on_host:
         partials = operation.fetch
-        return replace(operation, fetch=lambda: finish_partials(partials(), bins))
+        return replace(operation, fetch=lambda: finish_partials(partials(), problem.cells))
     return operation
 
 

@@ -17,8 +17,8 @@ def long_wait(stream):
     import cupy
 
     from reducelab.backends.operation import Request, kernel_operation
-    from reducelab.catalogue.launch import Problem
     from reducelab.catalogue.variants import builtin
+    from reducelab.ops.problem import Problem
 
     with cupy.cuda.ExternalStream(stream):
         hold, problem = builtin("harness", "hold")["cuda"], Problem("sum", "float32", 2**27)

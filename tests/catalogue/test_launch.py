@@ -3,11 +3,13 @@
 import pytest
 import yaml
 
-from reducelab.catalogue.launch import Limits, Local, Problem, Shape
-from reducelab.catalogue.planning import plan_launch
+from reducelab.catalogue.launch import Limits, Local, Shape
+from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.sources import read_source
-from reducelab.catalogue.variants import OPS, Catalogue, builtin, load_folder
+from reducelab.catalogue.variants import Catalogue, builtin, load_folder
 from reducelab.errors import Unsupported, UserError
+from reducelab.ops import OPS
+from reducelab.ops.problem import Problem
 
 GPU = Limits(cpu=False, units=10, max_block=1024, local_bytes=48 * 1024)
 

@@ -10,13 +10,15 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from reducelab.data import inputs
-from reducelab.data.datasets import SKEWS, applies, check_dataset, generate, own_length
-from reducelab.data.inputs import Input, InputHash
+from reducelab.data.datasets import applies, check_dataset, generate, own_length
+from reducelab.data.skews import SKEWS
 from reducelab.data.span import CHUNK, Span
 from reducelab.errors import UserError
+from reducelab.numerics.answer import Answer
 from reducelab.numerics.dtypes import DTYPES, FLOATS, Array
-from reducelab.numerics.oracle import ROLES, Answer, exact_answer
+from reducelab.ops import OPS, inputs
+from reducelab.ops.answers import exact_answer
+from reducelab.ops.inputs import Input, InputHash
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -41,7 +43,7 @@ def terms_of(source: Input) -> Array:
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("op", ROLES)
+@pytest.mark.parametrize("op", OPS)
 def test_every_dataset_has_the_stated_shape(op: str, dtype: str) -> None:
     for name in filter(lambda name: applies(name, dtype), [*NAMES, "probe:0"]):
         for n in (1, 2, 3, 1001):
@@ -237,6 +239,6 @@ def test_an_impossible_input_is_refused(change: dict[str, object], message: str)
 
 
 def test_importing_inputs_loads_no_table_library() -> None:
-    code = "import sys, reducelab.data.files; print({'pandas', 'pyarrow'} & set(sys.modules))"
+    code = "import sys, reducelab.ops.files; print({'pandas', 'pyarrow'} & set(sys.modules))"
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"set()\n"

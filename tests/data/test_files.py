@@ -12,9 +12,12 @@ import pytest
 from safetensors.numpy import save_file
 
 from reducelab.data import readers
-from reducelab.data.files import DataFile, file_input, is_file, read_array
+from reducelab.data.datafile import DataFile
+from reducelab.data.datasets import is_file
+from reducelab.data.readers import read_array
 from reducelab.errors import UserError
 from reducelab.numerics.dtypes import DTYPES, Array
+from reducelab.ops.files import file_input
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from reducelab.data import delimited, readers
-from reducelab.data.files import DataFile, read_array
+from reducelab.data.datafile import DataFile
+from reducelab.data.readers import read_array
 from reducelab.errors import UserError
 
 pytestmark = pytest.mark.filterwarnings("error")

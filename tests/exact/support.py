@@ -8,12 +8,12 @@ from functools import cache
 
 import numpy as np
 
-from reducelab.catalogue.launch import Problem
-from reducelab.catalogue.planning import plan_launch
+from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.variants import builtin
 from reducelab.numerics.dtypes import DTYPES
 from reducelab.numerics.floats import FLOAT_FORMATS
-from reducelab.numerics.oracle import exact_answer
+from reducelab.ops.answers import exact_answer
+from reducelab.ops.problem import Problem
 
 FLOATS = tuple(FLOAT_FORMATS)
 OPS = ("sum", "dot", "scatter")

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from exact.support import FLOATS, OPS
-from reducelab.catalogue.launch import Limits, Problem
-from reducelab.catalogue.planning import plan_launch
+from reducelab.catalogue.launch import Limits
+from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.variants import builtin
+from reducelab.ops.problem import Problem
 from running import environment
 
 TESTS = Path(__file__).parents[1]

@@ -22,11 +22,12 @@ from exact.support import (
     nearest,
     prepare,
 )
-from reducelab.catalogue.launch import Build, Launch, Problem, Shape
+from reducelab.catalogue.launch import Build, Launch, Shape
 from reducelab.catalogue.sources import read_source
 from reducelab.errors import OutOfMemory
 from reducelab.numerics.dtypes import DTYPES
 from reducelab.numerics.floats import FLOAT_FORMATS
+from reducelab.ops.problem import Problem
 
 # In the CUDA sum: the exponents that share a bin, and the values that a bin has room for.
 BINS = {"float16": (4, 2**10), "bfloat16": (8, 2**9), "float32": (16, 2**10)}

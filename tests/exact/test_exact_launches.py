@@ -17,9 +17,10 @@ from exact.support import (
     prepare,
     problem_of,
 )
-from reducelab.catalogue.launch import Limits, Problem, Shape
-from reducelab.catalogue.planning import plan_launch
+from reducelab.catalogue.launch import Limits, Shape
+from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.variants import builtin
+from reducelab.ops.problem import Problem
 
 
 def own_and_gpu_paths(device):

@@ -11,7 +11,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from reducelab.cli import main
-from reducelab.data.inputs import Input
+from reducelab.ops.inputs import Input
 
 N = 1 << 18
 

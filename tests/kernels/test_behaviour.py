@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from reducelab.backends.operation import Request, make_operation
-from reducelab.catalogue.launch import Problem, Shape
+from reducelab.catalogue.launch import Shape
 from reducelab.catalogue.variants import builtin
-from reducelab.data.inputs import Input
 from reducelab.measure.edges import plant_edges
+from reducelab.ops.inputs import Input
+from reducelab.ops.problem import Problem
 from running import prepare, total
 
 TINY = 2.0**-149

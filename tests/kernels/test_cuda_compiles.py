@@ -1,13 +1,17 @@
 """Every CUDA kernel compiles, in every dtype. This needs no GPU."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from reducelab.backends.cuda import nvrtc
-from reducelab.catalogue.launch import Limits, Problem
-from reducelab.catalogue.planning import plan_launch
-from reducelab.catalogue.variants import OPS, Catalogue, builtin
+from reducelab.catalogue.launch import Limits
+from reducelab.catalogue.plan_launch import plan_launch
+from reducelab.catalogue.variants import Catalogue, builtin
 from reducelab.errors import Unsupported
+from reducelab.ops import OPS
+from reducelab.ops.problem import Problem
 from running import prepare
 
 CATALOGUE = Catalogue()
@@ -22,17 +26,17 @@ KERNELS = [
 
 @pytest.mark.parametrize("variant", KERNELS, ids=lambda v: f"{v.op}-{v.name}")
 def test_a_cuda_kernel_compiles(variant):
-    layouts = [(16, "int32"), (2**20, "int64")] if variant.op == "scatter" else [(None, None)]
     for dtype in variant.manifest["dtypes"]:
         builds = set()
-        for bins, index_dtype in layouts:
-            problem = Problem(variant.op, dtype, 2**22, bins, index_dtype)
+        for k, layout in enumerate(OPS[variant.op].build_layouts):
+            problem = Problem(variant.op, dtype, 2**22, **layout)
+            problem = replace(problem, index_dtype="int64") if k else problem
             try:
                 builds |= {
                     launch.build for launch in plan_launch(variant, problem, HOPPER).launches
                 }
             except Unsupported:
-                assert bins == 2**20
+                assert k
         assert builds
         for build in builds:
             assert nvrtc.compile_cuda(build, "sm_90").code.startswith(b"\x7fELF")

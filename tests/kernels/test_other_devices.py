@@ -10,10 +10,11 @@ import pytest
 from exact.support import OPS, as_gpu, check, hard_input
 from reducelab.backends.opencl import fence
 from reducelab.backends.opencl.device import OpenClDevice
-from reducelab.catalogue.launch import Limits, Problem, Shape
-from reducelab.catalogue.planning import plan_launch
+from reducelab.catalogue.launch import Limits, Shape
+from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.variants import builtin
 from reducelab.errors import Unsupported
+from reducelab.ops.problem import Problem
 from running import prepare
 
 

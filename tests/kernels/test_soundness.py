@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from reducelab.backends import BACKENDS
-from reducelab.catalogue.variants import OPS, Catalogue
-from reducelab.data.inputs import Input
+from reducelab.catalogue.variants import Catalogue
 from reducelab.errors import Unavailable, Unsupported
 from reducelab.numerics.dtypes import DTYPES
+from reducelab.ops import OPS
+from reducelab.ops.inputs import Input
 from running import opened, prepare, usable
 
 CATALOGUE = Catalogue()

@@ -12,10 +12,10 @@ import pytest
 from reducelab.backends.conditions import Monitor
 from reducelab.backends.cuda.discovery import nvidia_hardware
 from reducelab.backends.operation import Request, make_operation
-from reducelab.catalogue.launch import Problem
 from reducelab.catalogue.variants import builtin
 from reducelab.measure.cell import Cell
 from reducelab.measure.timing import Sampler
+from reducelab.ops.problem import Problem
 from running import opened
 
 CARDS = [uuid.UUID(int=k * (2**128 // 3 - 1)) for k in (1, 2)]

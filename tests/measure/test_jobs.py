@@ -8,12 +8,12 @@ import yaml
 
 from reducelab.backends import BACKENDS
 from reducelab.catalogue.variants import builtin, load_folder
-from reducelab.data.inputs import Input
 from reducelab.errors import MachineError
 from reducelab.isolation.worker import Worker
 from reducelab.measure.group import Group, add_rows
 from reducelab.measure.settings import Settings
 from reducelab.measure.supervisor import supervise
+from reducelab.ops.inputs import Input
 from running import opened
 
 SETTINGS = Settings(

@@ -10,10 +10,13 @@ import numpy as np
 import pytest
 
 from reducelab.errors import UserError
+from reducelab.numerics.answer import Answer
 from reducelab.numerics.dtypes import DTYPES, FLOATS, INTEGERS, Array
 from reducelab.numerics.error import measure_error
 from reducelab.numerics.floats import FLOAT_FORMATS
-from reducelab.numerics.oracle import BLOCK, ROLES, Answer, exact_answer
+from reducelab.numerics.oracle import BLOCK
+from reducelab.ops import OPS
+from reducelab.ops.answers import exact_answer
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -61,7 +64,7 @@ def random_case(
 ) -> tuple[Answer, list[list[Fraction]]]:
     """An answer computed from uneven chunks, and the terms of each of its cells."""
     n = int(rng.integers(24))
-    arrays = {role: finite_bits(rng, dtype, n) for role in ROLES[op]}
+    arrays = {role: finite_bits(rng, dtype, n) for role in (*OPS[op].factors, *OPS[op].indices)}
     if op == "scatter":
         arrays["index"] = rng.integers(BINS, size=n).astype(rng.choice(INTEGERS))
     if rng.integers(2):  # Cancel most terms exactly, so that the smallest decide the answer.
@@ -85,7 +88,7 @@ def sum_of(values: list[float], dtype: str = "float32") -> Answer:
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("op", ROLES)
+@pytest.mark.parametrize("op", OPS)
 def test_answers_equal_rational_arithmetic(op: str, dtype: str) -> None:
     rng = np.random.default_rng(1)
     for _ in range(80):
@@ -109,7 +112,7 @@ def test_answers_equal_rational_arithmetic(op: str, dtype: str) -> None:
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("op", ROLES)
+@pytest.mark.parametrize("op", OPS)
 def test_errors_equal_rational_arithmetic(op: str, dtype: str) -> None:
     rng = np.random.default_rng(2)
     largest = Fraction(np.finfo(float).max.item())
@@ -193,7 +196,7 @@ def test_non_finite_values_stay_in_their_bins_and_survive_saving(tmp_path: Path)
     assert answer.condition == pytest.approx(2.5 / 1.5)
 
 
-@pytest.mark.parametrize("op", ROLES)
+@pytest.mark.parametrize("op", OPS)
 def test_carries_survive_many_blocks_of_the_largest_magnitude(op: str) -> None:
     n = 3 * BLOCK + 1
     x = np.full(n, -(2**63))
@@ -201,7 +204,7 @@ def test_carries_survive_many_blocks_of_the_largest_magnitude(op: str) -> None:
     assert answer.fraction() == n * (2**126 if op == "dot" else -(2**63))
 
 
-@pytest.mark.parametrize("op", ROLES)
+@pytest.mark.parametrize("op", OPS)
 def test_no_chunks_give_zero(op: str) -> None:
     answer = exact_answer(op, [], "float16", 3)
     assert answer.rounded("float16").tobytes() == bytes(6 if op == "scatter" else 2)

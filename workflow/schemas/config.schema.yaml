@@ -1,7 +1,7 @@
 $schema: https://json-schema.org/draft/2020-12/schema
 description: A sweep's configuration. config/README.md explains each key.
 
-# reducelab.catalogue.validation.load_schema adds the definition of `backend`.
+# reducelab.catalogue.validation.load_schema adds `backend`, `op`, and each operation's axes.
 $defs:
   name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_-]*$"}
   size: {type: [number, string]}
@@ -75,16 +75,13 @@ properties:
         <<: *settings
         name: {$ref: "#/$defs/name"}
         question: {enum: [1, 2, 3, 4, 5]}
-        op: {enum: [sum, dot, scatter]}
+        op: {$ref: "#/$defs/op"}
         measure: {type: array, minItems: 1, items: {enum: [time, accuracy, determinism, simulation]}}
         backends: {$ref: "#/$defs/backends"}
         variants: {type: array, minItems: 1, items: {type: string}}
         dtypes: {type: array, minItems: 1, items: {$ref: "#/$defs/dtype"}}
         sizes: {$ref: "#/$defs/sizes"}
         datasets: {type: array, minItems: 1, items: {$ref: "#/$defs/dataset"}}
-        bins: {$ref: "#/$defs/sizes"}
-        skews: {type: array, minItems: 1, items: {enum: [uniform, zipf, single, sorted]}}
-        index_dtypes: {type: array, minItems: 1, items: {enum: [int32, int64]}}
         caches: {type: array, minItems: 1, items: {enum: [cold, warm]}}
         runs: {type: integer, minimum: 2}
         steps: {type: integer, minimum: 2}

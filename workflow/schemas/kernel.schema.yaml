@@ -1,7 +1,7 @@
 $schema: https://json-schema.org/draft/2020-12/schema
 description: A variant's manifest, kernel.yaml. docs/kernels.md explains each key.
 
-# reducelab.catalogue.validation.load_schema adds the definition of `backend`.
+# reducelab.catalogue.validation.load_schema adds `backend`, `op`, and each backend's section.
 $defs:
   expression: {type: [string, number]}
   dimensions:
@@ -97,7 +97,7 @@ required: [about]
 additionalProperties: false
 properties:
   <<: *launch
-  op: {enum: [sum, dot, scatter]}
+  op: {$ref: "#/$defs/op"}
   like: {type: string}
   role: {enum: [kernel, baseline, ceiling, control, faulty]}
   family: {type: string}

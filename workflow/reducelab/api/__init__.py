@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from reducelab.api.libraries import HOST, Library, library_of
-from reducelab.catalogue.launch import Problem
 from reducelab.errors import NotMeasured, OutOfMemory
 from reducelab.numerics.dtypes import DTYPES, FLOATS, INTEGERS
+from reducelab.ops import OPS
+from reducelab.ops.problem import Problem
 
 MAX_BINS = 2**31 - 1
 MAX_TERMS = 2**40
@@ -26,12 +27,12 @@ def sum(x: Any, *, dtype: Any = None, device: object = None) -> Any:
     `dtype` is the result's float type, by default x's. `device` sends a host array elsewhere:
     it is a name from `reducelab devices`, an ordinal or a torch device. Gradients flow.
     """
-    return _reduce("sum", x, None, None, dtype, device)
+    return _reduce("sum", [x], None, dtype, device)
 
 
 def dot(x: Any, y: Any, *, dtype: Any = None, device: object = None) -> Any:
     """The sum of the products of x's and y's elements, none of them rounded. See `sum`."""
-    return _reduce("dot", x, y, None, dtype, device)
+    return _reduce("dot", [x, y], None, dtype, device)
 
 
 def scatter_add(
@@ -44,28 +45,28 @@ def scatter_add(
     bins = operator.index(bins)
     if not 1 <= bins <= MAX_BINS:
         raise ValueError(f"bins must be from 1 to {MAX_BINS:,}, not {bins:,}")
-    return _reduce("scatter", values, index, bins, dtype, device)
+    return _reduce("scatter", [values, index], bins, dtype, device)
 
 
-def _reduce(op: str, x: Any, other: Any, bins: int | None, dtype: Any, device: object) -> Any:
+def _reduce(op: str, arrays: list[Any], bins: int | None, dtype: Any, device: object) -> Any:
     if (torch := sys.modules.get("torch")) and torch.compiler.is_compiling():
-        return torch.compiler.disable(_reduce)(op, x, other, bins, dtype, device)
+        return torch.compiler.disable(_reduce)(op, arrays, bins, dtype, device)
+    x = arrays[0]
     library = library_of(x)
     value_dtype, shape, place = library.describe(x)
     if value_dtype not in FLOATS:
         raise TypeError(f"the values must be one of {', '.join(FLOATS)}, not {value_dtype}")
     if device is not None and place != HOST:
         _check_place(device, place)
-    arrays, index_dtype = [x], None
-    if op != "sum":
-        other_dtype = _check_partner(library, other, shape, place)
-        if op == "scatter":
+    index_dtype = None
+    if len(arrays) > 1:
+        other_dtype = _check_partner(library, arrays[1], shape, place)
+        if OPS[op].indices:
             if other_dtype not in INTEGERS:
                 raise TypeError(f"the index must be int32 or int64, not {other_dtype}")
             index_dtype = other_dtype
         elif other_dtype != value_dtype:
             raise TypeError(f"x is {value_dtype} but y is {other_dtype}")
-        arrays.append(other)
     result_dtype = value_dtype if dtype is None else _float_name(dtype)
     problem = Problem(op, value_dtype, math.prod(shape), bins, index_dtype, result_dtype)
     if problem.n > MAX_TERMS:
@@ -73,7 +74,7 @@ def _reduce(op: str, x: Any, other: Any, bins: int | None, dtype: Any, device: o
     try:
         return library.reduce(problem, arrays, device)
     except OutOfMemory as error:
-        what = f"{bins:,} bins" if bins else f"this {op}"
+        what = f"{problem.cells:,} bins" if problem.shape else f"this {op}"
         raise MemoryError(f"too little memory for {what}: {error}") from None
     except NotMeasured as error:
         raise RuntimeError(f"this {op} cannot run here: {error}") from None

@@ -8,13 +8,14 @@ import numpy as np
 from cupy.cuda import runtime
 
 from reducelab.api.libraries import bad_index, exact
-from reducelab.api.recipes import Recipe, make_recipe
+from reducelab.api.prepared_launches import PreparedLaunches, prepare_launches
 from reducelab.api.views import View, gather
 from reducelab.backends.cuda import lifetimes
 from reducelab.backends.cuda.device import CudaDevice
 from reducelab.backends.cuda.discovery import describe
 from reducelab.backends.operation import Request
-from reducelab.catalogue.launch import Launch, Local, Problem
+from reducelab.catalogue.launch import Launch, Local
+from reducelab.ops.problem import Problem
 
 
 class Stream(NamedTuple):
@@ -32,10 +33,10 @@ def _device(ordinal: int) -> CudaDevice:
 
 
 @lru_cache(maxsize=4096)
-def _recipe(ordinal: int, problem: Problem) -> Recipe:
+def _prepared(ordinal: int, problem: Problem) -> PreparedLaunches:
     device = _device(ordinal)
     plan = Request(device, exact(problem, "cuda"), problem, {}).plan()
-    return make_recipe(plan, lambda launch: device.function(launch.build, launch.kernel))
+    return prepare_launches(plan, lambda launch: device.function(launch.build, launch.kernel))
 
 
 def _launch(function: Any, launch: Launch, places: Mapping[str, int], stream: int) -> None:
@@ -61,8 +62,8 @@ def reduce(
     make_room: Callable[[], object],
 ) -> None:
     """Queue the reduction of `views` into the address `out`."""
-    recipe = _recipe(ordinal, problem)
-    checks_index = "bad_index" in recipe.offsets
+    prepared = _prepared(ordinal, problem)
+    checks_index = "bad_index" in prepared.offsets
     if checks_index and lifetimes.capturing(stream):
         raise RuntimeError("scatter_add waits to check its index, so a graph cannot capture it")
     temporary: list[int] = []
@@ -72,8 +73,8 @@ def reduce(
         return temporary[-1]
 
     try:
-        scratch = allocate(recipe.scratch_bytes)
-        places = {name: scratch + offset for name, offset in recipe.offsets.items()}
+        scratch = allocate(prepared.scratch_bytes)
+        places = {name: scratch + offset for name, offset in prepared.offsets.items()}
         places["out"] = out
         for role, view in zip(problem.input_dtypes(), views, strict=True):
             places[role] = view.start if view.dense else allocate(problem.n * view.itemsize)
@@ -82,8 +83,8 @@ def reduce(
                 copy = gather(View(0, *view[1:]), problem.n, device.info.limits)
                 ends = {"source": view.start, "target": places[role]}
                 _launch(device.function(copy.build, copy.kernel), copy, ends, stream)
-        runtime.memsetAsync(scratch, 0, recipe.scratch_bytes, stream)
-        for function, launch in recipe.steps:
+        runtime.memsetAsync(scratch, 0, prepared.scratch_bytes, stream)
+        for function, launch in prepared.steps:
             _launch(function, launch, places, stream)
         if checks_index:
             flag, to_host = np.zeros(1, np.uint32), runtime.memcpyDeviceToHost

@@ -6,13 +6,13 @@ from typing import Any
 import cupy
 
 from reducelab.api import cuda
-from reducelab.api.libraries import DTYPE_NAMES, result_shape
+from reducelab.api.libraries import DTYPE_NAMES
 from reducelab.api.views import View, in_memory_order
 from reducelab.backends.cuda import lifetimes
 from reducelab.backends.cuda.contexts import Visit
-from reducelab.catalogue.launch import Problem
 from reducelab.errors import OutOfMemory
 from reducelab.numerics.dtypes import DTYPES
+from reducelab.ops.problem import Problem
 
 NAME = "CuPy"
 
@@ -31,7 +31,7 @@ def reduce(problem: Problem, arrays: Sequence[Any], device: object) -> Any:
     with Visit(ordinal):
         stream = cupy.cuda.get_current_stream()
         try:
-            out = cupy.ndarray(result_shape(problem), DTYPES[problem.result_dtype or problem.dtype])
+            out = cupy.ndarray(problem.shape, DTYPES[problem.result_dtype or problem.dtype])
         except cupy.cuda.memory.OutOfMemoryError as error:
             raise OutOfMemory(str(error)) from None
         cuda.reduce(ordinal, stream.ptr, problem, views, out.data.ptr, _make_room)

@@ -11,14 +11,14 @@ import numpy as np
 
 from reducelab import forks
 from reducelab.api import host
-from reducelab.api.libraries import bad_index, exact, result_shape
+from reducelab.api.libraries import bad_index, exact
 from reducelab.backends import BACKENDS, list_devices, open_device
 from reducelab.backends.cuda.contexts import Visit
 from reducelab.backends.operation import Operation, Request, kernel_operation
 from reducelab.backends.protocol import Buffer, Device, DeviceInfo
 from reducelab.backends.selection import check_named, select
-from reducelab.catalogue.launch import Problem
 from reducelab.numerics.dtypes import Array
+from reducelab.ops.problem import Problem
 
 # These calls share one queue a device, and are bound by their copies anyway.
 _one_at_a_time = threading.Lock()
@@ -73,7 +73,7 @@ def reduce(problem: Problem, arrays: Sequence[Array], info: DeviceInfo) -> Array
             _opened[info.id] = open_device(info)
         device = _opened[info.id]
         operation = enqueue(device, problem, [_send(device, array) for array in arrays])
-        return operation.fetch().reshape(result_shape(problem))
+        return operation.fetch().reshape(problem.shape)
 
 
 def _send(device: Device, array: Array) -> Buffer:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from reducelab.catalogue.launch import Problem
+from reducelab.ops.problem import Problem
 
 Reduce = Callable[[Problem, Sequence[Any]], Any]
 

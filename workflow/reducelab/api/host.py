@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from reducelab.api.libraries import bad_index, exact, result_shape
-from reducelab.api.recipes import Recipe, make_recipe
+from reducelab.api.libraries import bad_index, exact
+from reducelab.api.prepared_launches import PreparedLaunches, prepare_launches
 from reducelab.backends.host.device import check_room, load_function
-from reducelab.catalogue.launch import Launch, Limits, Problem
-from reducelab.catalogue.planning import plan_launch
+from reducelab.catalogue.launch import Launch, Limits
+from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.numerics.dtypes import DTYPES, Array
+from reducelab.ops.problem import Problem
 
 ONE_CORE = Limits(cpu=True, units=1, max_block=1, local_bytes=0)
 PIECE = 2**17  # elements of a view that are gathered at a time
@@ -29,27 +30,32 @@ def _load(launch: Launch) -> Any:
 
 
 @lru_cache(maxsize=4096)
-def _recipe(op: str, dtype: str, bins: int | None, index: str | None, result: str | None) -> Recipe:
-    """It serves every length: the first launch takes the inputs and n, and adds to the totals."""
+def _prepared(
+    op: str, dtype: str, bins: int | None, index: str | None, result: str | None
+) -> tuple[PreparedLaunches, tuple[int, ...]]:
+    """And the result's shape. They serve every length: the first launch takes the inputs and n,
+    and adds to the totals."""
     problem = Problem(op, dtype, 0, bins, index, result)
-    return make_recipe(plan_launch(exact(problem, "host"), problem, ONE_CORE), _load)
+    return prepare_launches(
+        plan_launch(exact(problem, "host"), problem, ONE_CORE), _load
+    ), problem.shape
 
 
 def reduce(problem: Problem, arrays: Sequence[Array]) -> Array:
     p = problem
-    recipe = _recipe(p.op, p.dtype, p.bins, p.index_dtype, p.result_dtype)
-    if recipe.scratch_bytes > SURELY_FREE_BYTES:
-        check_room(recipe.scratch_bytes)
-    scratch = np.zeros(recipe.scratch_bytes, np.uint8)
-    out = np.empty(result_shape(problem), DTYPES[p.result_dtype or p.dtype])
+    prepared, shape = _prepared(p.op, p.dtype, p.bins, p.index_dtype, p.result_dtype)
+    if prepared.scratch_bytes > SURELY_FREE_BYTES:
+        check_room(prepared.scratch_bytes)
+    scratch = np.zeros(prepared.scratch_bytes, np.uint8)
+    out = np.empty(shape, DTYPES[p.result_dtype or p.dtype])
     start = scratch.ctypes.data
-    places = {name: start + offset for name, offset in recipe.offsets.items()}
+    places = {name: start + offset for name, offset in prepared.offsets.items()}
     places["out"] = out.ctypes.data
 
     def values(args: Sequence[Any]) -> list[Any]:
         return [places[arg] if type(arg) is str else arg for arg in args]
 
-    (add, first), (finish, last) = recipe.steps
+    (add, first), (finish, last) = prepared.steps
     rest = values(first.args[len(arrays) + 1 :])
     for piece in _pieces(arrays):
         add(*[each.ctypes.data for each in piece], piece[0].size, *rest)

@@ -5,9 +5,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any, Protocol, cast
 
-from reducelab.catalogue.launch import Problem
 from reducelab.catalogue.variants import Variant, builtin
 from reducelab.numerics.dtypes import DTYPES
+from reducelab.ops.problem import Problem
 
 PACKAGES = ("cupy", "torch", "pyopencl", "numpy")
 HOST = "the host"
@@ -45,7 +45,3 @@ def bad_index(problem: Problem) -> IndexError:
     return IndexError(
         f"an index is out of range: each must be from 0 to {(problem.bins or 1) - 1:,}"
     )
-
-
-def result_shape(problem: Problem) -> tuple[int, ...]:
-    return () if problem.bins is None else (problem.bins,)

@@ -7,7 +7,7 @@ import numpy as np
 
 from reducelab.api import host
 from reducelab.api.libraries import DTYPE_NAMES, HOST
-from reducelab.catalogue.launch import Problem
+from reducelab.ops.problem import Problem
 
 NAME = "NumPy"
 

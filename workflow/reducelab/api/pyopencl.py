@@ -10,13 +10,12 @@ import pyopencl.array as cla
 
 from reducelab import forks
 from reducelab.api import devices
-from reducelab.api.libraries import result_shape
 from reducelab.api.views import View, gather, in_memory_order
 from reducelab.backends.opencl import discovery
 from reducelab.backends.opencl.device import OpenClDevice
 from reducelab.backends.protocol import Buffer
-from reducelab.catalogue.launch import Problem
 from reducelab.numerics.dtypes import DTYPES
+from reducelab.ops.problem import Problem
 
 NAME = "PyOpenCL"
 
@@ -55,7 +54,7 @@ def reduce(problem: Problem, arrays: Sequence[Any], _: object) -> Any:
         device.queue.flush()
         cl.enqueue_barrier(queue, wait_for=[device.last])
     dtype, out = DTYPES[operation.result_dtype], operation.buffers["out"]
-    return cla.Array(queue, result_shape(problem), dtype, data=out, events=[device.last])
+    return cla.Array(queue, problem.shape, dtype, data=out, events=[device.last])
 
 
 def _dense(device: OpenClDevice, array: Any, view: View) -> Buffer:

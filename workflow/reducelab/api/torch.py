@@ -9,11 +9,11 @@ import torch
 
 from reducelab.api import numpy as on_host
 from reducelab.api.gradients import Reduction, is_watched
-from reducelab.api.libraries import HOST, result_shape
+from reducelab.api.libraries import HOST
 from reducelab.api.views import View, in_memory_order
 from reducelab.backends.cuda.contexts import Visit
-from reducelab.catalogue.launch import Problem
 from reducelab.errors import OutOfMemory
+from reducelab.ops.problem import Problem
 
 NAME = "torch"
 FX_TRACER = torch._C._TorchDispatchModeKey.PROXY
@@ -94,7 +94,7 @@ def _on_cuda(problem: Problem, tensors: Sequence[Any], result_dtype: Any) -> Any
     with Visit(ordinal):
         stream = torch._C._cuda_getCurrentRawStream(ordinal)  # the public way takes 5 µs
         try:
-            out = torch.empty(result_shape(problem), dtype=result_dtype, device=ordinal)
+            out = torch.empty(problem.shape, dtype=result_dtype, device=ordinal)
         except torch.cuda.OutOfMemoryError as error:
             raise OutOfMemory(str(error)) from None
         cuda.reduce(ordinal, stream, problem, views, out.data_ptr(), torch.cuda.empty_cache)

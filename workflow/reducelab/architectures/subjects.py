@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from reducelab.catalogue.atomics import ATOMICS, atomic_kinds
-from reducelab.catalogue.launch import Build, Limits, Problem
-from reducelab.catalogue.planning import plan_launch
+from reducelab.catalogue.launch import Build, Limits
+from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.sources import read_source
 from reducelab.catalogue.validation import unknown
-from reducelab.catalogue.variants import OPS, Catalogue, Variant
+from reducelab.catalogue.variants import Catalogue, Variant
 from reducelab.errors import Unsupported, UserError
 from reducelab.hashing import digest
+from reducelab.ops import OPS
+from reducelab.ops.problem import Problem
 
 # What every target has. A variant is planned for this device, to learn what it would compile.
 ANY_GPU = Limits(cpu=False, units=16, max_block=1024, local_bytes=48 * 1024)
@@ -57,11 +59,9 @@ def _atomic(kind: str, details: Mapping[str, Any]) -> Iterator[Subject]:
 
 
 def _variant(variant: Variant, dtype: str) -> Subject:
-    # A scatter may take one path for few bins and another for many.
-    layouts = [(16, "int32"), (2**20, "int32")] if variant.op == "scatter" else [(None, None)]
     builds: list[Build] = []
-    for bins, index_dtype in layouts:
-        problem = Problem(variant.op, dtype, 2**22, bins, index_dtype)
+    for layout in OPS[variant.op].build_layouts:
+        problem = Problem(variant.op, dtype, 2**22, **layout)
         try:
             builds += (launch.build for launch in plan_launch(variant, problem, ANY_GPU).launches)
         except Unsupported:

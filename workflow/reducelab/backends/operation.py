@@ -8,12 +8,14 @@ from typing import Any
 
 from reducelab.backends import BACKENDS
 from reducelab.backends.protocol import Buffer, Device
-from reducelab.catalogue.launch import LaunchPlan, Problem, Shape, check_dtype
-from reducelab.catalogue.planning import plan_launch
+from reducelab.catalogue.launch import LaunchPlan, Shape, check_dtype
+from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.scripts import load_script
+from reducelab.catalogue.sources import bare_names
 from reducelab.catalogue.variants import Variant
 from reducelab.errors import CompileError, Unavailable
 from reducelab.numerics.dtypes import DTYPES, Array
+from reducelab.ops.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -96,8 +98,7 @@ def kernel_operation(request: Request) -> Operation:
     steps: list[Callable[[], object]] = []
     restores: list[Callable[[], object]] = []
     if request.variant.manifest.get("overwrites_input"):
-        for role, dtype in problem.input_dtypes().items():
-            nbytes = problem.n * dtype.itemsize
+        for role, nbytes in problem.input_bytes().items():
             buffers[role] = allocate(role, nbytes)
             restores.append(partial(device.copy, buffers[role], request.inputs[role], nbytes))
     buffers |= {name: allocate(name, scratch.nbytes) for name, scratch in plan.buffers.items()}
@@ -114,7 +115,7 @@ def kernel_operation(request: Request) -> Operation:
         fetch=partial(device.read, buffers["out"], DTYPES[plan.result_dtype], plan.out_cells),
         accumulator=plan.accumulator,
         result_dtype=plan.result_dtype,
-        flags=" ".join(device.flags(plan.launches[0])) if plan.launches else None,
+        flags=bare_names(" ".join(device.flags(plan.launches[0]))) if plan.launches else None,
         block=plan.block,
         grid=plan.grid,
         on_host=BACKENDS[device.info.backend].on_host,

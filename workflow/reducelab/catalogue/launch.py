@@ -1,38 +1,21 @@
-"""What a launch plan is made of: a problem, a device's limits, builds, launches and buffers."""
+"""What a launch plan is made of: a device's limits, builds, launches and buffers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
+from reducelab.catalogue.flags import parse_flags
 from reducelab.catalogue.languages import LANGUAGES
 from reducelab.catalogue.sources import Source
 from reducelab.catalogue.variants import Variant
 from reducelab.errors import Unsupported
 from reducelab.numerics.dtypes import DTYPES
-from reducelab.numerics.oracle import ROLES
 
 HALVES = ("float16", "bfloat16")
 WIDER = {"float16": "float32", "bfloat16": "float32", "float32": "float64", "int32": "int64"}
-
-
-@dataclass(frozen=True)
-class Problem:
-    op: str
-    dtype: str
-    n: int
-    bins: int | None = None
-    index_dtype: str | None = None
-    result_dtype: str | None = None  # in place of the variant's own
-
-    def input_dtypes(self) -> dict[str, np.dtype[Any]]:
-        names = {"x": self.dtype, "y": self.dtype, "index": self.index_dtype or "int32"}
-        return {role: DTYPES[names[role]] for role in ROLES[self.op]}
-
-    @property
-    def nbytes(self) -> int:
-        return self.n * sum(dtype.itemsize for dtype in self.input_dtypes().values())
 
 
 @dataclass(frozen=True)
@@ -68,7 +51,16 @@ class Build:
     needs: tuple[str, ...] = ()  # the device's features that it relies on
 
     def options(self) -> list[str]:
-        return [*(f"-D{name}={value}" for name, value in self.defines), *self.flags]
+        """All but those that name headers, which are in `folders` and `whole_source`."""
+        defines = (f"-D{name}={value}" for name, value in self.defines)
+        return [*defines, *parse_flags(self.flags).plain]
+
+    def folders(self) -> tuple[Path, ...]:
+        return parse_flags(self.flags).folders
+
+    def whole_source(self, prelude: str = "") -> Source:
+        text = prelude + parse_flags(self.flags).prelude + self.source.text
+        return Source(text, self.source.files)
 
 
 @dataclass(frozen=True)

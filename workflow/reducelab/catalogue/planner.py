@@ -16,7 +16,6 @@ from reducelab.catalogue.launch import (
     LaunchPlan,
     Limits,
     Local,
-    Problem,
     Scratch,
     Shape,
     accumulator_dtype,
@@ -25,6 +24,7 @@ from reducelab.catalogue.launch import (
 from reducelab.catalogue.variants import Variant
 from reducelab.errors import Unsupported
 from reducelab.numerics.dtypes import DTYPES
+from reducelab.ops.problem import Problem
 
 
 class Planner:
@@ -50,8 +50,7 @@ class Planner:
         self._check_features()
         # What an expression may use.
         self.names: dict[str, float] = {
-            "n": problem.n,
-            "bins": problem.bins or 1,
+            **problem.sizes(),
             "itemsize": self.dtype("input").itemsize,
             "accsize": self.dtype("accumulator").itemsize,
             "indexsize": DTYPES[problem.index_dtype or "int32"].itemsize,
@@ -150,8 +149,10 @@ class Planner:
 
     def finish(self) -> LaunchPlan:
         out = self.manifest.get("out", {})
-        cells = count(out.get("partials", 1), self.names) * (self.problem.bins or 1)
-        self.buffer("out", cells * self.dtype("result").itemsize, out.get("clear", "never"))
+        cells = count(out.get("partials", 1), self.names) * self.problem.cells
+        # With nothing to launch on an empty input, the result is zero.
+        clear = out.get("clear", "never") if self._launches or self.problem.n else "always"
+        self.buffer("out", cells * self.dtype("result").itemsize, clear)
         for name, buffer in self.manifest.get("buffers", {}).items():
             nbytes = count(buffer["count"], self.names) * self.dtype(buffer["type"]).itemsize
             self.buffer(name, nbytes, buffer.get("clear", "never"))

@@ -14,6 +14,7 @@ from reducelab.layout import INCLUDE
 _INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<([^>]+)>)')
 LINE = re.compile(r'\s*#\s*line\s+(\d+)(?:\s+"(.*)")?')
 _ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
+_OUTSIDE = re.compile(r'(["<])(?:\.\.)?/[^"<>\n]*?([^"<>/\n]*[">])')
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Source:
             return f"{file}:{line}:"
 
         return re.sub(r"<kernel>:(\d+):", place, log)
+
+
+def bare_names(line: str) -> str:
+    """A directive or a flag, with each quoted path that leads out of its folder cut to a name."""
+    return _OUTSIDE.sub(r"\1\2", line)
 
 
 def origins(lines: Sequence[str], file: str) -> Iterator[tuple[str, int]]:

@@ -13,6 +13,7 @@ from jsonschema.exceptions import ValidationError, best_match
 from reducelab.catalogue.languages import LANGUAGES
 from reducelab.errors import UserError
 from reducelab.layout import SCHEMAS
+from reducelab.ops import OPS
 
 
 def read_yaml(path: Path) -> Any:
@@ -37,6 +38,12 @@ def load_schema(name: str) -> dict[str, Any]:
     """A schema, with the lists that are registered in the code filled in."""
     schema: dict[str, Any] = read_yaml(SCHEMAS / f"{name}.schema.yaml")
     schema["$defs"]["backend"] = {"enum": list(LANGUAGES)}
+    schema["$defs"]["op"] = {"enum": list(OPS)}
+    if experiments := schema["properties"].get("experiments"):
+        for axis in (axis for op in OPS.values() for axis in op.axes):
+            items = {"enum": list(axis.choices)} if axis.choices else schema["$defs"]["size"]
+            values = {"type": "array", "minItems": 1, "items": items}
+            experiments["items"]["properties"][axis.key] = values
     if section := schema["$defs"].get("section"):
         schema["properties"] |= dict.fromkeys(LANGUAGES, section)
     return schema

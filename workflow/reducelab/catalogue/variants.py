@@ -1,21 +1,23 @@
 """Variants: a folder with a manifest, and a source file for each backend that it runs on."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from reducelab.catalogue.flags import parse_flags
+from reducelab.catalogue.headers import headers_digest
 from reducelab.catalogue.languages import LANGUAGES
 from reducelab.catalogue.scripts import script_files
-from reducelab.catalogue.sources import Source, read_source
+from reducelab.catalogue.sources import Source, bare_names, read_source
 from reducelab.catalogue.validation import read_yaml, validate
 from reducelab.errors import UserError
 from reducelab.hashing import digest
 from reducelab.layout import KERNELS
 from reducelab.numerics.dtypes import DTYPES
-
-OPS = ("sum", "dot", "scatter")
+from reducelab.ops import OPS
 
 DEFAULTS: dict[str, Any] = {
     "role": "kernel",
@@ -29,6 +31,7 @@ DEFAULTS: dict[str, Any] = {
 }
 # These say something about a variant, and change nothing that runs.
 PROSE = ("about", "family", "cure")
+DIRECTIVE = re.compile(r"#[ \t]*(?:include|define)\b.*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,20 +48,35 @@ class Variant:
 
     @cached_property
     def source(self) -> Source:
+        """Its text changes with any header, since caches, the drivers' too, go by the text."""
+        note = f'#define RL_HEADERS "{self._headers}"\n' if self._headers else ""
+        return Source(self._pasted.text + note, self._pasted.files)
+
+    @cached_property
+    def _pasted(self) -> Source:
         assert self.file is not None
         return read_source(self.file)
 
     @cached_property
+    def _headers(self) -> str | None:
+        flags = parse_flags(self.manifest.get("flags", []))
+        return headers_digest(self._pasted.text, flags) if self.file else None
+
+    @cached_property
     def files(self) -> dict[str, str]:
-        """All the code that is particular to this variant, by file name."""
-        files = dict(self.source.files) if self.file else {}
+        """All the code that is particular to this variant, by file name, with no local folder."""
+        files = {}
+        for k, (name, text) in enumerate(self._pasted.files if self.file else ()):
+            shown = DIRECTIVE.sub(lambda line: bare_names(line[0]), text)
+            files[f"({k}) {name}" if name in files else name] = shown
         for script in filter(None, [self.launch_script, self.script]):
             files |= script_files(script)
         return files
 
     @cached_property
     def source_hash(self) -> str:
-        return digest({k: v for k, v in self.manifest.items() if k not in PROSE}, self.files)
+        running = {key: value for key, value in self.manifest.items() if key not in PROSE}
+        return digest(running, self.files, *filter(None, [self._headers]))
 
     @property
     def compiled(self) -> bool:

@@ -5,11 +5,11 @@ import json
 import re
 from pathlib import Path
 
-from reducelab.catalogue.variants import OPS
 from reducelab.cli import dataflags
 from reducelab.cli.dataflags import finite, positive, whole
-from reducelab.data.datasets import SKEWS, check_dataset
-from reducelab.data.files import DataFile, is_file
+from reducelab.data.datafile import DataFile
+from reducelab.data.datasets import check_dataset, is_file
+from reducelab.data.skews import SKEWS
 from reducelab.diagnose import options as defaults
 from reducelab.diagnose import wording
 from reducelab.diagnose.check import check
@@ -17,6 +17,7 @@ from reducelab.diagnose.findings import EXIT_CODES
 from reducelab.diagnose.options import Options
 from reducelab.errors import UserError
 from reducelab.files import write_text
+from reducelab.ops import OPS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

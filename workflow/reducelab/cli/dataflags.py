@@ -4,7 +4,7 @@ import argparse
 import math
 
 from reducelab.catalogue.expressions import count
-from reducelab.data.files import DataFile
+from reducelab.data.datafile import DataFile
 from reducelab.data.literals import parse_number
 from reducelab.errors import UserError
 from reducelab.numerics.dtypes import DTYPES

@@ -6,9 +6,8 @@ import re
 from typing import Any
 
 from reducelab.cli import dataflags
-from reducelab.data.datasets import check_dataset, own_length
-from reducelab.data.files import DataFile, is_file
-from reducelab.data.inputs import Input
+from reducelab.data.datafile import DataFile
+from reducelab.data.datasets import check_dataset, is_file, own_length
 from reducelab.data.readers import describe, is_table, read_array, shape_of
 from reducelab.diagnose.findings import figure
 from reducelab.diagnose.wording import json_number, printable, table, wrap
@@ -17,6 +16,7 @@ from reducelab.explanation import Explanation, explain_total
 from reducelab.explanation.arrays import check_length, factors_of_cell
 from reducelab.explanation.numbers import Got
 from reducelab.numerics.dtypes import FLOATS, Array
+from reducelab.ops.inputs import Input
 
 EXIT_CODES = {"correct": 0, "rounding": 0, "bug": 1, "cannot-tell": 2}
 

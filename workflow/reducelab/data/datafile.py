@@ -23,12 +23,14 @@ class DataFile:
     dtype: str | None = None  # what a raw file holds; for any other, a conversion
     y: "DataFile | None" = None
     index: "DataFile | None" = None
+    number: int | None = None  # tells it from another file of the same name
 
     @property
     def label(self) -> str:
         """A name for tables and reports, which are shared: it never shows a directory."""
         part = self.key or self.column
-        return Path(self.path).name + (f":{part}" if part else "")
+        name = Path(self.path).name + (f":{part}" if part else "")
+        return f"{name} ({self.number})" if self.number else name
 
     def warn(self, doubt: str) -> None:
         warnings.warn(f"{self.path}: {doubt}", stacklevel=1)

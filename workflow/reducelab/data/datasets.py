@@ -5,17 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
+from pathlib import Path
 
 from reducelab.data import generators
 from reducelab.data.cancelling import cancelling
 from reducelab.data.literals import Number, holds, nearest, parse_number
 from reducelab.data.probes import probe
-from reducelab.data.skews import INDEX_DTYPES, SKEWS
 from reducelab.data.span import Chunk, Span
 from reducelab.errors import UserError
 from reducelab.numerics.dtypes import FLOATS
-
-__all__ = ["INDEX_DTYPES", "KINDS", "SKEWS", "applies", "check_dataset", "generate", "own_length"]
 
 Numbers = tuple[Number, ...]
 
@@ -68,6 +66,14 @@ KINDS = {
     ),
     "probe": Kind(probe, "takes a whole number from 0, as in probe:0", accepts=_one_whole(0)),
 }
+
+
+def is_file(name: str) -> bool:
+    """Whether a name is meant as a path rather than a dataset, even if no such file exists."""
+    family = name.partition(":")[0]
+    if family in KINDS:
+        return False
+    return any(mark in family for mark in "./\\") or Path(name).is_file()
 
 
 def check_dataset(name: str) -> None:

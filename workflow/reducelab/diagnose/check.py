@@ -12,7 +12,7 @@ from reducelab.backends.protocol import DeviceInfo
 from reducelab.backends.selection import check_named, select
 from reducelab.catalogue.expressions import count, evaluate
 from reducelab.catalogue.launch import Build, Limits, Shape
-from reducelab.catalogue.planning import plan_launch
+from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.sources import Source
 from reducelab.diagnose import compilation, saving
 from reducelab.diagnose.choice import choose_kernels

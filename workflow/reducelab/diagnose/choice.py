@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from reducelab.data.files import DataFile
+from reducelab.data.datafile import DataFile
 from reducelab.data.readers import describe
 from reducelab.diagnose.findings import NotRun
 from reducelab.diagnose.kernel import Kernel

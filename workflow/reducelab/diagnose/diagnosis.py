@@ -35,7 +35,7 @@ from reducelab.numerics.bounds import spacing
 from reducelab.numerics.dtypes import DTYPES, INTEGERS
 from reducelab.numerics.error import measure_error
 from reducelab.numerics.floats import FLOAT_FORMATS
-from reducelab.numerics.oracle import exact_answer
+from reducelab.ops.answers import exact_answer
 
 REPEATS = 20
 

@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from reducelab.catalogue.validation import unknown
-from reducelab.data.files import DataFile, file_input
-from reducelab.data.inputs import Input
+from reducelab.data.datafile import DataFile
 from reducelab.diagnose import options as defaults
 from reducelab.diagnose.findings import NotRun
 from reducelab.diagnose.kernel import Kernel
@@ -18,6 +17,8 @@ from reducelab.diagnose.setup import Setup
 from reducelab.diagnose.stages import FILE, GIVEN, GUESSED, KERNEL, StageReader
 from reducelab.errors import UserError
 from reducelab.numerics.floats import FLOAT_FORMATS
+from reducelab.ops.files import file_input
+from reducelab.ops.inputs import Input
 
 
 @dataclass(frozen=True)

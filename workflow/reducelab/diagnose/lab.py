@@ -6,12 +6,12 @@ from pathlib import Path
 from reducelab.backends import BACKENDS
 from reducelab.backends.protocol import DeviceInfo
 from reducelab.catalogue.variants import DEFAULTS, Variant
-from reducelab.data.inputs import Input
 from reducelab.diagnose.rig import Outcome, Trial, run_trial
 from reducelab.diagnose.samples import Sample
 from reducelab.diagnose.setup import Setup
 from reducelab.hashing import digest
 from reducelab.isolation.worker import Worker
+from reducelab.ops.inputs import Input
 
 MOST_SLOWDOWN = 8
 

@@ -6,7 +6,7 @@ They are asked for only once a fault has shown, which may then be the check's an
 import re
 from collections.abc import Iterator
 
-from reducelab.data.files import DataFile
+from reducelab.data.datafile import DataFile
 from reducelab.diagnose.findings import Finding, NotRun
 from reducelab.diagnose.inference import Inference
 from reducelab.diagnose.kernel import Kernel

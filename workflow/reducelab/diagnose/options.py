@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reducelab.data.files import DataFile
+from reducelab.data.datafile import DataFile
 
 DEFAULT_N = 1 << 16
 DEFAULT_BLOCK = 256

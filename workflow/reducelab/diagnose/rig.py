@@ -16,10 +16,9 @@ from reducelab.backends import BACKENDS, open_device
 from reducelab.backends.operation import Operation
 from reducelab.backends.protocol import Device, DeviceInfo
 from reducelab.catalogue.launch import Build, Launch, Local, Shape
-from reducelab.catalogue.planning import plan_launch
+from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.sources import read_source
 from reducelab.catalogue.variants import Variant
-from reducelab.data.inputs import Input
 from reducelab.diagnose.reading.device_code import HELPERS
 from reducelab.diagnose.reading.types import Type
 from reducelab.diagnose.samples import Sample, as_stored, make_arrays, true_cells
@@ -27,6 +26,7 @@ from reducelab.diagnose.setup import SPARE_PARTIALS, Setup
 from reducelab.isolation.worker import announce
 from reducelab.measure.results import finish_partials
 from reducelab.numerics.dtypes import DTYPES, Array
+from reducelab.ops.inputs import Input
 
 RUNNING = "running"  # what the child announces while the user's code has the device
 FRONT_BYTES = 4096

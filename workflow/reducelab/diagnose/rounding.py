@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reducelab.data.inputs import Input
 from reducelab.diagnose import cures
 from reducelab.diagnose.findings import Finding, Number, figure
 from reducelab.diagnose.rig import Outcome
@@ -14,6 +13,7 @@ from reducelab.numerics.answer import Answer
 from reducelab.numerics.bounds import spacing, worst_case
 from reducelab.numerics.dtypes import Array
 from reducelab.numerics.floats import FLOAT_FORMATS, FloatFormat
+from reducelab.ops.inputs import Input
 
 ILL_CONDITIONED = 100
 STALLED_ULPS = 16

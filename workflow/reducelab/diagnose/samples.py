@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from reducelab.data.inputs import Input
 from reducelab.diagnose.setup import Setup
 from reducelab.errors import UserError
 from reducelab.numerics.dtypes import DTYPES, Array
+from reducelab.ops.inputs import Input
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from reducelab.catalogue.expressions import count
-from reducelab.catalogue.launch import Problem
 from reducelab.diagnose.reading.device_code import helper
 from reducelab.diagnose.reading.terms import mentions
 from reducelab.diagnose.reading.types import Type, spell
 from reducelab.numerics.floats import FLOAT_FORMATS
+from reducelab.ops.problem import Problem
 
 # No source says how long a buffer is. A short one would make a fault that is ours.
 SCRATCH = "2 * max(n, grid * block) + 4096"

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 
 from reducelab.catalogue.expressions import count, evaluate
+from reducelab.data.datafile import DataFile
 from reducelab.data.datasets import own_length
-from reducelab.data.files import DataFile
 from reducelab.data.readers import describe
 from reducelab.diagnose import options as defaults
 from reducelab.diagnose.findings import NotRun

@@ -9,7 +9,7 @@ import numpy as np
 from reducelab.explanation.losses import stretch_sums
 from reducelab.numerics import bounds, orders
 from reducelab.numerics.dtypes import DTYPES, INTEGERS, Array
-from reducelab.numerics.oracle import exact_answer
+from reducelab.ops.answers import exact_answer
 
 WARP = 32
 DRAWS, DRAWN_TERMS = (4, 32), 1 << 22  # As many shuffles as add that many terms, within limits.

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from zipfile import BadZipFile
 
-from reducelab.data.inputs import Input, InputHash
 from reducelab.data.span import Chunk
 from reducelab.files import replacing
 from reducelab.isolation.worker import announce
 from reducelab.numerics.answer import Answer
-from reducelab.numerics.oracle import exact_answer
+from reducelab.ops.answers import exact_answer
+from reducelab.ops.inputs import Input, InputHash
 
 
 def stored_answer(data: Input, path: Path) -> Answer:

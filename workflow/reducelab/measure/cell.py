@@ -35,7 +35,7 @@ class Cell:
         result = self.operation.run()
         if self.request.variant.finished_on_host:
             announce(self.name)
-            return finish_partials(result, self.request.problem.bins)
+            return finish_partials(result, self.request.problem.cells)
         return result
 
     def reshaped(self, shape: Shape) -> Self:

@@ -9,10 +9,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from reducelab.backends.protocol import Buffer, Device
-from reducelab.catalogue.launch import Problem
 from reducelab.hashing import digest
 from reducelab.numerics.answer import Answer
-from reducelab.numerics.oracle import exact_answer
+from reducelab.ops import OPS
+from reducelab.ops.answers import add_terms
+from reducelab.ops.problem import Problem
 
 DATASET = "probe:edges"
 
@@ -20,23 +21,28 @@ DATASET = "probe:edges"
 def plant_edges(
     device: Device, problem: Problem, inputs: Mapping[str, Buffer]
 ) -> tuple[Answer, str]:
-    """Overwrite the values, keep a scatter's index, and give the answer and the input's hash."""
-    n, dtypes = problem.n, problem.input_dtypes()
+    """Overwrite the values, keep any index, and give the answer and the input's hash."""
+    n, op, dtypes = problem.n, OPS[problem.op], problem.input_dtypes()
     near = [0, n // 2, n - 2, n - 1, *(2**k + d for k in range(5, 35) for d in (-1, 0))]
     places = sorted({place for place in near if 0 <= place < n})
-    # At most 64 values of 1 to 3: their total is below 256, and so exact even in bfloat16.
-    planted = {"x": 1 + np.arange(len(places)) % 3, "y": np.ones(len(places))}
     chunk = {}
-    for role, dtype in dtypes.items():
-        if role == "index":
-            cells = [device.read(inputs[role], dtype, 1, p * dtype.itemsize)[0] for p in places]
-            chunk[role] = np.array(cells, dtype)
-            continue
-        chunk[role] = planted[role].astype(dtype)
-        device.fill(inputs[role], n * dtype.itemsize)
+    for role in op.factors:
+        # At most 64 terms of 1 to 3: their total is below 256, and so exact even in bfloat16.
+        values = 1 + np.arange(len(places)) % 3 if role == op.factors[0] else np.ones(len(places))
+        chunk[role] = values.astype(dtypes[role])
+        device.fill(inputs[role], problem.input_bytes()[role])
         for k, place in enumerate(places):
-            device.write(inputs[role], chunk[role][k : k + 1], place * dtype.itemsize)
-    answer = exact_answer(problem.op, [chunk], problem.dtype, problem.bins)
+            device.write(inputs[role], chunk[role][k : k + 1], place * dtypes[role].itemsize)
+    for role in op.indices:
+        offsets = (problem.position(role, place) * dtypes[role].itemsize for place in places)
+        cells = [device.read(inputs[role], dtypes[role], 1, offset)[0] for offset in offsets]
+        chunk[role] = np.array(cells, dtypes[role])
+    each_term = (
+        problem.targets(place, {role: array[k : k + 1] for role, array in chunk.items()})
+        for k, place in enumerate(places)
+    )
+    targets = np.array([each[0] for each in each_term if each is not None], np.int64)
+    answer = add_terms(problem, [([chunk[role] for role in op.factors], targets)])
     return answer, digest(
         repr(problem), {role: cells.tobytes().hex() for role, cells in chunk.items()}
     )

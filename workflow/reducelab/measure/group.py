@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reducelab.backends.protocol import DeviceInfo
-from reducelab.catalogue.launch import Problem, Shape
+from reducelab.catalogue.launch import Shape
 from reducelab.catalogue.variants import Variant
-from reducelab.data.inputs import Input
 from reducelab.measure.cell import Row, Rows
 from reducelab.measure.settings import Settings
+from reducelab.ops.inputs import Input
+from reducelab.ops.problem import Problem
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from reducelab.backends.protocol import Buffer, Device
-from reducelab.data.inputs import Input, InputHash
 from reducelab.data.span import CHUNK
 from reducelab.errors import OutOfMemory, StrayWrite
 from reducelab.isolation.worker import announce
 from reducelab.numerics.dtypes import DTYPES
+from reducelab.ops.inputs import Input, InputHash
 
 # On each side of every buffer. As a float it is tiny, so adding any value to it shows.
 GUARD = np.full(8192, 0xA5, np.uint8)

@@ -8,19 +8,19 @@ import xxhash
 from reducelab.numerics.answer import Answer
 from reducelab.numerics.dtypes import Array
 from reducelab.numerics.error import measure_error
-from reducelab.numerics.oracle import exact_answer
+from reducelab.numerics.oracle import exact_cells, exact_total
 
 
-def finish_partials(partials: Array, bins: int | None) -> Array:
+def finish_partials(partials: Array, cells: int | None) -> Array:
     """Add partials exactly and round once, so that the finish adds no error of its own.
 
-    A scatter's partials are whole copies of the bins, one after another.
+    They are whole copies of the output's `cells`, one after another.
     """
     dtype = partials.dtype.name
-    if bins is None:
-        return exact_answer("sum", [{"x": partials}], dtype).rounded(dtype)
-    index = np.arange(partials.size, dtype=np.int64) % bins
-    return exact_answer("scatter", [{"x": partials, "index": index}], dtype, bins).rounded(dtype)
+    if cells is None or cells == 1:
+        return exact_total([[partials]], dtype).rounded(dtype)
+    index = np.arange(partials.size, dtype=np.int64) % cells
+    return exact_cells([(partials, index)], dtype, cells).rounded(dtype)
 
 
 def result_hash(result: Array) -> str:

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from reducelab.backends.operation import Operation, Request, kernel_operation
 from reducelab.backends.protocol import Device
-from reducelab.catalogue.launch import Problem
 from reducelab.catalogue.variants import builtin
+from reducelab.ops.problem import Problem
 
 # Rounds of the holding kernel: from tens of microseconds to a millisecond or two.
 HOLDS = (2**13, 2**15, 2**17, 2**19)

@@ -9,13 +9,15 @@ from typing import Any
 from reducelab.backends import BACKENDS
 from reducelab.catalogue.expressions import count
 from reducelab.catalogue.validation import unknown
-from reducelab.catalogue.variants import OPS, Catalogue
+from reducelab.catalogue.variants import Catalogue
 from reducelab.data.datafile import DataFile
-from reducelab.data.datasets import applies, check_dataset, own_length
-from reducelab.data.files import file_input, is_file
-from reducelab.data.inputs import Input
+from reducelab.data.datasets import applies, check_dataset, is_file, own_length
 from reducelab.errors import UserError
 from reducelab.measure.settings import Settings
+from reducelab.ops import OPS
+from reducelab.ops.files import file_input
+from reducelab.ops.inputs import Input
+from reducelab.ops.labels import told_apart
 
 DEFAULTS: dict[str, Any] = {
     "op": "sum",
@@ -24,9 +26,6 @@ DEFAULTS: dict[str, Any] = {
     "dtypes": ["float32"],
     "sizes": [2**20],
     "datasets": ["normal"],
-    "bins": [1024],
-    "skews": ["uniform"],
-    "index_dtypes": ["int32"],
 }
 GROUPS = {
     "all": ("kernel", "baseline"),
@@ -34,13 +33,6 @@ GROUPS = {
     "baselines": ("baseline",),
     "faulty": ("faulty", "control"),
 }
-# Empty, and either side of a warp, a block, a tile and a launch's worth of threads.
-PROBE_SIZES = {
-    "sum": (0, 1, 2, 33, 255, 256, 257, 1000, 4097, 2**16 + 1, 2**19 + 3),
-    "dot": (0, 1, 33, 257, 4097, 2**19 + 3),
-    "scatter": (0, 1, 257, 2**16 + 3),
-}
-PROBE_BINS = (1, 1000, 2**16 + 1)
 PROBES = ("probe:0", "probe:1", "probe:2")
 
 
@@ -71,11 +63,12 @@ def plan_experiments(config: Mapping[str, Any], catalogue: Catalogue) -> list[Ex
     for name in config["only"]:
         if name not in (*names, "architectures"):
             raise UserError(f"In the config, at only: {unknown('experiment', name, names)}")
+    entries = _with_files([{**config, **DEFAULTS, **entry} for entry in entries])
     chosen = []
     for entry in entries:
         if entry["name"] in (config["only"] or names):
             try:
-                chosen.append(_experiment({**config, **DEFAULTS, **entry}, catalogue))
+                chosen.append(_experiment(entry, catalogue))
             except UserError as error:
                 raise UserError(f"In experiment '{entry['name']}': {error}") from None
     by_op = {op: [each for each in chosen if each.op == op] for op in OPS}
@@ -92,7 +85,7 @@ def _experiment(entry: Mapping[str, Any], catalogue: Catalogue) -> Experiment:
     op, inputs = entry["op"], _inputs(entry)
     if not inputs:
         raise UserError("none of its datasets can be made in any of its dtypes.")
-    if "simulation" in entry["measure"] and op != "sum":
+    if "simulation" in entry["measure"] and not OPS[op].drives_simulation:
         raise UserError("a simulation is driven by a sum.")
     names = _variant_names(entry, catalogue)
     dtypes = dict.fromkeys(data.dtype for data in inputs)
@@ -138,6 +131,22 @@ def data_file(entry: str | Mapping[str, Any]) -> DataFile:
     return DataFile(**given)
 
 
+def _with_files(entries: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Each dataset as a name or a DataFile, with labels that hold whatever `only` chooses."""
+
+    def uses(entry: Mapping[str, Any]) -> list[tuple[str, str | DataFile]]:
+        return [
+            (entry["op"], each if isinstance(each, str) and not is_file(each) else data_file(each))
+            for each in entry["datasets"]
+        ]
+
+    files = told_apart(use for entry in entries for use in uses(entry))
+    return [
+        {**entry, "datasets": [d if isinstance(d, str) else files[op, d] for op, d in uses(entry)]}
+        for entry in entries
+    ]
+
+
 def _inputs(entry: Mapping[str, Any]) -> list[Input]:
     """Every combination of the axes, with each series in order of size."""
     sizes = sorted({count(size, {}) for size in entry["sizes"]})
@@ -148,24 +157,29 @@ def _inputs(entry: Mapping[str, Any]) -> list[Input]:
     )
 
 
+def _layouts(entry: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Every combination of the operation's own axes."""
+    lists = {}
+    for axis in OPS[entry["op"]].axes:
+        given = entry.get(axis.key, [axis.default])
+        lists[axis.field] = given if axis.choices else [count(each, {}) for each in given]
+    return (dict(zip(lists, each, strict=True)) for each in itertools.product(*lists.values()))
+
+
 def _dataset_inputs(
-    entry: Mapping[str, Any], dataset: str | Mapping[str, Any], sizes: Sequence[int]
+    entry: Mapping[str, Any], dataset: str | DataFile, sizes: Sequence[int]
 ) -> Iterator[Input]:
     op, seed = entry["op"], entry["seed"]
-    layouts: list[tuple[Any, ...]] = [(None, None, None)]
-    if op == "scatter":
-        bins = [count(each, {}) for each in entry["bins"]]
-        layouts = list(itertools.product(bins, entry["skews"], entry["index_dtypes"]))
-    for bins_here, skew, index_dtype in layouts:
+    for layout in _layouts(entry):
         # A file has its own dtype and length, and is never cast or cut to fit the axes.
-        if not isinstance(dataset, str) or is_file(dataset):
-            yield file_input(op, data_file(dataset), bins_here, skew, index_dtype, seed)
+        if isinstance(dataset, DataFile):
+            yield file_input(op, dataset, seed=seed, **layout)
             continue
         check_dataset(dataset)
         length = own_length(dataset)
         for dtype, n in itertools.product(entry["dtypes"], sizes if length is None else [length]):
             if applies(dataset, dtype):
-                yield Input(op, dataset, dtype, n, bins_here, skew, index_dtype, seed)
+                yield Input(op, dataset, dtype, n, seed=seed, **layout)
 
 
 def _probes(op: str, users: Sequence[Experiment], config: Mapping[str, Any]) -> Experiment:
@@ -177,10 +191,10 @@ def _probes(op: str, users: Sequence[Experiment], config: Mapping[str, Any]) -> 
                 known[:] = sorted({*known, *names} - {"read_ceiling"})
     used = {(data.dtype, data.index_dtype) for user in users for data in user.inputs}
     inputs = [
-        Input(op, probe, dtype, n, bins, "uniform" if bins else None, index_dtype, config["seed"])
+        Input(op, probe, dtype, n, index_dtype=index_dtype, seed=config["seed"], **layout)
         for dtype, index_dtype in sorted(used, key=str)
-        for bins in (PROBE_BINS if op == "scatter" else [None])
-        for n in PROBE_SIZES[op]
+        for layout in OPS[op].probe_layouts
+        for n in OPS[op].probe_sizes
         for probe in PROBES
     ]
     return Experiment(f"probes-{op}", op, ["accuracy"], _settings(config), inputs, variants)

@@ -11,15 +11,15 @@ import xxhash
 from reducelab.backends import BACKENDS
 from reducelab.backends.protocol import DeviceInfo
 from reducelab.data.datafile import DataFile
-from reducelab.data.inputs import Input
 from reducelab.hashing import digest
 from reducelab.layout import KERNELS, PACKAGE
+from reducelab.ops.inputs import Input
 from reducelab.sweep.plan import Step
 
 # A file is known by the values that come out of it, so how they are read is no part of a result.
 READERS = tuple(
     f"data/{name}.py"
-    for name in ("conversion", "delimited", "files", "formats", "header", "numerals", "readers")
+    for name in ("conversion", "delimited", "formats", "header", "numerals", "readers")
 )
 ORACLE = ("numerics/*.py", "ops/*.py", "measure/answers.py")
 HARNESS = (*ORACLE, "backends/*.py", "catalogue/*.py", "measure/*.py", "sweep/jobs/measure.py")
@@ -34,7 +34,9 @@ def code_hash(root: Path, *patterns: str, leaving_out: Iterable[str] = ()) -> st
 
 @cache
 def _generators() -> str:
-    return digest(code_hash(PACKAGE, "data/*.py", leaving_out=READERS), version("numpy"))
+    return digest(
+        code_hash(PACKAGE, "data/*.py", "ops/*.py", leaving_out=READERS), version("numpy")
+    )
 
 
 def input_stamp(data: Input) -> str:

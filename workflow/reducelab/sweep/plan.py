@@ -7,7 +7,7 @@ from typing import Any
 
 from reducelab.backends import BACKENDS
 from reducelab.catalogue.variants import Catalogue, Variant
-from reducelab.data.inputs import Input
+from reducelab.ops.inputs import Input
 from reducelab.sweep.experiments import Experiment, plan_experiments
 from reducelab.sweep.targets import Target, plan_targets
 

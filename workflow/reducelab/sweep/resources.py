@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from reducelab.backends import BACKENDS
-from reducelab.data.inputs import Input
+from reducelab.ops.inputs import Input
 from reducelab.sweep.plan import Job, Step
 from reducelab.sweep.targets import Queue
 

@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from reducelab.data.inputs import Input, InputHash
 from reducelab.files import write_text
 from reducelab.hashing import digest
+from reducelab.ops.inputs import Input, InputHash
 from reducelab.sweep import keys
 from reducelab.sweep.plan import Step
 

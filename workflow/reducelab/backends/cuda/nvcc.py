@@ -9,7 +9,7 @@ from pathlib import Path
 
 from reducelab.backends import cache, machine
 from reducelab.backends.cuda import toolkit
-from reducelab.backends.toolchain import run_compiler
+from reducelab.backends.external_compiler import run_compiler
 from reducelab.catalogue.sources import Source
 from reducelab.errors import Unavailable
 from reducelab.hashing import digest

@@ -62,19 +62,20 @@ def flags(build: Build, arch: str) -> list[str]:
 
 def compile_cuda(build: Build, arch: str) -> Compiled:
     """Compile for `arch`, unless the build names its own. Results are kept on disk."""
-    options = [*flags(build, arch), *(f"--include-path={folder}" for folder in headers())]
+    folders = (*build.folders(), *headers())
+    options = [*flags(build, arch), *(f"--include-path={folder}" for folder in folders)]
 
     def make() -> bytes:
         made = _compile(build, options, virtual=(build.arch or arch).startswith("compute_"))
         return json.dumps([base64.b64encode(made.code).decode(), made.symbols, made.log]).encode()
 
-    name = digest(toolkit(), options, build.source.text, build.kernels)
+    name = digest(toolkit(), options, build.whole_source().text, build.kernels)
     code, symbols, log = json.loads(cache.content(f"cuda/{name}", make))
     return Compiled(base64.b64decode(code), symbols, log)
 
 
 def _compile(build: Build, options: Sequence[str], virtual: bool) -> Compiled:
-    program, source = c_void_p(), build.source
+    program, source = c_void_p(), build.whole_source()
     _call(
         "CreateProgram", byref(program), source.text.encode(), source.name.encode(), 0, None, None
     )

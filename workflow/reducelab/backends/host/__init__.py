@@ -3,4 +3,6 @@
 from reducelab.backends.host import compiler
 from reducelab.backends.record import Backend
 
-BACKEND = Backend("host", on_host=True, variables=("CC",), compilers=compiler.programs)
+BACKEND = Backend(
+    "host", on_host=True, variables=("CC", "CPATH", "C_INCLUDE_PATH"), compilers=compiler.programs
+)

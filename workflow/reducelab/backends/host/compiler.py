@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from reducelab.backends import cache, machine
-from reducelab.backends.toolchain import run_compiler
+from reducelab.backends.external_compiler import run_compiler
 from reducelab.catalogue.launch import Build
 from reducelab.errors import Unavailable
 from reducelab.hashing import digest
@@ -41,13 +41,16 @@ def compile_c(build: Build) -> Path:
     """The library. Once it is in the cache, this starts no process."""
     if not shutil.which(_command()[0]):
         raise Unavailable("there is no C compiler; install one as `cc`, or name it in CC")
-    command = [*_command(), *flags(build), "-shared", "-fPIC", "-xc", "-"]
-    name = digest(command, machine.stamps(programs()), machine.cpu_hardware(), build.source.text)
+    folders = (f"-I{folder}" for folder in build.folders())
+    command = [*_command(), *flags(build), *folders, "-shared", "-fPIC", "-xc", "-"]
+    name = digest(
+        command, machine.stamps(programs()), machine.cpu_hardware(), build.whole_source().text
+    )
     return cache.entry(f"host/{name}.so", functools.partial(_compile, command, build))
 
 
 def _compile(command: list[str], build: Build) -> bytes:
     with tempfile.TemporaryDirectory(prefix="reducelab-") as scratch:
         library = Path(scratch, Path(build.source.name).with_suffix(".so").name)
-        run_compiler(command, library, build.source.text)
+        run_compiler(command, library, build.whole_source().text)
         return library.read_bytes()

@@ -9,6 +9,7 @@ import psutil
 import pyopencl as cl
 
 from reducelab.backends.opencl import fence
+from reducelab.backends.opencl.options import without_spaces
 from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
 from reducelab.catalogue.launch import Build, Launch, Local
 from reducelab.catalogue.sources import read_source
@@ -74,12 +75,14 @@ class OpenClDevice:
     def kernel(self, build: Build, name: str) -> Any:
         """A new kernel object, with no arguments set."""
         if build not in self._programs:
-            program = cl.Program(self.queue.context, build.source.text)
+            options, macros = without_spaces(self._flags(build), build.folders())
+            source = build.whole_source(macros)
+            program = cl.Program(self.queue.context, source.text)
             try:
                 with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                    program.build(self._flags(build), [self.queue.device], cache_dir=False)
+                    program.build(options, [self.queue.device], cache_dir=False)
             except cl.Error:
-                log = build.source.relocate(self._log(program))
+                log = source.relocate(self._log(program))
                 raise compiler_failure(log, build.source.name) from None
             self._programs[build] = program
         try:

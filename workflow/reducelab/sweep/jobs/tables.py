@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from reducelab.backends import BACKENDS
-from reducelab.catalogue.variants import OPS, Variant
+from reducelab.catalogue.variants import Variant
 from reducelab.errors import MachineError
 from reducelab.hashing import digest
+from reducelab.ops import OPS
 from reducelab.sweep import store
 from reducelab.sweep.config import shareable as shareable_config
 from reducelab.sweep.jobs import Spec

@@ -17,7 +17,7 @@ def arrays(request: Request) -> list[Any]:
     if problem.dtype == "bfloat16" and int(cupy.__version__.partition(".")[0]) < 14:
         raise Unsupported("bfloat16 needs CuPy 14")
     return [
-        cupy.ndarray(problem.n, dtype, request.inputs[role].data)
+        cupy.ndarray(problem.length(role), dtype, request.inputs[role].data)
         for role, dtype in problem.input_dtypes().items()
     ]
 

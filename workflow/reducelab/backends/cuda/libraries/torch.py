@@ -17,7 +17,7 @@ def tensors(request: Request) -> list[Any]:
         raise Unavailable("this build of PyTorch cannot use the GPU")
     problem = request.problem
     return [
-        torch.from_dlpack(request.inputs[role])[: problem.n * dtype.itemsize].view(
+        torch.from_dlpack(request.inputs[role])[: problem.length(role) * dtype.itemsize].view(
             getattr(torch, dtype.name)
         )
         for role, dtype in problem.input_dtypes().items()

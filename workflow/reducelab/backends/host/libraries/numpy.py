@@ -15,7 +15,7 @@ def arrays(request: Request) -> list[Array]:
     """Copies of the operation's inputs, in order."""
     problem = request.problem
     return [
-        request.device.read(request.inputs[role], dtype, problem.n)
+        request.device.read(request.inputs[role], dtype, problem.length(role))
         for role, dtype in problem.input_dtypes().items()
     ]
 

@@ -14,7 +14,6 @@ from reducelab.catalogue.launch import (
     LaunchPlan,
     Limits,
     Local,
-    Problem,
     Scratch,
     Shape,
 )
@@ -22,6 +21,7 @@ from reducelab.catalogue.planner import Planner
 from reducelab.catalogue.scripts import load_script
 from reducelab.catalogue.variants import Variant
 from reducelab.errors import Unsupported, UserError
+from reducelab.ops.problem import Problem
 
 
 def plan_launch(
@@ -91,7 +91,7 @@ def _arguments(planner: Planner, entry: str | Mapping[str, Any]) -> list[str | n
             raise Unsupported(f"{entry['scalar']} = {value} does not fit {dtype}") from None
     if entry == "inputs":
         return list(planner.inputs)
-    if entry in ("n", "bins", "grid"):
+    if entry in (*planner.problem.sizes(), "grid"):
         return [np.uint64(planner.names[entry])]
     if entry in (*planner.inputs, "out", *planner.manifest.get("buffers", {})):
         return [entry]

@@ -1,24 +1,14 @@
 """Users' files as inputs."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from reducelab.data.datafile import DataFile
-from reducelab.data.datasets import INDEX_DTYPES, KINDS
-from reducelab.data.inputs import Input
 from reducelab.data.readers import describe, read_array
+from reducelab.data.skews import INDEX_DTYPES
 from reducelab.errors import UserError
 from reducelab.numerics.oracle import check_index
-
-__all__ = ["DataFile", "file_input", "is_file", "read_array"]
-
-
-def is_file(name: str) -> bool:
-    """Whether a name is meant as a path rather than a dataset, even if no such file exists."""
-    family = name.partition(":")[0]
-    if family in KINDS:
-        return False
-    return any(mark in family for mark in "./\\") or Path(name).is_file()
+from reducelab.ops.inputs import Input
+from reducelab.ops.problem import Problem
 
 
 def file_input(
@@ -35,14 +25,15 @@ def file_input(
     With an index it has no skew, and by default the index's dtype and as many bins as it needs.
     """
     dtype, n = describe(file)
-    y = file.y if op == "dot" else None
-    index = file.index if op == "scatter" else None
-    if y and (y_dtype := _partner_dtype(y, file, n)) != dtype:
+    problem = Problem(op, dtype, n, bins)
+    y = file.y if "y" in problem.input_dtypes() else None
+    index = file.index if "index" in problem.input_dtypes() else None
+    if y and (y_dtype := _partner_dtype(y, file, problem.length("y"))) != dtype:
         raise UserError(
             f"{file.path} is {dtype} but {y.path} is {y_dtype}; give one a dtype to convert it"
         )
     if index:
-        stored_dtype = _partner_dtype(index, file, n)
+        stored_dtype = _partner_dtype(index, file, problem.length("index"))
         indices = read_array(index)
         if bins is None and stored_dtype in INDEX_DTYPES:
             bins = int(indices.max(initial=0)) + 1

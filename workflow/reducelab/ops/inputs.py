@@ -5,18 +5,20 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xxhash
 
-from reducelab.data.datafile import MAX_BINS, MAX_N, DataFile
+from reducelab.data.datafile import MAX_N, DataFile
 from reducelab.data.datasets import applies, generate
 from reducelab.data.readers import read_array
-from reducelab.data.skews import INDEX_DTYPES, SKEWS, make_index
+from reducelab.data.skews import INDEX_DTYPES, SKEWS
 from reducelab.data.span import CHUNK, Chunk, Span
 from reducelab.errors import UserError
 from reducelab.numerics.dtypes import DTYPES, Array
-from reducelab.numerics.oracle import ROLES
+from reducelab.ops import OPS
+from reducelab.ops.problem import Problem
 
 MAX_THREADS = 8
 
@@ -38,14 +40,13 @@ class Input:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _check_choice("operation", self.op, ROLES)
+        _check_choice("operation", self.op, OPS)
         _check_choice("dtype", self.dtype, DTYPES)
         _check_choice("skew", self.skew, SKEWS)
         _check_choice("index dtype", self.index_dtype, INDEX_DTYPES)
         if not 0 <= self.n <= MAX_N:
             raise UserError(f"n must be from 0 to {MAX_N:,}, not {self.n:,}")
-        if self.op == "scatter" and not 1 <= (self.bins or 0) <= MAX_BINS:
-            raise UserError(f"a scatter-add needs from 1 to {MAX_BINS:,} bins, not {self.bins}")
+        OPS[self.op].check(self.problem)
         if self.seed < 0:
             raise UserError(f"the seed must be 0 or more, not {self.seed}")
         if isinstance(self.dataset, str) and not applies(self.dataset, self.dtype):
@@ -57,56 +58,65 @@ class Input:
         return self.dataset if isinstance(self.dataset, str) else self.dataset.label
 
     @property
+    def problem(self) -> Problem:
+        return Problem(self.op, self.dtype, self.n, self.bins, self.index_dtype)
+
+    def axes(self) -> dict[str, Any]:
+        """Its columns in the tables, apart from the dataset's label."""
+        return {key: value for key, value in vars(self).items() if key not in ("dataset", "seed")}
+
+    @property
     def dtypes(self) -> dict[str, str]:
         """The dtype of each array, by its role."""
-        index_dtype = self.index_dtype or INDEX_DTYPES[0]
-        return {role: index_dtype if role == "index" else self.dtype for role in ROLES[self.op]}
+        return {role: dtype.name for role, dtype in self.problem.input_dtypes().items()}
 
     @property
     def nbytes(self) -> int:
-        return self.n * sum(DTYPES[dtype].itemsize for dtype in self.dtypes.values())
+        return self.problem.nbytes
 
     def chunks(self) -> Iterator[Chunk]:
         """The arrays in consecutive, contiguous pieces; none when n is 0. Do not write to them."""
-        dtypes = self.dtypes
-        stored = self._stored()
-        value_roles = tuple(role for role in dtypes if role != "index")
+        op, problem, stored = OPS[self.op], self.problem, self._stored()
+        dtypes = problem.input_dtypes()
 
         def make(start: int) -> Chunk:
             stop = min(start + CHUNK, self.n)
-            span = Span(start, stop, self.n, self.dtype, value_roles, self.seed)
+            span = Span(start, stop, self.n, self.dtype, op.factors, self.seed)
             chunk = generate(self.dataset, span) if isinstance(self.dataset, str) else {}
             for role, array in stored.items():
-                chunk[role] = np.require(array[start:stop], DTYPES[dtypes[role]], ["C", "A", "E"])
-            if self.bins and "index" in dtypes and "index" not in chunk:
-                chunk["index"] = make_index(span, self.bins, self.skew or SKEWS[0], dtypes["index"])
+                piece = array[problem.position(role, start) : problem.position(role, stop)]
+                chunk[role] = np.require(piece, dtypes[role], ["C", "A", "E"])
+            if dtypes.keys() - chunk.keys():
+                chunk |= op.make_indices(self, span)
             return chunk
 
         return _make_ahead(make, range(0, self.n, CHUNK))
 
     def arrays(self) -> Chunk:
         """The whole arrays, as new copies."""
-        whole = {role: np.empty(self.n, DTYPES[dtype]) for role, dtype in self.dtypes.items()}
+        problem = self.problem
+        whole = {r: np.empty(problem.length(r), t) for r, t in problem.input_dtypes().items()}
         for number, chunk in enumerate(self.chunks()):
             for role, piece in chunk.items():
-                whole[role][number * CHUNK : (number + 1) * CHUNK] = piece
+                first = problem.position(role, number * CHUNK)
+                whole[role][first : first + piece.size] = piece
         return whole
 
     def _stored(self) -> Chunk:
-        """The arrays that come from files."""
+        """The arrays that come from files. With no file for y, it is x again."""
         if isinstance(self.dataset, str):
             return {}
-        file = self.dataset
-        stored = {"x": self._read(file, self.dtype)}
-        if self.op == "dot":
-            stored["y"] = self._read(file.y, self.dtype) if file.y else stored["x"]
-        if self.op == "scatter" and file.index:
-            stored["index"] = self._read(file.index, None)
+        file, roles = self.dataset, self.dtypes
+        stored = {"x": self._read(file, "x", self.dtype)}
+        if "y" in roles:
+            stored["y"] = self._read(file.y, "y", self.dtype) if file.y else stored["x"]
+        if "index" in roles and file.index:
+            stored["index"] = self._read(file.index, "index", None)
         return stored
 
-    def _read(self, file: DataFile, dtype: str | None) -> Array:
+    def _read(self, file: DataFile, role: str, dtype: str | None) -> Array:
         array = read_array(file)
-        if array.size != self.n or dtype not in (None, array.dtype.name):
+        if array.size != self.problem.length(role) or dtype not in (None, array.dtype.name):
             raise UserError(
                 f"{file.path} now holds {array.size:,} values of {array.dtype.name}, which is not "
                 "what was planned. If it has changed, run again."

@@ -8,16 +8,16 @@ from reducelab.catalogue.launch import Launch, LaunchPlan
 ALIGNMENT = 256
 
 
-class Recipe(NamedTuple):
+class PreparedLaunches(NamedTuple):
     steps: list[tuple[Any, Launch]]  # each launch, and its loaded kernel
     offsets: dict[str, int]  # of the buffers, which share one allocation of zeros
     scratch_bytes: int
 
 
-def make_recipe(plan: LaunchPlan, load: Callable[[Launch], Any]) -> Recipe:
+def prepare_launches(plan: LaunchPlan, load: Callable[[Launch], Any]) -> PreparedLaunches:
     offsets, end = {}, 0
     for name, buffer in plan.buffers.items():
         if name != "out":
             offsets[name] = end
             end += -(-buffer.nbytes // ALIGNMENT) * ALIGNMENT
-    return Recipe([(load(launch), launch) for launch in plan.launches], offsets, end)
+    return PreparedLaunches([(load(launch), launch) for launch in plan.launches], offsets, end)

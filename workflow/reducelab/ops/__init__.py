@@ -1,0 +1,8 @@
+"""The operations, a module each, and the problems and inputs that are made of them."""
+
+from reducelab.ops.dot import Dot
+from reducelab.ops.op import Op
+from reducelab.ops.scatter import Scatter
+from reducelab.ops.sum import Sum
+
+OPS: dict[str, Op] = {op.name: op for op in (Sum(), Dot(), Scatter())}
