@@ -11,7 +11,8 @@ from reducelab.sweep.plan import Plan
 
 
 def plan(**config):
-    return Plan(load_config(config))
+    """The experiments, by name."""
+    return {step.experiment.name: step.experiment for step in Plan(load_config(config)).steps}
 
 
 def one(**experiment):
@@ -55,17 +56,17 @@ def test_a_config_as_people_type_it_means_the_same_as_a_clean_one():
         dtypes="Float64", sizes=["2^20", "1e3", "10**6 + 1", 1e3], runs="5", block="64",
         variants="Tuned", measure="Time",
     )  # fmt: skip
-    assert plan(**typed).experiments == plan(**clean).experiments
+    assert plan(**typed) == plan(**clean)
 
 
 def test_a_bare_name_keeps_a_default_experiment():
-    kept = plan(experiments=["racy-dot"]).experiments
+    kept = plan(experiments=["racy-dot"])
     assert list(kept) == ["probes-dot", "racy-dot"]
-    assert kept["racy-dot"] == plan().experiments["racy-dot"]
+    assert kept["racy-dot"] == plan()["racy-dot"]
 
 
 def test_every_timing_job_also_times_the_references_and_the_ceiling():
-    variants = plan(**one()).experiments["e"].variants
+    variants = plan(**one())["e"].variants
     assert set(variants["cuda"]["float32"]) == {
         "tuned",
         "cub",
@@ -82,22 +83,20 @@ def test_every_variant_is_probed_in_the_dtypes_that_it_is_measured_in():
     config["experiments"] += one(
         name="f", measure=["accuracy"], variants=["wide"], dtypes=["int32"]
     )["experiments"]
-    probes = plan(**config).experiments["probes-sum"]
+    probes = plan(**config)["probes-sum"]
     assert probes.variants["opencl"] == {"float32": ["tuned"], "int32": ["wide"]}
     assert {0, 1} < {data.n for data in probes.inputs}
 
 
 def test_all_leaves_out_the_faulty_variants():
-    names = plan(**one(variants=["all"])).experiments["e"].variants["cuda"]["float32"]
+    names = plan(**one(variants=["all"]))["e"].variants["cuda"]["float32"]
     assert {"atomic", "tuned", "exact", "torch"} < set(names)
     assert not {"racy_thread", "elementwise"} & set(names)
 
 
 def test_a_file_keeps_its_own_dtype_and_length(tmp_path):
     np.save(tmp_path / "mine.npy", np.ones((3, 5), np.float16))
-    (data,) = (
-        plan(experiments=[], data=[str(tmp_path / "mine.npy")]).experiments["your-data"].inputs
-    )
+    (data,) = plan(experiments=[], data=[str(tmp_path / "mine.npy")])["your-data"].inputs
     assert (data.dtype, data.n, data.label) == ("float16", 15, "mine.npy")
 
 
@@ -126,10 +125,8 @@ def test_the_stored_config_names_no_folder():
 
 
 def test_the_full_sweep_measures_every_shipped_variant():
-    full = plan(**read_yaml(CONFIGS / "full.yaml"))
-    measured = {
-        (job.experiment.op, name) for job in full.jobs.values() for name in job.variant_names
-    }
+    full = Plan(load_config(read_yaml(CONFIGS / "full.yaml")))
+    measured = {(step.experiment.op, name) for step in full.steps for name in step.variants}
     assert measured == {
         (op, name) for op in ("sum", "dot", "scatter") for name in full.catalogue.names(op)
     }
