@@ -5,13 +5,13 @@ import platform
 from types import SimpleNamespace
 
 import pytest
-from reducelab.sweep.batch import _keep_to_allocation
 
 from reducelab.backends import list_devices, machine
 from reducelab.backends.cuda import discovery as cuda
 from reducelab.backends.opencl import discovery
 from reducelab.backends.selection import select
 from reducelab.hashing import digest
+from reducelab.sweep.jobs.measure import _keep_to_allocation
 
 VENDOR_IDS = {name: number for number, name in machine.GPU_VENDORS.items()}
 RANDOM = bytes(range(1, 17))

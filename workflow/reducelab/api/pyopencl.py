@@ -1,7 +1,6 @@
 """PyOpenCL arrays, on the first array's queue and after the events of both."""
 
 from collections.abc import Sequence
-from copy import copy
 from functools import lru_cache
 from typing import Any
 
@@ -36,15 +35,14 @@ def reduce(problem: Problem, arrays: Sequence[Any], _: object) -> Any:
     queue = arrays[0].queue
     if queue is None:
         raise ValueError("the array has no queue; give it one with x.with_queue(queue)")
-    device = copy(_compiler(queue.context, queue.device))  # the copy shares the programs
+    compiler = _compiler(queue.context, queue.device)
     earlier = [event for array in arrays for event in array.events]
     # Our launches must run in order, so an out-of-order queue is only waited for.
     detour = queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
     if detour:
         earlier.append(cl.enqueue_marker(queue))
         queue.flush()
-    else:
-        device.queue = queue
+    device = compiler.on(compiler.queue if detour else queue)
     if earlier:
         cl.enqueue_barrier(device.queue, wait_for=earlier)
     views = in_memory_order([View(a.offset, a.dtype.itemsize, a.shape, a.strides) for a in arrays])

@@ -10,7 +10,7 @@ from reducelab.data.span import Chunk
 from reducelab.files import replacing
 from reducelab.isolation.worker import announce
 from reducelab.numerics.answer import Answer
-from reducelab.ops.answers import exact_answer
+from reducelab.ops.answers import solve
 from reducelab.ops.inputs import Input, InputHash
 
 
@@ -26,7 +26,7 @@ def stored_answer(data: Input, path: Path) -> Answer:
             fingerprint.update(chunk)
             yield chunk
 
-    answer = exact_answer(data.op, chunks(), data.dtype, data.bins)
+    answer = solve(data.problem, chunks())
     answer = replace(answer, input_hash=fingerprint.hexdigest())
     with replacing(path) as draft:
         answer.save(draft)

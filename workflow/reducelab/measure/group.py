@@ -10,7 +10,6 @@ from reducelab.catalogue.variants import Variant
 from reducelab.measure.cell import Row, Rows
 from reducelab.measure.settings import Settings
 from reducelab.ops.inputs import Input
-from reducelab.ops.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -23,11 +22,6 @@ class Group:
     arch: str | None = None
     answer_file: Path | None = None  # where the exact answer is kept, if one is needed
     experiment: str = ""
-
-    @property
-    def problem(self) -> Problem:
-        data = self.data
-        return Problem(data.op, data.dtype, data.n, data.bins, data.index_dtype)
 
     @property
     def is_probe(self) -> bool:
@@ -48,10 +42,7 @@ class Group:
             "variant": variant.name,
             "source_hash": variant.source_hash,
             "dataset": self.data.label,
-            **{
-                axis: getattr(self.data, axis)
-                for axis in ("op", "dtype", "n", "bins", "skew", "index_dtype")
-            },
+            **self.data.axes(),
         }
 
     def failure(self, variant: Variant, status: str, reason: str) -> Rows:

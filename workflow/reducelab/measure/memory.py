@@ -9,11 +9,11 @@ from reducelab.backends.protocol import Buffer, Device
 from reducelab.data.span import CHUNK
 from reducelab.errors import OutOfMemory, StrayWrite
 from reducelab.isolation.worker import announce
-from reducelab.numerics.dtypes import DTYPES
 from reducelab.ops.inputs import Input, InputHash
 
 # On each side of every buffer. As a float it is tiny, so adding any value to it shows.
 GUARD = np.full(8192, 0xA5, np.uint8)
+UNTOUCHED = GUARD.tobytes()
 
 
 class GuardedMemory:
@@ -34,26 +34,24 @@ class GuardedMemory:
         """The input's buffers by role, and its hash. The host holds a few chunks at a time."""
         if data.nbytes > (memory := self.device.info.memory_bytes):
             raise OutOfMemory(f"the input is {data.nbytes:,} bytes; the device has {memory:,}")
-        buffers = {
-            role: self.allocate(role, data.n * DTYPES[dtype].itemsize)
-            for role, dtype in data.dtypes.items()
-        }
-        fingerprint, done = InputHash(), 0
+        sizes = data.problem.input_bytes()
+        buffers = {role: self.allocate(role, nbytes) for role, nbytes in sizes.items()}
+        fingerprint, done = InputHash(), dict.fromkeys(sizes, 0)
         for chunk in data.chunks():
             announce()
             fingerprint.update(chunk)
             for role, array in chunk.items():
-                self.device.write(buffers[role], array, done * array.itemsize)
-            done += chunk["x"].size
+                self.device.write(buffers[role], array, done[role])
+                done[role] += array.nbytes
         return buffers, fingerprint.hexdigest()
 
     def check_input(self, data: Input, buffers: Mapping[str, Buffer], input_hash: str) -> None:
         fingerprint = InputHash()
-        for role, name in data.dtypes.items():
-            dtype = DTYPES[name]
-            for start in range(0, data.n, CHUNK):
+        for role, dtype in data.problem.input_dtypes().items():
+            length = data.problem.length(role)
+            for start in range(0, length, CHUNK):
                 announce()
-                count, offset = min(CHUNK, data.n - start), start * dtype.itemsize
+                count, offset = min(CHUNK, length - start), start * dtype.itemsize
                 fingerprint.update({role: self.device.read(buffers[role], dtype, count, offset)})
         if fingerprint.hexdigest() != input_hash:
             raise StrayWrite(
@@ -70,9 +68,6 @@ class GuardedMemory:
         announce()
         for name, block, nbytes in blocks:
             for side, offset in (("before the start", 0), ("past the end", GUARD.size + nbytes)):
-                if self.device.read(block, GUARD.dtype, GUARD.size, offset).tobytes() != _WHOLE:
+                if self.device.read(block, GUARD.dtype, GUARD.size, offset).tobytes() != UNTOUCHED:
                     reason = f"it writes {side} of `{name}`, which has {nbytes:,} bytes"
                     raise StrayWrite("out-of-bounds", reason)
-
-
-_WHOLE = GUARD.tobytes()

@@ -30,7 +30,7 @@ def precompile(groups: Iterable[Group], track: Callable[..., Iterable[object]]) 
     """Whatever fails here is met again, and recorded, when it is measured."""
     tasks: dict[str, Group] = {}
     for group in groups:
-        device, problem = group.device, replace(group.problem, n=N)
+        device, problem = group.device, replace(group.data.problem, n=N)
         for variant in () if group.too_long_for_cpu else group.variants:
             parts = (variant.source_hash, variant.op, problem, group.shape(variant))
             name = digest(device.id, device.versions, *parts)
@@ -65,10 +65,10 @@ def precompile(groups: Iterable[Group], track: Callable[..., Iterable[object]]) 
 
 def _run_once(group: Group) -> None:
     device, (variant,) = runner_for(group.device).device, group.variants
-    problem, memory = replace(group.problem, n=N), GuardedMemory(device)
+    problem, memory = replace(group.data.problem, n=N), GuardedMemory(device)
     inputs = {}
-    for role, dtype in problem.input_dtypes().items():
-        inputs[role] = memory.allocate(role, N * dtype.itemsize)
-        device.fill(inputs[role], N * dtype.itemsize)
+    for role, nbytes in problem.input_bytes().items():
+        inputs[role] = memory.allocate(role, nbytes)
+        device.fill(inputs[role], nbytes)
     request = Request(device, variant, problem, inputs, group.shape(variant), memory.allocate)
     prefix_operation(request, min(MOST_SECONDS, group.settings.timeout_seconds), N).run()

@@ -45,7 +45,7 @@ class Runner:
         cells = []
         for variant in group.variants:
             request = Request(
-                self.device, variant, group.problem, inputs, group.shape(variant), memory.allocate
+                self.device, variant, data.problem, inputs, group.shape(variant), memory.allocate
             )
             try:
                 cells.append(self._cell(group, request, input_hash))
@@ -104,7 +104,7 @@ class Runner:
         self, group: Group, inputs: Mapping[str, Buffer], cells: Sequence[Cell]
     ) -> list[Row]:
         announce()
-        answer, input_hash = edges.plant_edges(self.device, group.problem, inputs)
+        answer, input_hash = edges.plant_edges(self.device, group.data.problem, inputs)
         probe = {"dataset": edges.DATASET, "input_hash": input_hash, "probe": True}
         # A library on the host works on its own copy of the input, so it must take a new one.
         fresh = (c.reshaped(c.request.shape) if c.operation.on_host else c for c in cells)

@@ -38,28 +38,29 @@ def device_lock(device: DeviceInfo) -> FileLock:
 
 
 class Session:
-    """One worker for as long as it measures one device, and that device's lock."""
+    """A worker for as long as it measures one device, and that device's lock."""
 
     def __init__(self) -> None:
-        self._held, self._device = ExitStack(), ""
+        self.worker, self._held, self._device = Worker(), ExitStack(), ""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.worker.close()  # first, since taking down a context stalls the device too
         self._held.close()
 
     def measure(self, groups: Sequence[Group]) -> Iterator[Rows]:
         """The rows of each of these groups, which are all for one device."""
         device = groups[0].device
         if device.id != self._device:
-            self._held.close()
-            # In this order, since taking down a context stalls the device too.
+            if self._device:
+                self.__exit__()
             self._held.enter_context(device_lock(device))
-            self._worker, self._device = self._held.enter_context(Worker()), device.id
-        yield from supervise(self._worker, groups)
+            self._device = device.id
+        yield from supervise(self.worker, groups)
         if max(group.data.nbytes for group in groups) > LARGE * device.memory_bytes:
-            self._worker.close()
+            self.worker.close()
 
 
 def supervise(worker: Worker, groups: Iterable[Group]) -> Iterator[Rows]:

@@ -61,8 +61,11 @@ class Timer:
         _ = self._sweep
 
     def sample_us(self, operation: Operation, cache: str, key: object = None) -> float:
-        """`operation` must have run once. The hold that it needs is remembered under `key`."""
-        set_cache = self._sweep.enqueue if cache == "cold" else _rehearsal(operation)
+        """`operation` must have run once. The hold that it needs is remembered under `key`.
+
+        `cache` is cold, warm, or else left as it is.
+        """
+        set_cache = self._cache_setter(operation, cache)
         if operation.on_host:
             operation.restore()
             set_cache()
@@ -86,10 +89,10 @@ class Timer:
                 return elapsed
             self._levels[key] = level + 1
 
+    def _cache_setter(self, operation: Operation, cache: str) -> Callable[[], object]:
+        def rehearse() -> None:
+            if cache == "warm":
+                operation.enqueue()
+                operation.restore()
 
-def _rehearsal(operation: Operation) -> Callable[[], None]:
-    def rehearse() -> None:
-        operation.enqueue()
-        operation.restore()
-
-    return rehearse
+        return self._sweep.enqueue if cache == "cold" else rehearse

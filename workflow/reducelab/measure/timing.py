@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from weakref import WeakSet
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from reducelab.backends.conditions import Monitor, Reading
 from reducelab.backends.protocol import Device
 from reducelab.measure import stopping
 from reducelab.measure.cell import Cell, Row
-from reducelab.measure.timer import Timer
+from reducelab.measure.timer import LONG_US, Timer
 from reducelab.numerics.intervals import median_interval
 
 BATCH_SECONDS = 0.005  # of sampling, between two readings of the card's clocks
@@ -31,6 +32,7 @@ class Sampler:
     def __init__(self, device: Device) -> None:
         self.timer, self.monitor = Timer(device), Monitor(device.info)
         self.budget, self._shuffler = stopping.Budget(), random.Random(0)
+        self._long: WeakSet[Cell] = WeakSet()
 
     def time(self, cells: Sequence[Cell], cache: str, cell_seconds: float) -> list[Row]:
         tallies = {cell: _Tally() for cell in cells}
@@ -65,7 +67,11 @@ class Sampler:
             for cell in cells:
                 cell.announce()
                 began = time.perf_counter()
-                sample = self.timer.sample_us(cell.operation, cache, (cell.name, cache))
+                # The other variants keep the input warm, and so long a run shows nothing else.
+                state = "as it is" if cache == "warm" and cell in self._long else cache
+                sample = self.timer.sample_us(cell.operation, state, (cell.name, cache))
+                if sample > LONG_US:
+                    self._long.add(cell)
                 batch.append((cell, sample, time.perf_counter() - began))
         return batch
 

@@ -48,5 +48,5 @@ def progress(title: str, items: Iterable[T] | None = None, total: int | None = N
         maxinterval=60,
         bar_format="{desc} {percentage:3.0f}%|{bar:24}| {elapsed}{postfix}",
         ascii=not terminal,
-        disable=total == 0 or items == [],
+        disable=total == 0,
     )

@@ -85,7 +85,7 @@ def _reaches_cpu(step: Step, data: Input) -> bool:
 
 
 def _bins_bytes(data: Input) -> int:
-    return BYTES_PER_BIN * (data.bins or 0)
+    return BYTES_PER_BIN * data.problem.cells
 
 
 def _file_bytes(data: Input) -> int:

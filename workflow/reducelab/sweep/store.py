@@ -43,7 +43,7 @@ def input_key(data: Input) -> str:
         for chunk in data.chunks():
             fingerprint.update(chunk)
         write(path, content := fingerprint.hexdigest())
-    return digest(content, data.label, {**vars(data), "dataset": None})
+    return digest(content, data.label, data.axes())
 
 
 def answer_file(data: Input) -> Path:

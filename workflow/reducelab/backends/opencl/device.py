@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import psutil
@@ -22,6 +24,14 @@ NVIDIA = "cl_nv_device_attribute_query"
 USUAL_GROUPS = 4  # that a unit runs at once
 
 
+@dataclass
+class _Kernel:
+    """One object serves every launch of a kernel, since making one is slow."""
+
+    handle: Any
+    arguments: object = None  # those that it was last given
+
+
 class OpenClDevice:
     def __init__(self, info: DeviceInfo, queue: Any) -> None:
         self.info, self.queue = info, queue
@@ -29,6 +39,13 @@ class OpenClDevice:
         self.last: Any = None
         self._programs: dict[Build, Any] = {}
         self._largest_blocks: dict[tuple[Build, str], int] = {}
+        self._kernels: dict[tuple[Build, str], _Kernel] = {}
+
+    def on(self, queue: Any) -> Self:
+        """The same programs, for another queue or thread."""
+        other = copy(self)
+        other.queue, other._kernels = queue, {}
+        return other
 
     def allocate(self, nbytes: int) -> Buffer:
         limit = self.queue.device.max_mem_alloc_size
@@ -112,20 +129,25 @@ class OpenClDevice:
     def bind(
         self, launch: Launch, args: Sequence[Buffer | np.generic | Local]
     ) -> Callable[[], object]:
-        kernel = self.kernel(launch.build, launch.kernel)
-        if kernel.num_args != len(args):
+        if (key := (launch.build, launch.kernel)) not in self._kernels:
+            self._kernels[key] = _Kernel(self.kernel(*key))
+        kernel, values = self._kernels[key], [_argument(arg) for arg in args]
+        if (wanted := kernel.handle.num_args) != len(args):
             raise Unsupported(
-                f"{launch.kernel} takes {kernel.num_args} arguments; its manifest gives {len(args)}"
+                f"{launch.kernel} takes {wanted} arguments; its manifest gives {len(args)}"
             )
-        for position, arg in enumerate(args):
-            kernel.set_arg(position, _argument(arg))
         rank = max(len(launch.grid), len(launch.block))
         grid, block = ((*sizes, 1, 1)[:rank] for sizes in (launch.grid, launch.block))
         items = tuple(groups * size for groups, size in zip(grid, block, strict=True))
 
-        # A kernel object does not keep its buffers alive, so the call holds on to `args`.
-        def enqueue(_args: object = args) -> None:
-            self.last = cl.enqueue_nd_range_kernel(self.queue, kernel, items, block)
+        token = object()
+
+        def enqueue() -> None:
+            if kernel.arguments is not token:
+                for position, value in enumerate(values):
+                    kernel.handle.set_arg(position, value)
+                kernel.arguments = token
+            self.last = cl.enqueue_nd_range_kernel(self.queue, kernel.handle, items, block)
 
         return enqueue
 

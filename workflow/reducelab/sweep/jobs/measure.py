@@ -3,13 +3,16 @@
 import os
 import uuid
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from reducelab.backends import BACKENDS, machine
+from reducelab.backends.operation import load_libraries
 from reducelab.backends.protocol import DeviceInfo
 from reducelab.backends.selection import check_named, select
 from reducelab.errors import UserError
@@ -32,8 +35,14 @@ def run(spec: Spec, args: Namespace) -> None:
     name, job = spec["job"], Plan(spec["config"]).jobs[spec["job"]]
     if args.on_node:
         _keep_to_allocation(job)
-    found = _find_devices(job, args.on_node)
-    machines = {b: keys.machine_key(b, devices, args.on_node) for b, devices in found.items()}
+    with Session() as session:
+        write_receipt(args, _complete(name, job, session, args.on_node))
+
+
+def _complete(name: str, job: Job, session: Session, on_node: bool) -> Iterable[Path]:
+    """Measure the steps that the store lacks, and give the files of all."""
+    found = _find_devices(session.worker, job, on_node)
+    machines = {b: keys.machine_key(b, devices, on_node) for b, devices in found.items()}
     files = {step: store.rows_file(step, machines[step.backend]) for step in job.steps}
     work = {
         step: [list(_groups(step, d)) for d in select(found[step.backend], job.target.devices)]
@@ -41,15 +50,18 @@ def run(spec: Spec, args: Namespace) -> None:
         if store.read(file) is None
     }
     groups = [group for by_device in work.values() for each in by_device for group in each]
-    precompile(groups, partial(progress, f"Compiling for {name}"))
-    with progress(f"Measuring {name}", total=len(groups)) as bar, Session() as session:
+    first = {v for g in groups if g.device is groups[0].device for v in g.variants}
+    with ThreadPoolExecutor(1) as meanwhile:
+        meanwhile.submit(session.worker.call, load_libraries, list(first))
+        precompile(groups, partial(progress, f"Compiling for {name}"))
+    with progress(f"Measuring {name}", total=len(groups)) as bar:
         for step, by_device in work.items():
             bar.set_postfix_str(f"{step.experiment.name} through {step.backend}", refresh=False)
             store.write(
                 files[step], _rows(session, step, found[step.backend], by_device, bar.update)
             )
         bar.set_postfix_str("", refresh=False)
-    write_receipt(args, files.values())
+    return files.values()
 
 
 def _keep_to_allocation(job: Job) -> None:
@@ -61,13 +73,12 @@ def _keep_to_allocation(job: Job) -> None:
         os.environ.setdefault(name, str(min(machine.cores(), job.target.queue.cpus or 2**16)))
 
 
-def _find_devices(job: Job, on_node: bool) -> Found:
+def _find_devices(worker: Worker, job: Job, on_node: bool) -> Found:
     target = job.target
     # On a node this is the first sight of them, unless they are the target's other job's.
     check = on_node and job.gpus == target.gpus
     backends = target.backends if check else dict.fromkeys(step.backend for step in job.steps)
-    with Worker() as worker:
-        found = {backend: find_devices(worker, backend) for backend in backends}
+    found = {backend: find_devices(worker, backend) for backend in backends}
     try:
         check_named([d for each in found.values() for d in each], target.devices if check else ())
     except UserError as error:
