@@ -5,13 +5,16 @@ CUDA ?= 12
 BIN := .venv/bin
 INSTALLED := .venv/installed-cuda$(CUDA)
 
-.PHONY: report test lint setup published
+.PHONY: report test test-sweep lint setup published
 
 report: $(INSTALLED)
 	$(BIN)/snakemake --cores 1
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/cluster
+	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/cluster -m "not sweep"
+
+test-sweep: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist loadfile -m sweep
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -182,7 +182,7 @@ def test_a_change_on_the_nodes_reruns_what_it_touches_side_by_side_on_two_gpus(f
     # Slurm runs a task prolog on the node alone, so the login node sees none of this.
     prolog = tmp_path / "prolog"
     prolog.write_text(
-        '#!/bin/sh\necho "export POCL_KERNEL_CACHE=1"\n'
+        '#!/bin/sh\necho "export POCL_AFFINITY=0"\n'
         f'echo "$SLURM_JOB_ID/$SLURM_STEP_ID=$CUDA_VISIBLE_DEVICES" >> {tmp_path}/cards\n'
     )
     prolog.chmod(0o755)

@@ -9,6 +9,8 @@ import yaml
 
 from running import snakemake, table
 
+pytestmark = pytest.mark.sweep
+
 KERNELS = Path(__file__).with_name("kernels")
 SOURCE = """#include "factor.h"
 __kernel void k(__global const float *x, ulong n, __global float *out)

@@ -19,6 +19,8 @@ from reducelab.layout import ROOT
 from reducelab.tables.schemas import TABLES
 from running import snakemake, snakemake_command, table
 
+pytestmark = pytest.mark.sweep
+
 QUICK = {
     "architectures": [],
     "cell_seconds": 0.01,

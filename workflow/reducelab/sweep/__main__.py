@@ -1,6 +1,7 @@
-"""`python -m reducelab.sweep RULE --spec FILE --output FILE [INPUT...]` runs one job."""
+"""`python -m reducelab.sweep RULE --spec FILE --outputs FILE...` runs one job."""
 
 import argparse
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -22,7 +23,10 @@ def main() -> int:
         spec = yaml.load(args.spec.read_bytes(), yaml.CSafeLoader) if args.spec else None
         import_module(f"reducelab.sweep.jobs.{args.rule}").run(spec, args)
     except (UserError, MachineError) as error:
-        print(f"reducelab: {error}")  # standard error goes to the job's log
+        # Standard error is the job's log, which is all that the console shows of a node.
+        print(
+            f"reducelab: {error}", file=sys.stderr if "SLURM_JOB_ID" in os.environ else sys.stdout
+        )
         return 2
     except KeyboardInterrupt:
         return 130

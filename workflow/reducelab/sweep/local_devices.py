@@ -29,7 +29,7 @@ class LocalDevices:
             spec.seek(0)
             command = [*COMMAND, "devices", "--spec", "/dev/stdin"]
             self._child = subprocess.Popen(
-                command, stdin=spec, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+                command, stdin=spec, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
             )
 
     def key(self) -> str:
@@ -38,10 +38,10 @@ class LocalDevices:
         A driver that hangs or crashes here is left for a job to meet and name.
         """
         try:
-            said, _ = self._child.communicate(timeout=PATIENCE_SECONDS)
+            said, complained = self._child.communicate(timeout=PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
             self._child.kill()
             return "hung"
         if self._child.returncode == 2:
-            raise UserError(said.strip().removeprefix("reducelab: "))
+            raise UserError((said + complained).rpartition("reducelab: ")[2].strip())
         return said.strip()
