@@ -6,6 +6,13 @@ $defs:
   name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_-]*$"}
   size: {type: [number, string]}
   sizes: {type: array, minItems: 1, items: {$ref: "#/$defs/size"}}
+  parameters:
+    type: object
+    propertyNames: {pattern: "^[A-Za-z_][A-Za-z0-9_]*$"}
+    additionalProperties:
+      type: array
+      minItems: 1
+      items: {type: [number, boolean, string], pattern: "^[A-Za-z0-9_.:+-]+$"}
   words: {type: array, items: {type: string}}
   dtype: {enum: [float16, bfloat16, float32, float64, int32, int64]}
   backends: {type: array, minItems: 1, items: {$ref: "#/$defs/backend"}}

@@ -12,6 +12,13 @@ $defs:
   expressions:
     type: object
     additionalProperties: {$ref: "#/$defs/expression"}
+  parameters:
+    type: object
+    propertyNames: {pattern: "^[A-Za-z_][A-Za-z0-9_]*$"}
+    additionalProperties:
+      type: array
+      minItems: 1
+      items: {type: [number, boolean, string], pattern: "^[A-Za-z0-9_.:+-]+$"}
   words: {type: array, items: {type: string}}
   clear: {enum: [always, once, never]}
   type:
@@ -51,7 +58,8 @@ $defs:
           properties:
             that: {$ref: "#/$defs/expression"}
             reason: {type: string}
-      raw_bits: {type: boolean}
+      parameters: {$ref: "#/$defs/parameters"}
+    raw_bits: {type: boolean}
       fma: {type: boolean}
       flags: {$ref: "#/$defs/words"}
       defines: {$ref: "#/$defs/expressions"}
@@ -93,7 +101,6 @@ $defs:
       adapter: {enum: [cub, cupy, numpy, pyopencl, sort_reduce, torch]}
 
 type: object
-required: [about]
 additionalProperties: false
 properties:
   <<: *launch

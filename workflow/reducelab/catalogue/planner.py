@@ -49,13 +49,14 @@ class Planner:
         self.types["result"] = problem.result_dtype or self.types.get(result, result)
         self._check_features()
         # What an expression may use.
-        self.names: dict[str, float] = {
+        self.names: dict[str, Any] = {
             **problem.sizes(),
             "itemsize": self.dtype("input").itemsize,
             "accsize": self.dtype("accumulator").itemsize,
             "indexsize": DTYPES[problem.index_dtype or "int32"].itemsize,
             **{key: getattr(limits, key) for key in ("cpu", "units", "max_block", "local_bytes")},
             **{name: name == problem.dtype for name in DTYPES},
+            **variant.values,
         }
         for name, expression in manifest.get("let", {}).items():
             self.names[name] = evaluate(expression, self.names)
@@ -105,6 +106,8 @@ class Planner:
         }
         if self.problem.index_dtype:
             defines["RL_INDEX"] = f"RL_{self.problem.index_dtype.upper()}"
+        for name, value in self.variant.values.items():
+            defines[name] = str(int(value) if isinstance(value, bool) else value)
         for name, expression in (macros | self.manifest.get("defines", {})).items():
             defines[name] = str(count(expression, self.names))
         return Build(

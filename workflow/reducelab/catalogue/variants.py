@@ -1,9 +1,12 @@
 """Variants: a folder with a manifest, and a source file for each backend that it runs on."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
+from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +22,10 @@ from reducelab.layout import KERNELS
 from reducelab.numerics.dtypes import DTYPES
 from reducelab.ops import OPS
 
+Setting = Mapping[str, bool | int | float | str]
+
 DEFAULTS: dict[str, Any] = {
+    "about": "",
     "role": "kernel",
     "family": "yours",
     "repeats": "never",
@@ -45,6 +51,28 @@ class Variant:
     file: Path | None  # None for a library
     launch_script: Path | None = None  # plans the launches, where the manifest has no `stages`
     script: Path | None = None  # its kernel.py, which makes the whole operation
+    setting: Setting | None = None  # chosen from its `parameters`; None for the default one
+
+    @property
+    def values(self) -> Setting:
+        """Each parameter's value. The default is the first of its list."""
+        lists = self.manifest.get("parameters", {})
+        return {name: values[0] for name, values in lists.items()} | dict(self.setting or {})
+
+    @property
+    def parameters(self) -> str | None:
+        """The setting as the tables hold it."""
+        return None if self.setting is None else json.dumps(self.values, sort_keys=True)
+
+    @property
+    def label(self) -> str:
+        """Tells it from other settings of the same variant."""
+        return self.name if self.setting is None else f"{self.name} {self.parameters}"
+
+    def with_setting(self, setting: Setting) -> "Variant":
+        other = copy(self)  # with what has been read and hashed
+        object.__setattr__(other, "setting", dict(setting))
+        return other
 
     @cached_property
     def source(self) -> Source:
@@ -153,13 +181,29 @@ def builtin(op: str, name: str) -> dict[str, Variant]:
     return load_folder(KERNELS / op / name)
 
 
+def _variant_folders(entry: str) -> list[Path]:
+    """What an entry of `kernels` names: a variant's folder, a folder of them, or a glob."""
+    path = Path(entry).expanduser()
+    matches = [path] if path.exists() else sorted(map(Path, glob(str(path), recursive=True)))  # noqa: PTH207
+    folders = [each if each.is_dir() else each.parent for each in matches]
+    found = [
+        manifest.parent.resolve()
+        for folder in folders
+        for manifest in list(folder.glob("kernel.yaml"))
+        or sorted([*folder.glob("*/kernel.yaml"), *folder.glob("*/*/kernel.yaml")])
+    ]
+    if not found:
+        raise UserError(f"In the config, at kernels: there is no kernel.yaml in or under {entry}.")
+    return found
+
+
 class Catalogue:
     """The variants that ship with reducelab, and the user's own folders."""
 
     def __init__(self, folders: Iterable[str] = ()) -> None:
         self._own: dict[tuple[str, str], dict[str, Variant]] = {}
-        for folder in folders:
-            variants = load_folder(Path(folder))
+        for folder in dict.fromkeys(each for entry in folders for each in _variant_folders(entry)):
+            variants = load_folder(folder)
             first = next(iter(variants.values()))
             if first.name in self.names(first.op):
                 raise UserError(f"{folder}: there is already a {first.op} variant of that name.")

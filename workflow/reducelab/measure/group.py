@@ -40,6 +40,7 @@ class Group:
         return {
             "arch": self.arch or self.device.arch,
             "variant": variant.name,
+            "parameters": variant.parameters,
             "source_hash": variant.source_hash,
             "dataset": self.data.label,
             **self.data.axes(),
