@@ -40,7 +40,7 @@ def one(**experiment):
         (one(dtypes=["int32"], datasets=["cancelling"]), "none of its datasets"),
         (one(name="probes-sum"), "is taken"),
         ({"only": ["sum-sped"]}, "unknown experiment 'sum-sped'. Did you mean 'sum-speed'"),
-        ({"kernels": ["nowhere"]}, "Cannot read .*nowhere/kernel.yaml"),
+        ({"kernels": ["nowhere"]}, "no kernel.yaml in or under nowhere"),
         ({"experiments": ["racy-dots"]}, "unknown default experiment 'racy-dots'"),
         ({"seed": "many"}, "at seed"),
     ],

@@ -59,7 +59,7 @@ $defs:
             that: {$ref: "#/$defs/expression"}
             reason: {type: string}
       parameters: {$ref: "#/$defs/parameters"}
-    raw_bits: {type: boolean}
+      raw_bits: {type: boolean}
       fma: {type: boolean}
       flags: {$ref: "#/$defs/words"}
       defines: {$ref: "#/$defs/expressions"}
