@@ -1,14 +1,17 @@
 """Finding the same cell in two runs, whose jobs, drivers and even cards may differ."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from reducelab.tables.compare.finding import Finding
-from reducelab.tables.schemas import CELL_KEY, TABLES
+from reducelab.tables.schemas import AXES, CELL_KEY, TABLES
+from reducelab.tables.settings import SEARCH, setting_text
 from reducelab.tables.store import Row
 
 Rows = Sequence[Row]
@@ -36,7 +39,9 @@ class Run:
         return tuple(row[column] for column in TABLES["variants"].key)
 
     def rows(self, table: str) -> list[Row]:
-        rows: list[Row] = self._tables[table].to_pylist()
+        """A search's own rows are left out: only its winners were measured with care."""
+        searched = pc.fill_null(pc.ends_with(self._tables[table]["experiment"], SEARCH), False)
+        rows: list[Row] = self._tables[table].filter(pc.invert(searched)).to_pylist()
         for row in rows:
             row["setup"] = self._setups.get((row["device"], row["environment"]), {})
             row["claims"] = self._claims.get(self._variant_key(row), {})
@@ -52,6 +57,7 @@ class Pair:
     new: Rows
     device: str
     ambiguous: bool = False  # one side holds several sources, none of them the other side's
+    retuned: bool = False  # NEW measured the variant on this input, but with other settings
 
     @property
     def row(self) -> Row:
@@ -79,11 +85,18 @@ class Pair:
     ) -> Finding:
         """Nothing that a variant which is faulty on purpose does is a regression."""
         cell = {axis: self.row[axis] for axis in axes(self.table) if self.row[axis] is not None}
+        if self.old and self.new and self.differs("parameters"):
+            cell.pop("parameters", None)
+            message += f"; {_settings(self.old)} -> {_settings(self.new)}"
         if self.old and self.new and self.differs("source_hash"):
             message += "; its source changed"
         if regression and self.faulty:
             regression, message = False, f"{message}; it is faulty on purpose"
         return Finding(verdict, regression, "cell", self.table, self.device, cell, message, ratio)
+
+
+def _settings(rows: Rows) -> str:
+    return " and ".join(sorted({setting_text(row["parameters"]) for row in rows}))
 
 
 def axes(table: str) -> list[str]:
@@ -116,13 +129,46 @@ def _current(rows: Rows) -> Rows:
     return [row for row in rows if row["status"] == "ok"] or rows
 
 
+def _fastest(rows: Rows) -> list[Row]:
+    """Of each job's settings, only the one that took the least time."""
+
+    def time(row: Row) -> float:
+        return row["median_us"] if row["status"] == "ok" else math.inf
+
+    jobs = grouped(rows, lambda row: (row["job"], row["device"]))
+    best = {job: min(own, key=time)["parameters"] for job, own in jobs.items()}
+    return [row for row in rows if row["parameters"] == best[row["job"], row["device"]]]
+
+
+def _search(row: Row) -> Hashable:
+    """The rows that one choice of winners leaves. Probes serve the winners of every input."""
+    columns = ("op", "variant", "dtype") if row.get("probe") else AXES
+    return _model(row), row["experiment"], *(row[c] for c in columns if c != "parameters")
+
+
+def _winners(rows: Rows) -> dict[Hashable, set[str | None]]:
+    measured = grouped((row for row in rows if row["status"] == "ok"), _search)
+    return {key: {row["parameters"] for row in own} for key, own in measured.items()}
+
+
 def pair_cells(table: str, old_run: Run, new_run: Run) -> list[Pair]:
-    columns = axes(table)
+    """Two searches may pick different winners.
+
+    So the fastest time meets the fastest, and a probe, which has one right answer, meets it under
+    any setting. Other values meet only under equal settings.
+    """
+    columns = [axis for axis in axes(table) if axis != "parameters"]
 
     def cell(row: Row) -> Hashable:
-        return _model(row), *(row[column] for column in columns)
+        setting = None if table == "timings" or row.get("probe") else row["parameters"]
+        return _model(row), setting, *(row[column] for column in columns)
 
-    olds, news = grouped(old_run.rows(table), cell), grouped(new_run.rows(table), cell)
+    sides = old_run.rows(table), new_run.rows(table)
+    olds, news = (grouped(rows, cell) for rows in sides)
+    if table == "timings":
+        olds, news = ({key: _fastest(own) for key, own in side.items()} for side in (olds, news))
+    before, after = map(_winners, sides)
+    changed = {key for key in before.keys() & after.keys() if before[key] != after[key]}
     pairs = []
     for key in olds | news:
         for on_old, on_new in _match(olds.get(key, []), news.get(key, []), "device"):
@@ -130,7 +176,8 @@ def pair_cells(table: str, old_run: Run, new_run: Run) -> list[Pair]:
             for same_input in _match(_current(on_old), _current(on_new), "input_hash"):
                 for old, new in _match(*same_input, "source_hash"):
                     several = any(len({r["source_hash"] for r in side}) > 1 for side in (old, new))
-                    pairs.append(Pair(table, old, new, device, several))
+                    retuned = not new and _search(old[0]) in changed
+                    pairs.append(Pair(table, old, new, device, several, retuned))
     return pairs
 
 

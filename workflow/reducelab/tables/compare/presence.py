@@ -21,7 +21,8 @@ _BUDGET = re.compile(r"run_seconds is ([\d.e+-]*\d)")
 
 
 def _work(row: Row) -> Hashable:
-    return row["device"], row["experiment"], *(row[axis] for axis in AXES if axis != "dataset")
+    axes = (axis for axis in AXES if axis not in ("dataset", "parameters"))
+    return row["device"], row["experiment"], *(row[axis] for axis in axes)
 
 
 def judge(pairs: Sequence[Pair], old_run: Run, new_run: Run) -> Iterator[Finding]:
@@ -43,6 +44,8 @@ def judge(pairs: Sequence[Pair], old_run: Run, new_run: Run) -> Iterator[Finding
             yield pair.finding("not-compared", False, f"the runs hold {what} under this name")
         elif now:
             yield pair.finding("new", False, "only NEW measured it")
+        elif was and pair.retuned:
+            yield pair.finding("other-setting", False, "NEW chose other settings")
         elif was:
             # A skipped cell leaves no row for its other launch shapes or its probe of the edges.
             witness = pair if pair.new else skipped.get(_work(pair.row), pair)

@@ -94,8 +94,9 @@ def _timed(pair: Pair) -> Timed:
 
 
 def _estimate_noise(cells: Sequence[Timed]) -> None:
-    """The controls are the cells whose source is unchanged, as baselines' and ceilings' is."""
-    controls = [cell for cell in cells if not cell.pair.differs("source_hash")]
+    """The controls are the cells whose code is unchanged, as baselines' and ceilings' is."""
+    code = ("source_hash", "parameters")
+    controls = [cell for cell in cells if not any(map(cell.pair.differs, code))]
     controls = controls if len(controls) >= FEWEST_CELLS else list(cells)
     times, control_times = (np.array([cell.time for cell in each]) for each in (cells, controls))
     noises = (
@@ -136,7 +137,7 @@ def _variants(cells: Sequence[Timed], least: float) -> Iterator[Finding]:
     They must have changed both outright and against the variants that were timed in turns with
     them, which met the same disturbances.
     """
-    columns = [axis for axis in axes("timings") if axis != "variant"]
+    columns = [axis for axis in axes("timings") if axis not in ("variant", "parameters")]
     against_peers: dict[int, float] = {}
     for turn in _grouped(cells, lambda c: (c.pair.device, *(c.pair.row[a] for a in columns))):
         for cell in turn:

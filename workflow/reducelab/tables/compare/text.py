@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from reducelab.tables.compare.finding import Comparison, Finding
+from reducelab.tables.settings import setting_text
 from reducelab.tables.terminal import printable
 
 TIME_VERDICTS = ("slower", "faster", "same", "unclear")
-ONLY_COUNTED = ("same", "unclear", "new")
+ONLY_COUNTED = ("same", "unclear", "new", "other-setting")
 NAMED_AXES = ("n", "input_shape", "axis", "width", "batch", "bins", "shape")
 LINES_PER_VERDICT = 20
 
@@ -40,6 +41,8 @@ def _name(finding: Finding) -> str:
         return "as a whole"
     cell = dict(finding.cell)
     words = [f"{cell.pop('op')}/{cell.pop('variant')}"]
+    if "parameters" in cell:
+        cell["parameters"] = setting_text(cell["parameters"])
     experiment = cell.pop("experiment", None)
     words += [f"{k}={v}" if k in NAMED_AXES else str(v) for k, v in cell.items()]
     return " ".join([*words, f"[{experiment}, {finding.table}]"] if experiment else words)

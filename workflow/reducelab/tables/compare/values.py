@@ -70,7 +70,7 @@ def _allowed_error(pair: Pair, old_error: float) -> float:
 
 def _changed_bits(pair: Pair) -> Iterator[Finding]:
     old, new = ({row["result_hash"] for row in side} for side in (pair.old, pair.new))
-    if _claim(pair) == "never" or len(old) > 1 or new == old:
+    if _claim(pair) == "never" or len(old) > 1 or new == old or pair.differs("parameters"):
         return
     if _must_repeat(pair):
         yield pair.finding("changed-bits", True, f"it claims to repeat across {_claim(pair)}")
