@@ -1,5 +1,6 @@
 """Small made-up tables, whose right findings are known."""
 
+import json
 import math
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from reducelab.report.study import Study
 from reducelab.tables.schemas import TABLES
 from reducelab.tables.store import from_rows, write_table
 
+SEARCHED = "speed.search"
 CONFIG = "backends: [cuda]\nexperiments:\n- {name: mine, sizes: [2^20]}\n"
 
 
@@ -155,3 +157,38 @@ def _measure_all(lab: Lab, libraries):
     for run in ("first", "second", "nudged"):
         path = noise.normal(size=200).tolist()
         lab.add("simulations", "atomic", question=5, system="chaotic", run=run, trajectory=path)
+
+
+def _setting(block, experiment=SEARCHED):
+    parameters = block and json.dumps({"BLOCK": block, "UNROLL": 4})
+    return {"parameters": parameters, "experiment": experiment} | (
+        {"job": "search"} if experiment == SEARCHED else {}
+    )
+
+
+def try_setting(lab, block, us, totals=(98.0,), probe=0.0, experiment=SEARCHED, **columns):
+    columns |= _setting(block, experiment)
+    lab.time("mine", us, sound=False, **columns)
+    lab.probe("mine", probe, **columns)
+    lab.error("mine", 100 - totals[0], **columns)
+    lab.repeat("mine", totals, **columns)
+
+
+def fail_setting(lab, block, status, reason, **columns):
+    columns |= _setting(block) | {"status": status, "reason": reason, "input_hash": None}
+    lab.add("timings", "mine", cache="cold", **columns)
+
+
+def searched(lab, **columns):
+    """A search with a setting of every fate, and its three winners measured again."""
+    lab.describe("mine", repeats="runs", shipped=False)
+    lab.time("cub", 10, experiment="speed", **columns)
+    for block, us, totals in ((256, 8, (97.0, 98.0)), (128, 9, (98.0,)), (1024, 12, (99.0,))):
+        try_setting(lab, block, us / 2, totals, **columns)
+        try_setting(lab, block, us, totals, experiment="speed", **columns)
+    try_setting(lab, 64, 7, **columns)
+    try_setting(lab, 32, 1, probe=7.0, **columns)
+    fail_setting(lab, 2048, "crash", "signal 11", **columns)
+    fail_setting(lab, 512, "same-code", 'the same code as {"BLOCK": 256, "UNROLL": 4}', **columns)
+    fail_setting(lab, None, "over-budget", "7 of 90 settings were tried", **columns)
+    return lab

@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from reducelab.layout import ROOT
 from reducelab.report.charts import COLOURS, MOST_LINES
 from reducelab.report.page import write_report
-from report.lab import CONFIG, everything, with_libraries
+from report.lab import CONFIG, everything, searched, with_libraries
 
 PUBLISHED = ROOT / "reports" / "published" / "index.html"
 PHONE, DESKTOP = (375, 740), (1280, 800)
@@ -116,6 +116,15 @@ def test_the_page_is_small_and_names_no_host_user_or_folder(tab, report):
     assert str(ROOT) not in text and f"{getpass.getuser()}@" not in text
     if len(host := socket.gethostname()) > 7:  # a short name may be an ordinary word
         assert host not in text
+
+
+def test_a_searchs_settings_sort_by_value_and_fit_a_phone(tab, tmp_path):
+    with opened(tab, rendered(searched(with_libraries()), tmp_path), PHONE) as page:
+        expect(page.locator("#tuning .pick").first).to_contain_text("BLOCK=256 UNROLL=4")
+        assert overflow(page) == 0
+        page.locator("#tuning th button").first.click()
+        blocks = page.locator("#tuning td:first-child").all_inner_texts()
+        assert blocks == ["32", "64", "128", "256", "512", "1024", "2048"]
 
 
 def test_the_picker_shows_one_panel_and_offers_only_what_exists(page):

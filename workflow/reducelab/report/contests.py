@@ -48,8 +48,9 @@ class Contest:
         return self.rows[0]
 
     def named(self, name: str | None) -> Timing | None:
-        native = (row for row in self.rows if not row.variant.built_for)
-        return next((row for row in native if row.variant.name == name), None)
+        """Its native build; of several settings, the fastest."""
+        own = (row for row in self.rows if row.variant.name == name and not row.variant.built_for)
+        return min(own, key=lambda row: row.median_us, default=None)
 
     @property
     def ceiling(self) -> Timing | None:

@@ -26,6 +26,7 @@ from reducelab.report.rows import (
 )
 from reducelab.tables.privacy import shareable
 from reducelab.tables.schemas import MEASUREMENTS, TABLES
+from reducelab.tables.settings import SEARCH, setting_text
 from reducelab.tables.store import read_tables
 
 C = TypeVar("C", bound=Cell)
@@ -46,7 +47,11 @@ def load(tables: Mapping[str, pa.Table]) -> Results:
     variants = _variants(measurements, tables["variants"].to_pylist())
 
     @cache
-    def built(arch: str | None, *source: str) -> Variant:
+    def built(parameters: str | None, arch: str | None, *source: str) -> Variant:
+        if parameters:
+            variant = built(None, arch, *source)
+            label = f"{variant.label} {setting_text(parameters)}"
+            return replace(variant, label=label, parameters=parameters, setting_of=variant)
         variant = variants[source]
         if arch and arch.startswith("compute_"):
             return replace(variant, label=f"{variant.label} ({arch})", built_for=arch)
@@ -54,7 +59,7 @@ def load(tables: Mapping[str, pa.Table]) -> Results:
 
     def cells(kind: type[C], table: pa.Table, ok: bool) -> list[C]:
         wanted = [field.name for field in fields(kind)][2:]
-        keys = ("device", "environment", "arch", *_SOURCE)
+        keys = ("device", "environment", "parameters", "arch", *_SOURCE)
         measured = pc.fill_null(pc.equal(table["status"], "ok"), False)
         table = table.select(list({*wanted, *keys})).filter(measured if ok else pc.invert(measured))
         columns = {name: _values(table[name]) for name in table.column_names}
@@ -62,14 +67,25 @@ def load(tables: Mapping[str, pa.Table]) -> Results:
         what = map(built, *(columns[name] for name in keys[2:]))
         return list(map(kind, where, what, *(columns[name] for name in wanted)))
 
+    searched: list[Cell] = []
+
+    def final(rows: list[C]) -> list[C]:
+        """Set the rows of searches aside."""
+        kept: list[C] = []
+        for row in rows:
+            (searched if (row.experiment or "").endswith(SEARCH) else kept).append(row)
+        return kept
+
+    timings = [row for row in cells(Timing, tables["timings"], True) if row.median_us > 0]
     return Results(
         sites=sites,
         variants=list(variants.values()),
-        timings=[row for row in cells(Timing, tables["timings"], True) if row.median_us > 0],
-        accuracy=cells(Accuracy, tables["accuracy"], True),
-        repetitions=cells(Repetition, tables["determinism"], True),
+        timings=final(timings),
+        accuracy=final(cells(Accuracy, tables["accuracy"], True)),
+        repetitions=final(cells(Repetition, tables["determinism"], True)),
         simulations=cells(Simulation, tables["simulations"], True),
-        failures=[cell for table in measurements for cell in cells(Cell, table, False)],
+        failures=final([cell for table in measurements for cell in cells(Cell, table, False)]),
+        searched=searched,
         devices=devices,
         architectures=tables["architectures"].to_pylist(),
     )

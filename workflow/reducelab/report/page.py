@@ -28,6 +28,7 @@ from reducelab.report.sections.provenance import provenance
 from reducelab.report.sections.questions import answer, scatter_contrast
 from reducelab.report.sections.simulation import simulations
 from reducelab.report.sections.sources import sources
+from reducelab.report.sections.tuning import tuning
 from reducelab.report.study import Study
 from reducelab.report.summary import summarise
 
@@ -90,6 +91,7 @@ def _sections(study: Study) -> dict[str, Any]:
         "lead": study.lead,
         "notices": notices(results),
         "advice": advice(study),
+        "tuning": tuning(study),
         "headlines": [(each, drawing.draw_bars(each.bars)) for each in charts[:MOST_HEADLINES]],
         "more_headlines": len(charts[MOST_HEADLINES:]),
         "prices": price_table(study),

@@ -33,8 +33,10 @@ def standings(contests: Iterable[Contest], dossier: Dossier) -> dict[Subject, St
     found = {}
     for subject, held in group(open_contests, lambda each: subject_of(each.first)).items():
         fields = {each: [row for row in each.rows if dossier.ranked(row)] for each in held}
-        if widest := max(map(len, fields.values())):
-            full = (each for each in held if len(fields[each]) >= COVERAGE * widest)
+        # An input is no better covered for having three winning settings rather than one.
+        widths = {each: len({row.variant.untuned for row in fields[each]}) for each in held}
+        if widest := max(widths.values()):
+            full = (each for each in held if widths[each] >= COVERAGE * widest)
             chosen = max(full, key=Contest.typical)
             found[subject] = _standing(chosen, fields[chosen], dossier)
     return found

@@ -61,6 +61,13 @@ class Variant:
     finished_on_host: bool
     sources: Mapping[str, str]
     built_for: str | None = None  # an older virtual architecture
+    parameters: str | None = None  # the setting, as the tables hold it
+    setting_of: "Variant | None" = None
+
+    @property
+    def untuned(self) -> "Variant":
+        """What all its settings have in common."""
+        return self.setting_of or self
 
     @property
     def competes(self) -> bool:
@@ -72,6 +79,7 @@ class Cell:
     site: Site
     variant: Variant
     job: str
+    experiment: str | None
     question: int | None
     op: str
     dtype: str
@@ -153,7 +161,10 @@ class Simulation(Cell):
 
 @dataclass(frozen=True)
 class Results:
-    """The four lists of measurements hold what was measured, and `failures` holds the rest."""
+    """The four lists of measurements hold what was measured, and `failures` holds the rest.
+
+    The rows of a search, measured or not, are in `searched` alone.
+    """
 
     sites: Mapping[tuple[str, str], Site]  # by device and environment, in rank order
     variants: Sequence[Variant]
@@ -162,6 +173,7 @@ class Results:
     repetitions: Sequence[Repetition]
     simulations: Sequence[Simulation]
     failures: Sequence[Cell]
+    searched: Sequence[Cell]
     devices: Sequence[Mapping[str, Any]]
     architectures: Sequence[Mapping[str, Any]]
 

@@ -6,6 +6,7 @@ from reducelab.report.evidence import Dossier
 from reducelab.report.outcomes import outcomes_of
 from reducelab.report.ranking import Subject, standings
 from reducelab.report.rows import DTYPES, OPS, Cell, Results, Site, group, place
+from reducelab.report.searches import searches_of
 
 
 def subject_order(subject: Subject) -> tuple[int, int, int]:
@@ -26,6 +27,7 @@ class Study:
         self.lead = next((site for site, _, _ in self.standings), None)
         self._by_site = group(self.contests, lambda each: each.first.site)
         self._by_input = group(self.contests, lambda each: _occasion(each.first))
+        self.searches = searches_of(results, self.dossier, self.contests_with)
 
     def contests_on(self, site: Site) -> list[Contest]:
         return self._by_site.get(site, [])

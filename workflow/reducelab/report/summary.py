@@ -1,4 +1,4 @@
-"""The end of a sweep on the console: the ranking, the kernels that failed, and the warnings."""
+"""The end of a sweep on the console: the ranking, the best settings, failures and warnings."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,8 @@ from reducelab.report.contests import ratio, tied
 from reducelab.report.evidence import blamed, first_failure
 from reducelab.report.loading import load, shared_tables
 from reducelab.report.rows import Accuracy, Cell, Results, Site, Timing, Variant, group
+from reducelab.report.searches import FAILED, WRONG
+from reducelab.report.sections import tuning
 from reducelab.report.sections.exactness import Price, typical_prices
 from reducelab.report.study import Study
 from reducelab.tables.folders import find_tables
@@ -26,7 +28,8 @@ def summary_lines(folder: Path) -> list[str]:
 
 
 def summarise(study: Study) -> list[str]:
-    lines = [*_ranking(study), *_failures(study), *dict.fromkeys(_warnings(study.results))]
+    lines = [*_ranking(study), *_tuning(study), *_failures(study)]
+    lines += dict.fromkeys(_warnings(study.results))
     return [printable(line) for line in lines]
 
 
@@ -75,6 +78,23 @@ def _price(price: Price | None, shown: Timing) -> str:
     return f"{who}{factor} the time of {library.variant.label}{tie}{elsewhere}"
 
 
+def _tuning(study: Study) -> Iterator[str]:
+    """Each kernel and device on its largest input. One with no winner is among the failures."""
+    for searches in tuning.by_kernel(study):
+        if not (passed := [each for each in searches if not each.beaten]):
+            continue
+        search = max(passed, key=lambda each: each.first.n)
+        others = words.count(len(searches) - 1, "more input")
+        more = f"; the report has {others}" if searches[1:] else ""
+        yield f"Best settings of {tuning.kernel(search)}, {tuning.task(search)}{more}"
+        picks = tuning.picks(search)
+        width = max((len(pick.who) for pick in picks), default=0)
+        for pick in picks:
+            who = pick.who.strip("`")
+            yield f"  {pick.need:<21}{who:<{width}} {pick.detail.replace('`', '')}".rstrip()
+        yield from (f"  {line}" for line in tuning.sentences(search))
+
+
 def _failures(study: Study) -> list[str]:
     """A line for each kernel and cause, with the devices that it happened on."""
     found: dict[tuple[bool, str, str], list[str]] = {}
@@ -117,6 +137,19 @@ def _causes(study: Study) -> Iterator[tuple[Site, Variant, str]]:
     for (site, variant), rows in group(probes, kernel).items():
         if not expected(variant) and (failed := [row for row in rows if row.ulp_error > 0]):
             yield site, variant, _wrong(failed, len(rows))
+    for searches in tuning.by_kernel(study):
+        site, variant = searches[0].first.site, searches[0].variant
+        nowhere = variant.users and (variant.op, variant.name) not in ran
+        beaten = [
+            each
+            for each in searches
+            if each.beaten and (nowhere or each.having(FAILED) or each.having(WRONG))
+        ]
+        if beaten and not expected(variant):
+            inputs = [each.first for each in beaten]
+            where = f"in {_dtypes(inputs)} at {words.sizes(inputs)}"
+            cause = textwrap.shorten(beaten[0].commonest_cause(), LONGEST_CAUSE)
+            yield site, variant, f"no setting passed {where}; {cause}"
 
 
 def _broken(cells: Sequence[Cell]) -> str:

@@ -8,6 +8,7 @@ from reducelab.report.rows import Cell
 
 TIMES = "\N{MULTIPLICATION SIGN}"
 _ERROR = re.compile(r"\berror( [#\w-]+)?:")
+_FIGURES = re.compile(r"\d[\d,.e+]*")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -90,6 +91,11 @@ def gist(message: str) -> str:
     lines = message.splitlines() or [""]
     mentions = [line for line in lines if "error" in line]  # perhaps only in a name
     return next(filter(_ERROR.search, mentions), (mentions or lines)[0]).strip()
+
+
+def without_figures(reason: str | None) -> str:
+    """Reasons that differ only in their figures are one cause."""
+    return _FIGURES.sub("", reason or "")
 
 
 def data(cell: Cell, bins: bool = True) -> str:

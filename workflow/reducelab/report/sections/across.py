@@ -108,7 +108,7 @@ def _backends(study: Study) -> Table:
     rows = (row for each in _open_contests(study) for row in each.rows)
     alike = group(
         (row for row in rows if study.dossier.ranked(row) or row.variant.role == "ceiling"),
-        lambda row: (row.site.hardware, row.variant.name, row.input, row.cache),
+        lambda r: (r.site.hardware, r.variant.name, r.variant.parameters, r.input, r.cache),
     )
     pairs = {}
     for same in alike.values():

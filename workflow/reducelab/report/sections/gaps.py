@@ -1,19 +1,15 @@
 """The cells that were not measured, gathered by cause."""
 
-import re
-
 from reducelab.report import blocks, words
 from reducelab.report.blocks import BAD, Entry, Table, code
 from reducelab.report.rows import OPS, Cell, Results, group, place
 from reducelab.tables.statuses import FAULTS
 
 ALARMING = (*FAULTS, "compile-error")
-_FIGURES = re.compile(r"\d[\d,.e+]*")
 
 
 def gaps(results: Results) -> Table:
-    # Reasons that differ only in their figures are one cause.
-    causes = {text: _FIGURES.sub("", text or "") for text in {c.reason for c in results.failures}}
+    causes = {text: words.without_figures(text) for text in {c.reason for c in results.failures}}
     gathered = group(results.failures, lambda c: (c.site, c.op, c.status, causes[c.reason]))
 
     def order(cells: list[Cell]) -> tuple[int, int, int]:

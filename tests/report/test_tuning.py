@@ -1,0 +1,126 @@
+"""A search of a variant's parameters, on the console and on the page."""
+
+import re
+
+import pytest
+
+from reducelab.layout import ROOT
+from reducelab.report.page import write_report
+from reducelab.report.sections import tuning
+from reducelab.report.sections.claims import claims
+from reducelab.report.sections.gaps import gaps
+from reducelab.report.summary import summarise
+from report.lab import SEARCHED, fail_setting, searched, try_setting
+
+TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+def console(lab):
+    return [" ".join(line.split()) for line in summarise(lab.study())]
+
+
+def failures(lab):
+    return [line for line in console(lab) if line.startswith("FAILED")]
+
+
+def test_the_console_gives_the_winners_fresh_figures_on_the_largest_input(lab):
+    searched(lab, n=2**16)
+    searched(lab)
+    assert console(lab)[3:] == [
+        "Best settings of sum/mine on GPU via CUDA, 2²⁰ float32 values (normal), cold cache; "
+        "the report has 1 more input",
+        f"Fastest BLOCK=256 UNROLL=4 8 µs, 0.80{TIMES} the time of cub; error 3 ULP",
+        f"Fastest repeatable BLOCK=128 UNROLL=4 9 µs, 0.90{TIMES} the time of cub; error 2 ULP; "
+        "no difference in 20 runs",
+        f"Most accurate BLOCK=1024 UNROLL=4 12 µs, 1.20{TIMES} the time of cub; error 1 ULP",
+        "The bits change with the setting: 3 sound settings gave 2 different results, "
+        "and 1 more varied from run to run.",
+        "7 settings tried: 4 sound, 1 had the same code as another, 1 failed, 1 failed the probes. "
+        "Over budget: 7 of 90 settings were tried.",
+    ]
+
+
+def test_winners_are_ranked_as_variants_and_the_searchs_rows_enter_nothing(lab):
+    study = searched(lab).study()
+    [standing] = study.standings.values()
+    labels = ["mine BLOCK=256 UNROLL=4", "mine BLOCK=128 UNROLL=4", "cub"]
+    assert [row.variant.label for row in standing.ranked] == [*labels, "mine BLOCK=1024 UNROLL=4"]
+    assert not gaps(study.results)
+    for table in ("timings", "accuracy", "determinism"):
+        lab.rows[table] = [row for row in lab.rows[table] if row["experiment"] != SEARCHED]
+    assert claims(study) == claims(lab.study())
+
+
+def test_an_input_with_one_winner_is_ranked_before_a_smaller_with_three(lab):
+    searched(lab, n=2**16)
+    lab.time("cub", 10, experiment="speed")
+    try_setting(lab, 64, 9, experiment="speed")
+    [standing] = lab.study().standings.values()
+    assert standing.contest.first.n == 2**20
+
+
+def test_a_winner_that_fails_a_probe_the_second_time_is_not_recommended(lab):
+    searched(lab)
+    lab.probe("mine", 1.0, n=33, experiment="speed", parameters='{"BLOCK": 256, "UNROLL": 4}')
+    [search] = lab.study().searches
+    assert search.picks()["fastest"].variant.label == "mine BLOCK=128 UNROLL=4"
+    [line] = failures(lab)
+    assert "sum/mine BLOCK=256 UNROLL=4 on" in line
+
+
+def test_a_search_that_no_setting_passed_fails_with_the_commonest_cause(lab):
+    lab.describe("mine", shipped=False)
+    lab.time("cub", 10, experiment="speed")
+    try_setting(lab, 32, 1, probe=5.0)
+    for block in (64, 128):
+        fail_setting(lab, block, "compile-error", f"error: {block} is too many")
+    assert failures(lab) == [
+        "FAILED: your kernel sum/mine on GPU via CUDA: no setting passed in float32 at n = 2²⁰; "
+        "2 of 3: compile-error: error: 64 is too many"
+    ]
+    assert "No setting passed" in tuning.tuning(lab.study())[0][0].sentences[0]
+
+
+def test_an_unsupported_dtype_or_an_unfinished_job_is_no_failure(lab):
+    fail_setting(lab, 32, "unsupported", "no float16", dtype="float16")
+    fail_setting(lab, 32, "crash", "signal 11")
+    for block in (64, 128):
+        try_setting(lab, block, 5)
+    assert not failures(lab)
+    assert "No winner was both timed again and found sound." in console(lab)
+    assert "All 2 sound settings gave the same bits." in console(lab)
+
+
+def test_a_probe_of_the_edges_counts_only_at_its_own_size(lab):
+    try_setting(lab, 32, 5, probe=1.0)
+    try_setting(lab, 32, 5, n=1000)
+    assert [each.trials[0].fate[0] for each in lab.study().searches] == [
+        "failed the probes",
+        "sound",
+    ]
+
+
+def test_the_tables_of_settings_keep_to_a_budget(lab, monkeypatch):
+    monkeypatch.setattr(tuning, "MOST_ROWS", 25)
+    for block in range(1, 31):
+        try_setting(lab, block, 100 - block)
+    [[shown]] = tuning.tuning(lab.study())
+    assert [row[0].order for row in shown.settings.rows] == list(range(30, 5, -1))
+    assert shown.left_out == 5
+
+
+@pytest.mark.parametrize("search", [False, True])
+def test_the_page_has_the_section_only_after_a_search(lab, tmp_path, search):
+    lab.time("tuned", 10)
+    write_report((searched(lab) if search else lab).write(tmp_path), tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert ('id="tuning"' in page, 'href="#tuning"' in page) == (search, search)
+
+
+def test_the_manuals_recipe_pivots_the_parameters(lab, tmp_path, monkeypatch):
+    searched(lab).write(tmp_path / "results")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/tables.md").read_text(), re.S):
+        exec(block, names)
+    assert names["grid"][4].to_dict() == {32: 1, 64: 7, 128: 4.5, 256: 4, 1024: 6}
