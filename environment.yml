@@ -36,6 +36,7 @@ dependencies:
       - snakemake-executor-plugin-slurm>=2.7.1
       - cuda-pathfinder>=1.3
       - ml-dtypes>=0.5,!=0.7.0
+      - moderngl>=5.12
       - nvidia-cuda-cccl>=13.3.5,<14
       - pyelftools>=0.31
       - safetensors>=0.5

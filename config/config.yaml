@@ -134,6 +134,24 @@ experiments:
     datasets: [uniform]
     sizes: [2^10, 2^13, 2^16]
 
+  # OpenGL's blending, beside a loop on the host and an atomic.
+  - name: blending
+    question: 5
+    measure: [time, determinism]
+    variants: &blending [blend, serial, atomic]
+    sizes: [2^16]
+    caches: [warm]
+    runs: 10
+
+  - name: blending-bins
+    question: 5
+    op: scatter
+    measure: [time, determinism]
+    variants: *blending
+    sizes: [2^16]
+    caches: [warm]
+    runs: 10
+
   - name: simulation
     question: 5
     measure: [simulation]

@@ -18,6 +18,8 @@ experiments:
   - which-race
   - error-growth
   - other-atomics
+  - blending
+  - blending-bins
   - simulation
 
   - name: sum-speed-float64
@@ -118,3 +120,22 @@ experiments:
     skews: [uniform, zipf, single, sorted]
     index_dtypes: [int64]
     runs: 5
+
+  - name: blending-large
+    question: 5
+    measure: [time, determinism]
+    variants: &blending [blend, serial, atomic]
+    sizes: [2^20]
+    runs: 20
+    repeat_seconds: 0.5
+    run_seconds: 1
+
+  - name: blending-bins-large
+    question: 5
+    op: scatter
+    measure: [time, determinism]
+    variants: *blending
+    sizes: [2^22]
+    runs: 20
+    repeat_seconds: 0.5
+    run_seconds: 1

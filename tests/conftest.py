@@ -1,15 +1,17 @@
-"""Fixtures that run a test on every device present."""
+"""Fixtures that run a test on every device present, and skip it for a backend that has none."""
 
 import pytest
 
 from reducelab.backends import BACKENDS, list_devices
+from reducelab.catalogue.variants import builtin
 from running import opened, usable
 
+# The general fixtures leave out a backend that has only a few special kernels.
+GENERAL = list(builtin("sum", "exact"))
 DEVICE_FIXTURES = {
-    "device": [name for name, backend in BACKENDS.items() if not backend.on_host],
-    "any_device": list(BACKENDS),
-    "cuda_device": ("cuda",),
-    "opencl_device": ("opencl",),
+    "device": [name for name in GENERAL if not BACKENDS[name].on_host],
+    "any_device": GENERAL,
+    **{f"{name}_device": [name] for name in BACKENDS},
 }
 
 
@@ -23,6 +25,9 @@ def pytest_generate_tests(metafunc):
                 for backend in backends
                 for position, info in enumerate(usable(backend))
             ]
+            if not found:
+                skip = pytest.mark.skip(f"{backends[0]}: {list_devices(backends[0])[-1].reason}")
+                found = [pytest.param(None, id=backends[0], marks=skip)]
             metafunc.parametrize(fixture, found, indirect=True)
 
 
@@ -30,7 +35,4 @@ def _open(request):
     return opened(*request.param)
 
 
-device = pytest.fixture(_open, name="device")
-any_device = pytest.fixture(_open, name="any_device")
-cuda_device = pytest.fixture(_open, name="cuda_device")
-opencl_device = pytest.fixture(_open, name="opencl_device")
+globals().update({name: pytest.fixture(_open, name=name) for name in DEVICE_FIXTURES})

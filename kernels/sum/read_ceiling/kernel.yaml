@@ -11,6 +11,9 @@ stages:
   - {kernel: read_all, args: [x, {scalar: first, type: uint64}, x, {scalar: 0, type: uint64}, out]}
 cuda:
   grid: max(1, min(ceil(first / (64 * block)), resident * units))
+opengl:
+  block: 256
+  grid: max(1, min(ceil(first / (2 ^ 20 if cpu else 128 * block)), 65535))
 host:
   flags: [-fopenmp]
   defines: {THREADS: units}

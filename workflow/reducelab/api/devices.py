@@ -17,6 +17,7 @@ from reducelab.backends.cuda.contexts import Visit
 from reducelab.backends.operation import Operation, Request, kernel_operation
 from reducelab.backends.protocol import Buffer, Device, DeviceInfo
 from reducelab.backends.selection import check_named, select
+from reducelab.catalogue.variants import builtin
 from reducelab.numerics.dtypes import Array
 from reducelab.ops.problem import Problem
 
@@ -40,7 +41,7 @@ def choose(device: object) -> DeviceInfo:
 def _named(word: str) -> DeviceInfo:
     found: list[DeviceInfo] = []
     named = BACKENDS.get(re.split("[:-]", word)[0])
-    for backend in [named.name] if named and named.on_host else BACKENDS:
+    for backend in [named.name] if named and named.on_host else builtin("sum", "exact"):
         if backend == "opencl":
             forks.check_opencl()
         found += list_devices(backend)

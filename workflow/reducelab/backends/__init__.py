@@ -1,4 +1,4 @@
-"""Compiling, allocating and launching. The only room that imports CuPy or PyOpenCL."""
+"""Compiling, allocating and launching. The only room that imports a driver's library."""
 
 from importlib import import_module
 

@@ -29,6 +29,7 @@ class DeviceInfo:
     limits: Limits = field(default_factory=lambda: Limits(False, 0, 0, 0))
     memory_bytes: int = 0
     cache_bytes: int = 0
+    argument_bytes: int | None = None  # the most of one buffer that a kernel can address
     versions: Mapping[str, str] = field(default_factory=dict)
 
     @property

@@ -16,5 +16,6 @@ class Language:
 LANGUAGES = {
     "cuda": Language(".cu", adds_halves=True),
     "opencl": Language(".cl", float64_needs=("cl_khr_fp64",)),
+    "opengl": Language(".glsl"),
     "host": Language(".c"),
 }

@@ -37,6 +37,7 @@ class Timer:
             nbytes = max(LEAST_CPU_SWEEP_BYTES, info.cache_bytes * 5 // 4)
         else:
             nbytes = max(LEAST_GPU_SWEEP_BYTES, 4 * info.cache_bytes)
+        nbytes = min(nbytes, info.argument_bytes or nbytes)
         buffer = self.device.allocate(nbytes)
         self.device.fill(buffer, nbytes, 1)  # untouched pages would all map to one page of zeros
         variant = builtin("sum", "read_ceiling")[info.backend]

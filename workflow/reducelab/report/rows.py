@@ -13,7 +13,7 @@ OPS = ("sum", "dot", "scatter")
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 DTYPES = (*FLOATS, "int32", "int64")
 UNDESCRIBED = "undescribed"  # the role of a measured source that the variants table lacks
-BACKENDS = {"cuda": "CUDA", "opencl": "OpenCL", "host": "host C"}
+BACKENDS = {"cuda": "CUDA", "opencl": "OpenCL", "opengl": "OpenGL", "host": "host C"}
 
 
 def group(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

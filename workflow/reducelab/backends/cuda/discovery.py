@@ -96,6 +96,17 @@ def _uuid(ordinal: int) -> bytes:
     return uuid.raw
 
 
+def visible_hardware() -> list[str]:
+    """The cards that CUDA_VISIBLE_DEVICES allows, as the driver itself reads it."""
+    try:
+        driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+    except OSError:
+        return []
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        return []
+    return [nvidia_hardware(_uuid(ordinal)) for ordinal in range(count.value)]
+
+
 def nvidia_hardware(uuid: bytes) -> str:
     # NVIDIA's UUIDs are random, so six bytes tell cards apart. Stored ids end at a later zero byte.
     return digest((uuid[:6] + uuid[6:].partition(b"\0")[0]).hex())

@@ -8,7 +8,7 @@ from reducelab.report.blocks import BAD, BLANK, GOOD, MIXED, Entry, Table, code
 from reducelab.report.charts import Axis, Chart, Figure, Line
 from reducelab.report.contests import Contest, cost
 from reducelab.report.outcomes import Outcome
-from reducelab.report.rows import Cell, Site, Timing, group
+from reducelab.report.rows import BACKENDS, Cell, Repetition, Site, Timing, group
 from reducelab.report.sections.faults import cure_cost, stories
 from reducelab.report.sections.panel_figures import SIZE
 from reducelab.report.study import Study
@@ -29,6 +29,7 @@ class Answer:
     cures: Sequence[Account]
     figures: Sequence[Figure]
     totals: Table
+    blending: Sequence[Account]
 
 
 def answer(study: Study, question: int) -> Answer:
@@ -36,8 +37,10 @@ def answer(study: Study, question: int) -> Answer:
         each for each in study.outcomes if each.cell.question == question and not each.cell.on_probe
     ]
     happened, cures = _TELLERS[question]
+    blending = _blending(study, outcomes)
     if question == 5:  # its other experiments have sections of their own
-        outcomes = [each for each in outcomes if _timed(study, each.cell)]
+        timed = _by_input([each for each in outcomes if _timed(study, each.cell)])
+        outcomes = [each for same in timed if any(_workarounds(study, same)) for each in same]
     if question == 3:  # it was asked about OpenCL
         outcomes.sort(key=lambda each: each.cell.site.backend != "opencl")
     by_site = group(outcomes, lambda each: each.cell.site)
@@ -52,6 +55,7 @@ def answer(study: Study, question: int) -> Answer:
         cures=accounts(cures),
         figures=list(_losses(outcomes)),
         totals=_totals(study, outcomes),
+        blending=blending,
     )
 
 
@@ -153,6 +157,41 @@ def _workarounds(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
                     f"worst error {words.ulps(each.ulp_error)}."
                 )
     yield from latest.values()
+
+
+def _blending(study: Study, outcomes: Sequence[Outcome]) -> list[Account]:
+    """`blend` on each input, beside a serial loop on any device and an atomic on the same chip."""
+    told: dict[Site, list[str]] = {}
+    for each in outcomes:
+        cell = each.cell
+        if cell.variant.name != "blend" or not isinstance(cell, Repetition):
+            continue
+        same = [other for other in outcomes if other.cell.input == cell.input]
+        loops = {
+            other.cell.result_hash
+            for other in same
+            if other.cell.variant.name == "serial" and isinstance(other.cell, Repetition)
+        }
+        said = [f"{words.task(cell)}: {_spread(study, each)}."]
+        if loops:
+            equal = loops == {cell.result_hash} and each.distinct == 1
+            said.append(f"It {'had' if equal else 'did not keep to'} the bits of `serial`.")
+        said += [
+            f"`atomic` through {BACKENDS.get(other.cell.site.backend, other.cell.site.backend)}: "
+            f"{_spread(study, other)}."
+            for other in same
+            if other.cell.variant.name == "atomic"
+            and other.cell.site.hardware == cell.site.hardware
+        ]
+        told.setdefault(cell.site, []).append(f"{cell.op.capitalize()} of {' '.join(said)}")
+    return [Account(site, sentences) for site, sentences in told.items()]
+
+
+def _spread(study: Study, outcome: Outcome) -> str:
+    spread = f"{outcome.distinct} different results" if outcome.distinct > 1 else "no difference"
+    timed = _timed(study, outcome.cell)
+    price = f", at {words.duration(timed[1].median_us)} a run" if timed else ""
+    return f"{spread} in {words.count(outcome.runs, 'run')}{price}"
 
 
 def _nothing(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
