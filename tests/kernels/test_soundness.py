@@ -17,6 +17,7 @@ from running import opened, prepare, usable
 CATALOGUE = Catalogue()
 SIZES = (0, 1, 2, 31, 257, 1024, 4099, 20011)
 QUADRATIC = ("lock", "cas_loop")  # on a GPU, in n
+COMPILES_EACH_SIZE = ("jax", "torch_compile")
 # A CPU driver takes half a second to compile each dtype, so there only the variants that treat
 # types differently get them all. A GPU runs every variant in every dtype.
 EVERY_DTYPE = {("sum", "tuned"), ("sum", "sequential"), ("sum", "wide"), ("sum", "fixed_point")}
@@ -57,7 +58,8 @@ def layouts(op, device):
 
 def check(device, op, name, dtype):
     for bins, skew, index_dtype in layouts(op, device):
-        for k, n in enumerate(SIZES[:-2] if name in QUADRATIC else SIZES):
+        sizes = (0, 4099) if name in COMPILES_EACH_SIZE else SIZES
+        for k, n in enumerate(sizes[:-2] if name in QUADRATIC else sizes):
             arrays = Input(op, f"probe:{k % 3}", dtype, n, bins, skew, index_dtype).arrays()
             try:
                 operation = prepare(device, op, name, arrays, bins)

@@ -39,6 +39,12 @@ class CompileError(NotMeasured):
     status = "compile-error"
 
 
+class KernelError(NotMeasured):
+    """A kernel.py raised, or returned what is no result."""
+
+    status = "error"
+
+
 class OutOfMemory(NotMeasured):
     status = "out-of-memory"
 

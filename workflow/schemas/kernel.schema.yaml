@@ -105,6 +105,7 @@ additionalProperties: false
 properties:
   <<: *launch
   op: {$ref: "#/$defs/op"}
+  arrays: {enum: [numpy, cupy, torch, jax]}
   like: {type: string}
   role: {enum: [kernel, baseline, ceiling, control, faulty]}
   family: {type: string}

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from reducelab.backends import BACKENDS
+from reducelab.backends import BACKENDS, arrays
 from reducelab.backends.protocol import Buffer, Device
+from reducelab.backends.script_errors import described, refusal
 from reducelab.catalogue.launch import LaunchPlan, Shape, check_dtype
 from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.scripts import load_script
 from reducelab.catalogue.sources import bare_names
 from reducelab.catalogue.variants import Variant
-from reducelab.errors import CompileError, Unavailable
+from reducelab.errors import CompileError
 from reducelab.numerics.dtypes import DTYPES, Array
 from reducelab.ops.problem import Problem
 
@@ -26,6 +27,9 @@ class Request:
     inputs: Mapping[str, Buffer]
     shape: Shape = field(default_factory=Shape)
     allocator: Callable[[str, int], Buffer] | None = None  # of a kernel's buffers, by name and size
+
+    def allocate(self, name: str, nbytes: int) -> Buffer:
+        return self.allocator(name, nbytes) if self.allocator else self.device.allocate(nbytes)
 
     def plan(self) -> LaunchPlan:
         limits = self.device.info.limits
@@ -57,24 +61,53 @@ def load_libraries(variants: Sequence[Variant]) -> None:
         if variant.script:
             BACKENDS[variant.backend].prepare()
             with suppress(Exception):  # `make_operation` meets it again, for that variant's row
-                load_script(variant.script)
+                _function(variant)
+
+
+def _function(variant: Variant) -> Callable[..., Any]:
+    """Its kernel.py's `reduce`, or its `make`."""
+    assert variant.script
+    try:
+        if variant.arrays:
+            arrays.load(variant.arrays)
+        names = load_script(variant.script)
+    except (Exception, SystemExit) as error:
+        raise refusal(error, described(error, variant.script), CompileError) from None
+    name = "reduce" if variant.arrays else "make"
+    if not callable(names.get(name)):
+        hint = "" if variant.arrays else "; for `reduce`, say `arrays:` in kernel.yaml"
+        raise CompileError(f"{variant.script.name} has no function {name}{hint}")
+    function: Callable[..., Any] = names[name]
+    return function
 
 
 def make_operation(request: Request) -> Operation:
     """Raises NotMeasured where the variant cannot run on this problem and device."""
-    check_dtype(request.variant, request.problem.dtype)
-    if not (script := request.variant.script):
+    variant = request.variant
+    check_dtype(variant, request.problem.dtype)
+    if not variant.script:
         return kernel_operation(request)
+    function = _function(variant)
+    if variant.arrays:
+        from reducelab.backends.reduce_function import reduce_operation  # it imports this module
+
+        return reduce_operation(request, function)
     try:
-        names = load_script(script)
-        if "make" not in names:
-            raise CompileError(f"{script.name} has no function make")
-        operation: Operation = names["make"](request)
-    except ModuleNotFoundError as error:
-        raise Unavailable(f"{error.name} is not installed") from None
+        operation: Operation = function(request)
     except ImportError as error:
-        raise Unavailable(f"a library does not load: {error}") from None
+        raise refusal(error, described(error, variant.script), CompileError) from None
     return operation
+
+
+def working_inputs(request: Request) -> tuple[dict[str, Buffer], Callable[[], None]]:
+    """The buffers that a variant reads, and the call that fills them if they are its own."""
+    buffers = dict(request.inputs)
+    copies: list[Callable[[], object]] = []
+    if request.variant.manifest.get("overwrites_input"):
+        for role, nbytes in request.problem.input_bytes().items():
+            buffers[role] = request.allocate(role, nbytes)
+            copies.append(partial(request.device.copy, buffers[role], request.inputs[role], nbytes))
+    return buffers, partial(_call_each, copies)
 
 
 def call_operation(
@@ -91,17 +124,11 @@ def call_operation(
 
 
 def kernel_operation(request: Request) -> Operation:
-    device, problem = request.device, request.problem
+    device = request.device
     plan = request.plan()
-    allocate = request.allocator or (lambda _, nbytes: device.allocate(nbytes))
-    buffers = dict(request.inputs)
+    buffers, restore = working_inputs(request)
+    buffers |= {name: request.allocate(name, each.nbytes) for name, each in plan.buffers.items()}
     steps: list[Callable[[], object]] = []
-    restores: list[Callable[[], object]] = []
-    if request.variant.manifest.get("overwrites_input"):
-        for role, nbytes in problem.input_bytes().items():
-            buffers[role] = allocate(role, nbytes)
-            restores.append(partial(device.copy, buffers[role], request.inputs[role], nbytes))
-    buffers |= {name: allocate(name, scratch.nbytes) for name, scratch in plan.buffers.items()}
     for name, scratch in plan.buffers.items():
         # All ones is NaN or -1: reading a cell that nothing wrote cannot pass for a zero.
         device.fill(buffers[name], scratch.nbytes, 0 if scratch.clear == "once" else 0xFF)
@@ -119,7 +146,7 @@ def kernel_operation(request: Request) -> Operation:
         block=plan.block,
         grid=plan.grid,
         on_host=BACKENDS[device.info.backend].on_host,
-        restore=partial(_call_each, restores),
+        restore=restore,
         buffers=buffers,
     )
 

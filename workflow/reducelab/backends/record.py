@@ -1,5 +1,6 @@
 """A backend's record: all that the rest of reducelab knows of it. Reading one loads no driver."""
 
+import operator
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -27,6 +28,8 @@ class Backend:
     compilers: Callable[[], Iterable[Path]] = tuple
     # Called before its driver or any of its libraries is imported. It touches no device.
     prepare: Callable[[], object] = lambda: None
+    # Gives a function that makes a call, and leaves none of its work outside the device's queue.
+    whole_call: Callable[[], Callable[[Callable[[], Any]], Any]] = lambda: operator.call
     # A usable device's rows in the `architectures` table, from its row in `devices`.
     architecture_rows: Callable[[Mapping[str, Any]], Iterable[Row]] = lambda device: ()
 

@@ -35,6 +35,8 @@ DEFAULTS: dict[str, Any] = {
     "result": "accumulator",
     "fma": True,
 }
+# The backends that each library's arrays can be on.
+ARRAYS = {"numpy": ["host"], "cupy": ["cuda"], "torch": ["cuda", "host"], "jax": ["cuda", "host"]}
 # These say something about a variant, and change nothing that runs.
 PROSE = ("about", "family", "cure")
 DIRECTIVE = re.compile(r"#[ \t]*(?:include|define)\b.*")
@@ -112,6 +114,11 @@ class Variant:
         return "stages" in self.manifest or self.launch_script is not None
 
     @property
+    def arrays(self) -> str | None:
+        """The library whose arrays its `reduce` takes, if it has one."""
+        return self.manifest.get("arrays")
+
+    @property
     def role(self) -> str:
         return str(self.manifest["role"])
 
@@ -127,6 +134,14 @@ def load_folder(folder: Path) -> dict[str, Variant]:
     op = manifest.get("op", folder.parent.name)
     if op not in OPS:
         raise UserError(f"{folder / 'kernel.yaml'} needs `op:`, one of {', '.join(OPS)}.")
+    if library := manifest.get("arrays"):
+        if not _nearest(folders, "kernel.py"):
+            raise UserError(f"{folder} needs a kernel.py, since its kernel.yaml has `arrays:`.")
+        if set(manifest.setdefault("backends", ARRAYS[library])) - set(ARRAYS[library]):
+            raise UserError(
+                f"In {folder / 'kernel.yaml'}, at backends: {library} arrays can only be on "
+                f"{' or '.join(ARRAYS[library])}."
+            )
     shared = {key: value for key, value in manifest.items() if key not in LANGUAGES}
     variants = {}
     for backend, language in LANGUAGES.items():
@@ -146,7 +161,8 @@ def load_folder(folder: Path) -> dict[str, Variant]:
     if not variants:
         sources = ", ".join(f"kernel{language.suffix}" for language in LANGUAGES.values())
         raise UserError(
-            f"{folder} has no {sources}, nor a kernel.py with `backends:` in kernel.yaml."
+            f"{folder} has no {sources}, nor a kernel.py with `arrays:` ({', '.join(ARRAYS)}) "
+            "or `backends:` in kernel.yaml."
         )
     return variants
 

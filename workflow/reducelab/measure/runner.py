@@ -8,7 +8,7 @@ from functools import partial
 from reducelab.backends import open_device
 from reducelab.backends.operation import Operation, Request, make_operation
 from reducelab.backends.protocol import Buffer, DeviceInfo
-from reducelab.errors import NotMeasured, OverBudget, UserError
+from reducelab.errors import NotMeasured, OverBudget, StrayWrite, UserError
 from reducelab.isolation.worker import announce
 from reducelab.measure import edges
 from reducelab.measure.answers import stored_answer
@@ -103,13 +103,19 @@ class Runner:
     def _probe_edges(
         self, group: Group, inputs: Mapping[str, Buffer], cells: Sequence[Cell]
     ) -> list[Row]:
+        before = {cell: cell.run().tobytes() for cell in cells if cell.request.variant.arrays}
         announce()
         answer, input_hash = edges.plant_edges(self.device, group.data.problem, inputs)
         probe = {"dataset": edges.DATASET, "input_hash": input_hash, "probe": True}
-        # A library on the host works on its own copy of the input, so it must take a new one.
-        fresh = (c.reshaped(c.request.shape) if c.operation.on_host else c for c in cells)
-        dtype = group.data.dtype
-        return [cell.row(**probe, **accuracy(cell.run(), answer, dtype)) for cell in fresh]
+        rows = []
+        for cell in cells:
+            # A library on the host works on its own copy of the input, so it must take a new one.
+            copies = cell.operation.on_host and cell not in before
+            result = (cell.reshaped(cell.request.shape) if copies else cell).run()
+            rows.append(cell.row(**probe, **accuracy(result, answer, group.data.dtype)))
+            if rows[-1]["ulp_error"] and result.tobytes() == before.get(cell):
+                raise StrayWrite("cached", "its result stays the same when its input changes")
+        return rows
 
 
 def prefix_operation(request: Request, timeout_seconds: float, n: int) -> Operation:

@@ -4,6 +4,8 @@
 FAULTS = {
     "changes-input": "changes its input",
     "out-of-bounds": "writes outside its buffers",
+    "cached": "does not read its input again",
+    "error": "fails in Python",
     "crash": "crashes",
     "hang": "hangs",
 }

@@ -15,6 +15,8 @@ from reducelab.catalogue.launch import Build, Launch, Local
 from reducelab.errors import CompileError, OutOfMemory
 from reducelab.numerics.dtypes import Array
 
+ALIGNMENT = 64  # JAX copies a buffer that has less
+
 
 class HostDevice:
     def __init__(self, info: DeviceInfo) -> None:
@@ -22,7 +24,8 @@ class HostDevice:
 
     def allocate(self, nbytes: int) -> Buffer:
         check_room(nbytes)
-        return np.empty(nbytes, np.uint8)
+        block = np.empty(nbytes + ALIGNMENT, np.uint8)
+        return block[-block.ctypes.data % ALIGNMENT :][:nbytes]
 
     def part(self, buffer: Buffer, offset: int, nbytes: int) -> Buffer:
         return buffer[offset : offset + nbytes]

@@ -4,20 +4,17 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-import cupy
-
+from reducelab.backends.arrays import view
 from reducelab.backends.cuda import toolkit
 from reducelab.backends.operation import Operation, Request, call_operation
-from reducelab.errors import Unavailable, Unsupported
+from reducelab.errors import Unavailable
 
 
 def arrays(request: Request) -> list[Any]:
     """The operation's inputs, in order, with no copy."""
     problem = request.problem
-    if problem.dtype == "bfloat16" and int(cupy.__version__.partition(".")[0]) < 14:
-        raise Unsupported("bfloat16 needs CuPy 14")
     return [
-        cupy.ndarray(problem.length(role), dtype, request.inputs[role].data)
+        view("cupy", request.inputs[role], dtype, problem.length(role))
         for role, dtype in problem.input_dtypes().items()
     ]
 

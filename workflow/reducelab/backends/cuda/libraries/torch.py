@@ -5,21 +5,17 @@ from typing import Any
 
 import torch
 
+from reducelab.backends.arrays import view
 from reducelab.backends.operation import Operation, Request, call_operation
 from reducelab.catalogue.launch import HALVES
-from reducelab.errors import Unavailable
 from reducelab.numerics.dtypes import DTYPES
 
 
 def tensors(request: Request) -> list[Any]:
     """The operation's inputs, in order, with no copy."""
-    if not torch.cuda.is_available():
-        raise Unavailable("this build of PyTorch cannot use the GPU")
     problem = request.problem
     return [
-        torch.from_dlpack(request.inputs[role])[: problem.length(role) * dtype.itemsize].view(
-            getattr(torch, dtype.name)
-        )
+        view("torch", request.inputs[role], dtype, problem.length(role))
         for role, dtype in problem.input_dtypes().items()
     ]
 
@@ -50,3 +46,11 @@ def index_add(request: Request, deterministic: bool) -> Callable[[], Any]:
             torch._C._set_deterministic_algorithms(False)
 
     return call
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Under torch.compile, with kernels made for each size and never the eager fallback."""
+    limits = torch._dynamo.config
+    limits.recompile_limit = limits.accumulated_recompile_limit = 4096
+    # A pool of compiling processes would compete with the timing, and outlive a killed worker.
+    return torch.compile(function, dynamic=False, fullgraph=True, options={"compile_threads": 1})

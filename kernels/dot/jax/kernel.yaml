@@ -1,0 +1,2 @@
+like: ../../sum/jax
+about: jax.numpy.dot at its highest precision under jax.jit, where JAX is installed.
