@@ -15,7 +15,8 @@ PAGES = [ROOT / "README.md", ROOT / "config" / "README.md", *sorted((ROOT / "doc
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_to_a_file(page):
-    targets = re.findall(r"\]\((?!https://)([^)#]+)", page.read_text())
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+    targets = re.findall(r"\]\((?!https://)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
