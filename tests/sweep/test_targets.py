@@ -8,7 +8,7 @@ import pytest
 
 from reducelab.backends import list_devices
 from reducelab.errors import UserError
-from reducelab.sweep import keys, resources
+from reducelab.sweep import keys, resources, store
 from reducelab.sweep.config import load_config, shareable
 from reducelab.sweep.jobs import measure
 from reducelab.sweep.plan import Plan
@@ -107,13 +107,13 @@ def run_job(tmp_path, monkeypatch):
     def run(device, on_node=True, **target):
         measured = []
 
-        def rows(session, step, *_):
-            measured.append(step.experiment.name)
-            return {}
+        def measure_step(run, *_):
+            measured.append(run.step.experiment.name)
+            store.write(run.file, {})
 
         monkeypatch.setattr(measure, "find_devices", lambda *_: [device])
         monkeypatch.setattr(measure, "precompile", lambda *_: None)
-        monkeypatch.setattr(measure, "_rows", rows)
+        monkeypatch.setattr(measure.StepRun, "measure", measure_step)
         spec = {"job": "t.cpu", "config": load_config(config({"backends": "host", **target}))}
         measure.run(spec, Namespace(on_node=on_node, outputs=[Path("receipt")]))
         return measured

@@ -40,6 +40,8 @@ properties:
     repeat_seconds: {type: number, exclusiveMinimum: 0}
     run_seconds: {type: number, exclusiveMinimum: 0}
     timeout_seconds: {type: number, exclusiveMinimum: 0}
+    search: {type: boolean}
+    max_settings: {type: integer, minimum: 5, maximum: 20000}
     cpu_max_n: {$ref: "#/$defs/size"}
   backends: {$ref: "#/$defs/backends"}
   devices: {$ref: "#/$defs/devices"}
@@ -90,6 +92,7 @@ properties:
         sizes: {$ref: "#/$defs/sizes"}
         datasets: {type: array, minItems: 1, items: {$ref: "#/$defs/dataset"}}
         caches: {type: array, minItems: 1, items: {enum: [cold, warm]}}
+        parameters: {$ref: "#/$defs/parameters"}
         runs: {type: integer, minimum: 2}
         steps: {type: integer, minimum: 2}
         block: {enum: [32, 64, 128, 256, 512, 1024]}

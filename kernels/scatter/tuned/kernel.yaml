@@ -5,5 +5,9 @@ about: >-
 family: tuned
 accumulator: single
 out: {clear: always}
+parameters:
+  THREADS: [0, 128, 256, 512, 1024]  # 0 chooses by what fits
+  MOST_COPIES: [32, 1, 4, 16]
+  WAVES: [1, 2, 4]
 opencl:
   fixed_block: true

@@ -11,7 +11,10 @@
 #include "vectors.cuh"
 
 constexpr int WIDTH = 16 / sizeof(value_t);
-constexpr int DEPTH = RL_OP == RL_DOT ? 2 : 4;  // loads in flight from each input
+#ifndef LOADS
+#define LOADS 4  // in flight for each thread
+#endif
+constexpr int DEPTH = RL_OP == RL_DOT ? LOADS / 2 : LOADS;  // from each input
 
 struct Terms {
     Vector<value_t> x, y;

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from reducelab.catalogue.launch import KernelLimits, Launch, Limits, Local
+from reducelab.catalogue.launch import Build, KernelLimits, Launch, Limits, Local
 from reducelab.hashing import digest
 from reducelab.numerics.dtypes import Array
 
@@ -69,6 +69,9 @@ class Device(KernelLimits, Protocol):
 
     def flags(self, launch: Launch) -> list[str]:
         """The compiler flags of a launch, without paths."""
+
+    def code_hash(self, build: Build) -> str:
+        """The same for two builds only if they run the same code."""
 
     def finish(self) -> None: ...
 

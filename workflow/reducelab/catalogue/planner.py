@@ -1,8 +1,10 @@
 """The object on which a variant's launches are planned, by its manifest or by its launch.py."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,11 @@ from reducelab.catalogue.variants import Variant
 from reducelab.errors import Unsupported
 from reducelab.numerics.dtypes import DTYPES
 from reducelab.ops.problem import Problem
+
+
+@cache
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text))
 
 
 class Planner:
@@ -63,6 +70,12 @@ class Planner:
         for rule in manifest.get("requires", []):
             if not evaluate(rule["that"], self.names):
                 raise Unsupported(rule["reason"])
+        # A parameter that only sizes the launch needs no compilation of its own.
+        self.macros = {
+            name: str(int(value) if isinstance(value, bool) else value)
+            for name, value in variant.values.items()
+            if manifest.get("flags") or (variant.file and name in _words(variant.source.text))
+        }
         self._launches: list[Launch] = []
         self._buffers: dict[str, Scratch] = {}
 
@@ -84,7 +97,8 @@ class Planner:
     def block(self, preferred: int) -> int:
         """The variant's block size: this, unless the experiment or the manifest sets another."""
         self.blocks = self.dimensions(self.manifest.get("block", preferred))
-        if self.shape.block and not self.manifest.get("fixed_block"):
+        compiled_in = self.macros.keys() & _words(str(self.manifest.get("block")))
+        if self.shape.block and not (compiled_in or self.manifest.get("fixed_block")):
             self.blocks = (self.shape.block,)
         self.names["block"] = size = math.prod(self.blocks)
         return size
@@ -106,8 +120,7 @@ class Planner:
         }
         if self.problem.index_dtype:
             defines["RL_INDEX"] = f"RL_{self.problem.index_dtype.upper()}"
-        for name, value in self.variant.values.items():
-            defines[name] = str(int(value) if isinstance(value, bool) else value)
+        defines |= self.macros
         for name, expression in (macros | self.manifest.get("defines", {})).items():
             defines[name] = str(count(expression, self.names))
         return Build(

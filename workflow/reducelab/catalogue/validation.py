@@ -28,7 +28,8 @@ def read_yaml(path: Path) -> Any:
 def unknown(what: str, name: object, choices: Iterable[object]) -> str:
     """Say that `name` is not one of `choices`, and which was probably meant."""
     known = sorted(map(str, choices))
-    close = difflib.get_close_matches(str(name).lower(), known, n=1)
+    folded = {each.lower(): each for each in known}
+    close = [folded[each] for each in difflib.get_close_matches(str(name).lower(), folded, n=1)]
     advice = f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(known)}."
     return f"unknown {what} '{name}'. {advice}"
 

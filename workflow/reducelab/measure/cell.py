@@ -25,7 +25,7 @@ class Cell:
 
     @property
     def name(self) -> str:
-        return self.request.variant.name
+        return self.request.variant.label
 
     def announce(self) -> None:
         announce(self.name, self.timeout_seconds)

@@ -10,6 +10,7 @@ import numpy as np
 from reducelab.catalogue.launch import Shape
 from reducelab.errors import NotMeasured
 from reducelab.measure.cell import Cell, Row
+from reducelab.measure.group import Group
 from reducelab.measure.results import result_hash
 from reducelab.measure.settings import Settings
 from reducelab.numerics.answer import Answer
@@ -19,10 +20,13 @@ from reducelab.numerics.error import measure_error
 FEWEST_RUNS = 3
 
 
-def determinism_rows(cell: Cell, first: Array, answer: Answer, settings: Settings) -> list[Row]:
+def determinism_rows(cell: Cell, first: Array, answer: Answer, group: Group) -> list[Row]:
+    settings = group.settings
     rows = [_repeat(cell, first, "default", answer, settings)]
     # A question's experiment is about the asker's own launch.
-    for name, shape in _other_shapes(cell) if settings.question is None else []:
+    for name, shape in (
+        _other_shapes(cell) if group.other_shapes and settings.question is None else []
+    ):
         try:
             other = cell.reshaped(shape)
             rows.append(_repeat(other, other.run(), name, answer, settings))

@@ -22,6 +22,7 @@ class Group:
     arch: str | None = None
     answer_file: Path | None = None  # where the exact answer is kept, if one is needed
     experiment: str = ""
+    other_shapes: bool = True  # whether `determinism` also changes the launch
 
     @property
     def is_probe(self) -> bool:

@@ -5,16 +5,16 @@ launch. So each variant is simply run once on a few zeros, in a pool of workers.
 """
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from queue import LifoQueue
 
 from reducelab.backends import cache, machine
 from reducelab.backends.operation import Request
-from reducelab.errors import NotMeasured, UserError
+from reducelab.backends.protocol import DeviceInfo
+from reducelab.errors import NotMeasured, StrayWrite, Unsupported, UserError
 from reducelab.hashing import digest
-from reducelab.isolation.worker import Worker, WorkerLost
+from reducelab.isolation.pool import Pool
+from reducelab.isolation.worker import Worker, WorkerLost, announce
 from reducelab.measure.group import Group
 from reducelab.measure.memory import GuardedMemory
 from reducelab.measure.runner import prefix_operation, runner_for
@@ -32,43 +32,56 @@ def precompile(groups: Iterable[Group], track: Callable[..., Iterable[object]]) 
     for group in groups:
         device, problem = group.device, replace(group.data.problem, n=N)
         for variant in () if group.too_long_for_cpu else group.variants:
-            parts = (variant.source_hash, variant.op, problem, group.shape(variant))
+            parts = (variant.source_hash, variant.values, variant.op, problem, group.shape(variant))
             name = digest(device.id, device.versions, *parts)
             tasks.setdefault(f"precompiled/{name}", replace(group, variants=[variant]))
     # Libraries take longest, so they start first. Then each worker keeps to one device.
     order = sorted(tasks, key=lambda k: (not tasks[k].variants[0].script, tasks[k].device.id))
     if not (names := [name for name in order if not cache.holds(name)]):
         return
-    room = min(tasks[name].device.memory_bytes for name in names) // BYTES_A_WORKER
-    idle: LifoQueue[Worker] = LifoQueue()
-    workers = [Worker() for _ in range(max(1, min(machine.cores(), MOST_WORKERS, room)))]
 
-    def run(name: str) -> None:
-        worker = idle.get()
-        try:
-            with suppress(WorkerLost, NotMeasured, UserError):
-                worker.call(_run_once, tasks[name])
-            cache.entry(name, bytes)
-        finally:
-            idle.put(worker)
+    def run(worker: Worker, name: str) -> None:
+        try_out(worker, tasks[name])
+        cache.entry(name, bytes)
 
     chips = {tasks[name].device.hardware: tasks[name].device for name in names}
     with ExitStack() as held:
         for hardware in sorted(chips):
             held.enter_context(device_lock(chips[hardware]))
-        for worker in workers:
-            idle.put(held.enter_context(worker))
-        pool = ThreadPoolExecutor(len(workers))
-        held.callback(pool.shutdown, wait=False, cancel_futures=True)
+        pool = held.enter_context(compilers(chips.values()))
         list(track(pool.map(run, names), total=len(names)))
 
 
-def _run_once(group: Group) -> None:
+def compilers(devices: Iterable[DeviceInfo]) -> Pool:
+    room = min(device.memory_bytes for device in devices) // BYTES_A_WORKER
+    return Pool(max(1, min(machine.cores(), MOST_WORKERS, room)))
+
+
+def try_out(worker: Worker, group: Group) -> str | None:
+    """Run the group's one variant. Gives a hash of its code and launches, or None if it fails."""
+    try:
+        with suppress(NotMeasured, UserError):
+            return worker.call(_run_once, group)
+    except (WorkerLost, StrayWrite):
+        worker.close()
+    return None
+
+
+def _run_once(group: Group) -> str:
     device, (variant,) = runner_for(group.device).device, group.variants
     problem, memory = replace(group.data.problem, n=N), GuardedMemory(device)
-    inputs = {}
-    for role, nbytes in problem.input_bytes().items():
-        inputs[role] = memory.allocate(role, nbytes)
-        device.fill(inputs[role], nbytes)
-    request = Request(device, variant, problem, inputs, group.shape(variant), memory.allocate)
-    prefix_operation(request, min(MOST_SECONDS, group.settings.timeout_seconds), N).run()
+    with memory.checked(), suppress(Unsupported):  # it may take only the real size
+        inputs = {}
+        for role, nbytes in problem.input_bytes().items():
+            inputs[role] = memory.allocate(role, nbytes)
+            device.fill(inputs[role], nbytes)
+        request = Request(device, variant, problem, inputs, group.shape(variant), memory.allocate)
+        prefix_operation(request, min(MOST_SECONDS, group.settings.timeout_seconds), N).run()
+    if variant.script:
+        return variant.label
+    announce(variant.label)
+    plan = Request(device, variant, group.data.problem, {}, group.shape(variant)).plan()
+    launches = [
+        (device.code_hash(k.build), k.kernel, k.grid, k.block, k.args) for k in plan.launches
+    ]
+    return digest(launches, plan.buffers)

@@ -71,7 +71,7 @@ class Runner:
                     rows["accuracy"].append(cell.row(probe=group.is_probe, **figures))
                 if "determinism" in group.measures:
                     with memory.checked():
-                        rows["determinism"] += determinism_rows(cell, result, answer, settings)
+                        rows["determinism"] += determinism_rows(cell, result, answer, group)
         if "time" in group.measures:
             for cache in settings.caches:
                 rows["timings"] += self.sampler.time(cells, cache, settings.cell_seconds)
@@ -87,7 +87,7 @@ class Runner:
         settings, data, variant = group.settings, group.data, request.variant
         family = data.label.partition(":")[0]
         sizeless = replace(request.problem, n=0)
-        series = (group.experiment, variant.name, request.shape, family, sizeless, data.skew)
+        series = (group.experiment, variant.label, request.shape, family, sizeless, data.skew)
         make = partial(prefix_operation, request, settings.timeout_seconds)
         operation = self.costs.admit(series, data.n, settings.run_seconds, make)
         if "simulation" in group.measures:
@@ -120,10 +120,10 @@ class Runner:
 
 def prefix_operation(request: Request, timeout_seconds: float, n: int) -> Operation:
     """The variant, ready to run on the first n elements."""
-    announce(request.variant.name)
+    announce(request.variant.label)
     operation = make_operation(replace(request, problem=replace(request.problem, n=n)))
     if not request.variant.script:  # a library may compile at its first call
-        announce(request.variant.name, timeout_seconds)
+        announce(request.variant.label, timeout_seconds)
     return operation
 
 

@@ -17,3 +17,5 @@ class Settings:
     steps: int = 400
     block: int | None = None
     build_for: Sequence[str] = ()
+    seed: int = 0
+    max_settings: int = 256

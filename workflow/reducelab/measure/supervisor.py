@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import tee
 from pathlib import Path
 from typing import Self
 
@@ -50,16 +51,16 @@ class Session:
         self.worker.close()  # first, since taking down a context stalls the device too
         self._held.close()
 
-    def measure(self, groups: Sequence[Group]) -> Iterator[Rows]:
-        """The rows of each of these groups, which are all for one device."""
-        device = groups[0].device
+    def measure(self, device: DeviceInfo, groups: Iterable[Group]) -> Iterator[Rows]:
+        """The rows of each group. Each is asked for only once the device is ours."""
         if device.id != self._device:
             if self._device:
                 self.__exit__()
             self._held.enter_context(device_lock(device))
             self._device = device.id
+        groups, again = tee(groups)
         yield from supervise(self.worker, groups)
-        if max(group.data.nbytes for group in groups) > LARGE * device.memory_bytes:
+        if any(group.data.nbytes > LARGE * device.memory_bytes for group in again):
             self.worker.close()
 
 
@@ -68,16 +69,16 @@ def supervise(worker: Worker, groups: Iterable[Group]) -> Iterator[Rows]:
     barred: dict[tuple[str, str], tuple[str, str]] = {}
     for group in groups:
         data, rows = group.data, Rows()
-        alive = [v for v in group.variants if (v.name, data.dtype) not in barred]
+        alive = [v for v in group.variants if (v.label, data.dtype) not in barred]
         for variant in group.variants:
             if variant not in alive:
-                add_rows(rows, group.failure(variant, *barred[variant.name, data.dtype]))
+                add_rows(rows, group.failure(variant, *barred[variant.label, data.dtype]))
         measured, failures = _measure(worker, group, alive)
         add_rows(rows, measured)
         for variant, failure in failures.items():
             add_rows(rows, group.failure(variant, failure.status, str(failure)))
             reason = f"not tried, after n = {data.n:,} on {data.label}: {failure}"
-            barred[variant.name, data.dtype] = (failure.status, reason)
+            barred[variant.label, data.dtype] = (failure.status, reason)
         yield rows
 
 
@@ -93,17 +94,30 @@ def _measure(
         together = _attempt(worker, group, alive)
         if isinstance(together, dict):
             return together, failures
-        suspect = together.subject if isinstance(together, WorkerLost) else None
-        apart: Rows = {}
-        for variant in sorted(alive, key=lambda each: each.name != suspect):
-            alone = together if len(alive) == 1 else _attempt(worker, group, [variant])
-            if not isinstance(alone, dict):
-                failures[variant] = _blame(alone, group)
-                break
-            add_rows(apart, alone)
-        else:
-            return apart, failures  # each is sound alone
+        apart, culprits = _narrow(worker, group, alive, together)
+        if not culprits:
+            return apart, failures
+        failures |= culprits
     return {}, failures
+
+
+def _narrow(
+    worker: Worker, group: Group, variants: Sequence[Variant], failure: Failure
+) -> tuple[Rows, dict[Variant, Failure]]:
+    """Those of some variants, which failed together, that fail alone; or else all their rows."""
+    if len(variants) == 1:
+        return {}, {variants[0]: _blame(failure, group)}
+    named = [v for v in variants if isinstance(failure, WorkerLost) and v.label == failure.subject]
+    first = named or variants[: len(variants) // 2]
+    rows: Rows = {}
+    for part in (first, [variant for variant in variants if variant not in first]):
+        outcome = _attempt(worker, group, part)
+        if not isinstance(outcome, dict):
+            outcome, culprits = _narrow(worker, group, part, outcome)
+            if culprits:
+                return {}, culprits
+        add_rows(rows, outcome)
+    return rows, {}
 
 
 def _attempt(worker: Worker, group: Group, variants: Sequence[Variant]) -> Rows | Failure:

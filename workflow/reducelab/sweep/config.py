@@ -11,6 +11,8 @@ from reducelab.catalogue.validation import load_schema, read_yaml, unknown, vali
 from reducelab.errors import UserError
 from reducelab.layout import CONFIGS
 
+SETTING_TYPES = ["number", "boolean", "string"]  # of a parameter's value
+
 
 def load_config(given: Mapping[str, Any]) -> dict[str, Any]:
     """`given` over the default config. A key that is given replaces the default's whole."""
@@ -41,10 +43,11 @@ def _regular(value: Any, schema: Mapping[str, Any]) -> Any:
         return [_regular(item, schema["items"]) for item in items]
     if isinstance(value, Mapping):
         known = schema.get("properties", {})
-        return {key: _regular(item, known.get(key, {})) for key, item in value.items()}
+        other = schema.get("additionalProperties") or {}
+        return {key: _regular(item, known.get(key, other)) for key, item in value.items()}
     if isinstance(value, str) and "enum" in schema:
         return next((word for word in schema["enum"] if str(word) == value.lower()), value)
-    if isinstance(value, str) and schema.get("type") in ("integer", "number"):
+    if isinstance(value, str) and schema.get("type") in ("integer", "number", SETTING_TYPES):
         try:
             return int(value) if value.isdecimal() else float(value)
         except ValueError:

@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from reducelab.backends import BACKENDS
 from reducelab.catalogue.expressions import count
+from reducelab.catalogue.space import Space
 from reducelab.catalogue.validation import unknown
 from reducelab.catalogue.variants import Catalogue
 from reducelab.data.datafile import DataFile
@@ -44,6 +45,7 @@ class Experiment:
     settings: Settings
     inputs: Sequence[Input]
     variants: Mapping[str, Mapping[str, Sequence[str]]]  # names, by backend and then by dtype
+    spaces: Mapping[str, Mapping[str, Space]] = field(default_factory=dict)  # by backend and name
 
     @property
     def needs_answers(self) -> bool:
@@ -76,7 +78,7 @@ def plan_experiments(config: Mapping[str, Any], catalogue: Catalogue) -> list[Ex
 
 
 def _settings(entry: Mapping[str, Any]) -> Settings:
-    given = {field.name: entry[field.name] for field in fields(Settings) if field.name in entry}
+    given = {each.name: entry[each.name] for each in fields(Settings) if each.name in entry}
     given["cpu_max_n"] = count(entry["cpu_max_n"], {})
     return Settings(**given)
 
@@ -96,7 +98,33 @@ def _experiment(entry: Mapping[str, Any], catalogue: Catalogue) -> Experiment:
             here += [name for name in _references(op, backend, catalogue) if name not in here]
         if here:
             variants[backend] = dict.fromkeys(dtypes, tuple(here))
-    return Experiment(entry["name"], op, entry["measure"], _settings(entry), inputs, variants)
+    spaces = {b: _spaces(entry, catalogue, b, names) for b in variants}
+    known = {key for each in spaces.values() for space in each.values() for key in space.lists}
+    for key in entry.get("parameters", {}).keys() - known:
+        if not known:
+            raise UserError("`parameters` needs `time` in `measure`, and a variant that has some.")
+        raise UserError(unknown("parameter", key, known))
+    # A search chooses by accuracy and repeatability too.
+    measures = [*entry["measure"], *(["accuracy", "determinism"] if known else [])]
+    measures = list(dict.fromkeys(measures))
+    return Experiment(entry["name"], op, measures, _settings(entry), inputs, variants, spaces)
+
+
+def _spaces(
+    entry: Mapping[str, Any], catalogue: Catalogue, backend: str, names: Sequence[str]
+) -> dict[str, Space]:
+    """Unless `search` says otherwise: the user's own variants, and those whose lists are given."""
+    op, given, spaces = entry["op"], entry.get("parameters", {}), {}
+    for name in names if "time" in entry["measure"] and "question" not in entry else ():
+        variant = catalogue.get(op, name).get(backend)
+        lists = variant.manifest.get("parameters", {}) if variant else {}
+        asked = bool(given.keys() & lists.keys())
+        if lists and (asked or entry.get("search", name in catalogue.own_names(op))):
+            try:
+                spaces[name] = Space({key: given.get(key, lists[key]) for key in lists})
+            except UserError as error:
+                raise UserError(f"{name}: {error}") from None
+    return spaces
 
 
 def _variant_names(entry: Mapping[str, Any], catalogue: Catalogue) -> list[str]:
@@ -188,13 +216,20 @@ def _probes(op: str, users: Sequence[Experiment], config: Mapping[str, Any]) -> 
         for backend, by_dtype in user.variants.items():
             for dtype, names in by_dtype.items():
                 known = variants.setdefault(backend, {}).setdefault(dtype, [])
-                known[:] = sorted({*known, *names} - {"read_ceiling"})
+                # A search probes its own winners.
+                unsearched = set(names) - user.spaces[backend].keys()
+                known[:] = sorted({*known, *unsearched} - {"read_ceiling"})
     used = {(data.dtype, data.index_dtype) for user in users for data in user.inputs}
     inputs = [
-        Input(op, probe, dtype, n, index_dtype=index_dtype, seed=config["seed"], **layout)
-        for dtype, index_dtype in sorted(used, key=str)
+        data for types in sorted(used, key=str) for data in probe_inputs(op, *types, config["seed"])
+    ]
+    return Experiment(f"probes-{op}", op, ["accuracy"], _settings(config), inputs, variants)
+
+
+def probe_inputs(op: str, dtype: str, index_dtype: str | None, seed: int) -> list[Input]:
+    return [
+        Input(op, probe, dtype, n, index_dtype=index_dtype, seed=seed, **layout)
         for layout in OPS[op].probe_layouts
         for n in OPS[op].probe_sizes
         for probe in PROBES
     ]
-    return Experiment(f"probes-{op}", op, ["accuracy"], _settings(config), inputs, variants)

@@ -22,7 +22,7 @@ READERS = tuple(
     for name in ("conversion", "delimited", "formats", "header", "numerals", "readers")
 )
 ORACLE = ("numerics/*.py", "ops/*.py", "measure/answers.py")
-HARNESS = (*ORACLE, "backends/*.py", "catalogue/*.py", "measure/*.py", "sweep/jobs/measure.py")
+HARNESS = (*ORACLE, "backends/*.py", "catalogue/*.py", "measure/*.py", "sweep/steps.py")
 
 
 @cache
@@ -65,6 +65,7 @@ def step_key(step: Step, input_key: Callable[[Input], str]) -> str:
     timer = ("harness/hold/*.yaml", f"harness/hold/*{suffix}", f"sum/read_ceiling/*{suffix}")
     return digest(
         (experiment.measures, asdict(experiment.settings), experiment.variants[step.backend]),
+        [space.lists for space in experiment.spaces.get(step.backend, {}).values()],
         [input_key(data) for data in experiment.inputs],
         [variant.source_hash for variant in step.variants.values()],
         code_hash(PACKAGE, *HARNESS, f"backends/{step.backend}/*.py"),

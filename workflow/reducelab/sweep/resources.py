@@ -101,9 +101,11 @@ def _measuring_seconds(step: Step) -> float:
     budgets = [settings.cell_seconds] * len(settings.caches) * ("time" in measures)
     budgets += [settings.repeat_seconds] * 3 * ("determinism" in measures)
     runs = 4 + 3 * len(budgets) + 6 * settings.steps * ("simulation" in measures)
-    seconds = float(COMPILE_SECONDS * sum(map(len, variants.values())))
+    spaces = experiment.spaces.get(step.backend, {}).values()
+    tried = sum(min(space.size, settings.max_settings) for space in spaces)
+    seconds = float(COMPILE_SECONDS * (sum(map(len, variants.values())) + tried * len(variants)))
     for data in experiment.inputs:
         run = min(settings.run_seconds, data.n / SLOWEST_ELEMENTS_PER_SECOND)
         seconds += data.nbytes / INPUT_BYTES_PER_SECOND
-        seconds += len(variants.get(data.dtype, ())) * (runs * run + sum(budgets))
+        seconds += (len(variants.get(data.dtype, ())) + tried) * (runs * run + sum(budgets))
     return seconds * (1 + len(settings.build_for) * BACKENDS[step.backend].older_targets)

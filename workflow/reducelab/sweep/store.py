@@ -55,6 +55,11 @@ def rows_file(step: Step, machine_key: str) -> Path:
     return STORE / step.target.name / step.backend / name
 
 
+def search_file(rows: Path, key: str) -> Path:
+    """The settings that a search has tried so far, towards a `rows_file`."""
+    return rows.with_name(f"{rows.name.partition('.')[0]}.search.{digest(rows.name, key)}.json")
+
+
 def architectures_file(matrix_key: str, machine_key: str) -> Path:
     return STORE / "architectures" / f"{matrix_key}.{machine_key}.json"
 

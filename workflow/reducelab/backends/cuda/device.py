@@ -12,6 +12,7 @@ from reducelab.backends.cuda import contexts, nvrtc
 from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
 from reducelab.catalogue.launch import Build, Launch, Local
 from reducelab.errors import OutOfMemory, Unsupported
+from reducelab.hashing import digest
 from reducelab.numerics.dtypes import Array
 
 STATIC_SHARED = driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES
@@ -100,6 +101,9 @@ class CudaDevice:
 
     def flags(self, launch: Launch) -> list[str]:
         return nvrtc.flags(launch.build, str(self.info.arch))
+
+    def code_hash(self, build: Build) -> str:
+        return digest(nvrtc.compile_cuda(build, str(self.info.arch)).code.hex())
 
     def finish(self) -> None:
         cupy.cuda.get_current_stream().synchronize()

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import psutil
 
+from reducelab.backends import cache
 from reducelab.backends.host import compiler
 from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
 from reducelab.catalogue.launch import Build, Launch, Local
 from reducelab.errors import CompileError, OutOfMemory
+from reducelab.hashing import digest
 from reducelab.numerics.dtypes import Array
 
 ALIGNMENT = 64  # JAX copies a buffer that has less
@@ -55,6 +57,9 @@ class HostDevice:
 
     def flags(self, launch: Launch) -> list[str]:
         return compiler.flags(launch.build)
+
+    def code_hash(self, build: Build) -> str:
+        return digest(compiler.compile_c(build).read_bytes()[: -cache.CHECKSUM_BYTES].hex())
 
     def finish(self) -> None:
         """Every call has finished by the time it returns."""

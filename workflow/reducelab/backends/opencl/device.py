@@ -16,6 +16,7 @@ from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
 from reducelab.catalogue.launch import Build, Launch, Local
 from reducelab.catalogue.sources import read_source
 from reducelab.errors import CompileError, OutOfMemory, Unsupported, compiler_failure
+from reducelab.hashing import digest
 from reducelab.layout import KERNELS
 from reducelab.numerics.dtypes import Array
 
@@ -89,8 +90,7 @@ class OpenClDevice:
         if nbytes:
             self.last = cl.enqueue_copy(self.queue, target, source, byte_count=nbytes)
 
-    def kernel(self, build: Build, name: str) -> Any:
-        """A new kernel object, with no arguments set."""
+    def _program(self, build: Build) -> Any:
         if build not in self._programs:
             options, macros = without_spaces(self._flags(build), build.folders())
             source = build.whole_source(macros)
@@ -102,8 +102,13 @@ class OpenClDevice:
                 log = source.relocate(self._log(program))
                 raise compiler_failure(log, build.source.name) from None
             self._programs[build] = program
+        return self._programs[build]
+
+    def kernel(self, build: Build, name: str) -> Any:
+        """A new kernel object, with no arguments set."""
+        program = self._program(build)
         try:
-            return cl.Kernel(self._programs[build], name)
+            return cl.Kernel(program, name)
         except cl.Error:
             raise CompileError(f"{build.source.name} has no kernel {name}") from None
 
@@ -159,6 +164,11 @@ class OpenClDevice:
         if fence.FEATURE in build.needs:
             flags += fence.flags(self.queue.device) or []
         return flags
+
+    def code_hash(self, build: Build) -> str:
+        if self.info.limits.cpu:  # PoCL compiles everything to give a binary, and puts flags in it
+            return digest(build)
+        return digest([bytes(each).hex() for each in self._program(build).binaries])
 
     def finish(self) -> None:
         self.queue.finish()

@@ -1,32 +1,25 @@
 """A measuring job: whatever the store lacks of one target's experiments, on its GPUs or its CPU."""
 
 import os
-import uuid
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from reducelab.backends import BACKENDS, machine
+from reducelab.backends import machine
 from reducelab.backends.operation import load_libraries
 from reducelab.backends.protocol import DeviceInfo
-from reducelab.backends.selection import check_named, select
+from reducelab.backends.selection import check_named
 from reducelab.errors import UserError
-from reducelab.hashing import digest
 from reducelab.isolation.worker import Worker
-from reducelab.measure.cell import Row, Rows
-from reducelab.measure.group import Group, add_rows
 from reducelab.measure.precompiling import precompile
 from reducelab.measure.supervisor import Session, find_devices
 from reducelab.sweep import keys, store
 from reducelab.sweep.console import progress
 from reducelab.sweep.jobs import Spec, write_receipt
-from reducelab.sweep.plan import Job, Plan, Step
-from reducelab.sweep.targets import Target
+from reducelab.sweep.plan import Job, Plan
+from reducelab.sweep.steps import StepRun
 
 Found = Mapping[str, Sequence[DeviceInfo]]  # by backend
 
@@ -44,22 +37,20 @@ def _complete(name: str, job: Job, session: Session, on_node: bool) -> Iterable[
     found = _find_devices(session.worker, job, on_node)
     machines = {b: keys.machine_key(b, devices, on_node) for b, devices in found.items()}
     files = {step: store.rows_file(step, machines[step.backend]) for step in job.steps}
-    work = {
-        step: [list(_groups(step, d)) for d in select(found[step.backend], job.target.devices)]
+    runs = [
+        StepRun(step, found[step.backend], file)
         for step, file in files.items()
         if store.read(file) is None
-    }
-    groups = [group for by_device in work.values() for each in by_device for group in each]
+    ]
+    groups = [group for run in runs for group in run.groups]
     first = {v for g in groups if g.device is groups[0].device for v in g.variants}
     with ThreadPoolExecutor(1) as meanwhile:
         meanwhile.submit(session.worker.call, load_libraries, list(first))
         precompile(groups, partial(progress, f"Compiling for {name}"))
     with progress(f"Measuring {name}", total=len(groups)) as bar:
-        for step, by_device in work.items():
-            bar.set_postfix_str(f"{step.experiment.name} through {step.backend}", refresh=False)
-            store.write(
-                files[step], _rows(session, step, found[step.backend], by_device, bar.update)
-            )
+        for run in runs:
+            bar.set_postfix_str(f"{run.step.experiment.name} through {run.step.backend}", False)
+            run.measure(session, bar.update)
         bar.set_postfix_str("", refresh=False)
     return files.values()
 
@@ -84,77 +75,3 @@ def _find_devices(worker: Worker, job: Job, on_node: bool) -> Found:
     except UserError as error:
         raise UserError(f"On target '{target.name}': {error}") from None
     return found
-
-
-def _groups(step: Step, device: DeviceInfo) -> Iterator[Group]:
-    experiment, settings = step.experiment, step.experiment.settings
-    for arch in (None, *(settings.build_for if BACKENDS[step.backend].older_targets else ())):
-        for data in experiment.inputs:
-            names = experiment.variants[step.backend].get(data.dtype, ())
-            variants = [
-                variant
-                for variant in (step.variants[name] for name in names)
-                if (device.limits.cpu or not variant.manifest.get("cpu_only"))
-                and not (arch and variant.role in ("baseline", "ceiling"))
-            ]
-            if variants:
-                answer = store.answer_file(data) if experiment.needs_answers else None
-                measures = experiment.measures
-                yield Group(
-                    device, data, variants, measures, settings, arch, answer, experiment.name
-                )
-
-
-def _rows(
-    session: Session,
-    step: Step,
-    found: Sequence[DeviceInfo],
-    by_device: Sequence[Sequence[Group]],
-    advance: Callable[[], object],
-) -> Rows:
-    labels = {
-        "job": uuid.uuid4().hex[:16],
-        "experiment": step.experiment.name,
-        "question": step.experiment.settings.question,
-        "target": step.target.name,
-    }
-    rows: Rows = {"devices": [_device_row(device, step.target, found) for device in found]}
-    for groups in filter(None, by_device):
-        stamp = labels | _identity(groups[0].device)
-        for more in session.measure(groups):
-            add_rows(rows, {name: [row | stamp for row in each] for name, each in more.items()})
-            advance()
-    return rows
-
-
-def _versions(device: DeviceInfo) -> dict[str, str]:
-    return {**device.versions, "numpy": np.__version__}
-
-
-def _identity(device: DeviceInfo) -> Row:
-    return {
-        "device": device.id,
-        "environment": digest(_versions(device), device.limits.units),
-        "device_name": device.name,
-        "backend": device.backend,
-    }
-
-
-def _device_row(device: DeviceInfo, target: Target, found: Sequence[DeviceInfo]) -> Row:
-    status, reason = device.status, device.reason
-    if status == "ok" and device not in select(found, target.devices):
-        status, reason = "skipped", f"The config's `devices` is {', '.join(target.devices)}."
-    return _identity(device) | {
-        "target": target.name,
-        "hardware": device.hardware,
-        "kind": device.kind,
-        "arch": device.arch,
-        "status": status,
-        "reason": reason,
-        "units": device.limits.units,
-        "memory_bytes": device.memory_bytes,
-        "cache_bytes": device.cache_bytes,
-        "features": sorted(device.limits.features),
-        "versions": _versions(device),
-        "measured_at": datetime.now(UTC).isoformat(timespec="seconds"),
-    }
