@@ -21,6 +21,7 @@ from reducelab.measure.supervisor import Session
 from reducelab.sweep import store
 from reducelab.sweep.experiments import probe_inputs
 from reducelab.sweep.plan import Step
+from reducelab.tables.settings import SEARCH
 
 
 class StepRun:
@@ -32,7 +33,7 @@ class StepRun:
         self.by_device = [list(self._groups(device)) for device in chosen]
         self.rows: Rows = {"devices": [self._device_row(d, d in chosen) for d in found]}
         name = step.experiment.name
-        self._labels, self._search_labels = (self._job(each) for each in (name, f"{name}.search"))
+        self._labels, self._search_labels = (self._job(each) for each in (name, name + SEARCH))
 
     @property
     def groups(self) -> list[Group]:
