@@ -139,3 +139,36 @@ experiments:
     runs: 20
     repeat_seconds: 0.5
     run_seconds: 1
+
+  - name: sum-python
+    measure: [time, accuracy, determinism]
+    variants: [tuned, exact, torch, triton, jax, torch_compile]
+    backends: [cuda]
+    sizes: [2^20, 2^24]
+    runs: 5
+
+  - name: dot-python
+    op: dot
+    measure: [time, accuracy, determinism]
+    variants: [tuned, exact, triton, jax, torch_compile]
+    backends: [cuda]
+    sizes: [2^24]
+    runs: 5
+
+  - name: scatter-python
+    op: scatter
+    measure: [time, accuracy, determinism]
+    variants: [tuned, exact, triton, jax, torch_compile]
+    backends: [cuda]
+    sizes: [2^22]
+    runs: 5
+
+  - name: sum-exact-host
+    measure: [time, accuracy, determinism]
+    variants: [exact, xsum, fsum]
+    backends: [host]
+    dtypes: [float64]
+    datasets: [normal, wide]
+    sizes: [2^20]
+    run_seconds: 2
+    runs: 3

@@ -21,6 +21,7 @@ from reducelab.backends.opengl import egl, shaders
 from reducelab.backends.protocol import Buffer, DeviceInfo, Mark
 from reducelab.catalogue.launch import Build, Launch, Local
 from reducelab.errors import OutOfMemory, Unsupported
+from reducelab.hashing import digest
 from reducelab.numerics.dtypes import Array
 
 # OpenGL 4.3 promises targets of 16,384 pixels each way, and 65,535 groups each way.
@@ -194,6 +195,9 @@ class OpenGlDevice:
 
     def flags(self, launch: Launch) -> list[str]:
         return launch.build.options()
+
+    def code_hash(self, build: Build) -> str:
+        return digest(build)
 
     def finish(self) -> None:
         self.current().finish()

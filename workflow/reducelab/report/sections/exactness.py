@@ -43,7 +43,11 @@ def prices(study: Study) -> Iterator[Price]:
     for contest in study.contests:
         if contest.first.question is None and contest.first.dtype in FLOATS:
             for row in contest.rows:
-                if row.variant.exact and study.dossier.ranked(row):
+                if (
+                    row.variant.exact
+                    and row.variant.role != "baseline"
+                    and study.dossier.ranked(row)
+                ):
                     yield Price(contest, row)
 
 
