@@ -9,7 +9,7 @@ from reducelab.backends.cuda import nvrtc
 from reducelab.catalogue.flags import parse_flags
 from reducelab.catalogue.launch import Build
 from reducelab.catalogue.variants import load_folder
-from running import prepare
+from running import opened, prepare, total
 
 KERNELS = {
     "cuda": "__global__ void k(float *out) { *out = VALUE; }",
@@ -97,3 +97,13 @@ def test_folders_keep_a_compilers_order_and_other_flags_their_text():
     flags = parse_flags(["-isystem/s", "-O1 -I '/a - b' -DX=1", "-I", "/c d", "-DY=a b"])
     assert list(map(str, flags.folders)) == ["/a - b", "/c d", "/s"]
     assert flags.plain == ("-O1 -DX=1", "-DY=a b")
+
+
+def test_a_header_that_is_found_through_the_environment_counts(tmp_path, monkeypatch):
+    monkeypatch.setenv("CPATH", str(tmp_path / "far"))
+    (tmp_path / "far").mkdir()
+    (tmp_path / "kernel.c").write_text("#include <far.h>\nvoid k(float *out) { *out = VALUE; }")
+    (tmp_path / "kernel.yaml").write_text("op: sum\nstages: [{kernel: k, args: [out]}]")
+    for value in (1, 2):
+        (tmp_path / "far" / "far.h").write_text(f"#define VALUE {value}")
+        assert total(opened("host", 0), load_folder(tmp_path)["host"], [0]) == value

@@ -57,20 +57,14 @@ def test_a_large_input_gets_as_many_blocks_as_the_card_holds(card, op, name):
 class Modest(OpenClDevice):
     """No doubles, no 64-bit atomics, and kernels that take smaller groups than the device does."""
 
-    PRELUDE = """
-#undef atom_add
-#define double no_doubles_here
-#define atom_add no_long_atomics_here
-"""
-
     def __init__(self, real):
         limits = replace(as_gpu(real).info.limits, max_block=256, features=frozenset())
         super().__init__(replace(real.info, limits=limits), real.queue)
 
-    def kernel(self, build, name):
+    def _program(self, build):
         text = re.sub("cl_khr_(fp64|int64_base_atomics)", "cl_absent", build.source.text)
-        source = replace(build.source, text=self.PRELUDE + text)
-        return super().kernel(replace(build, source=source), name)
+        source = replace(build.source, text=re.sub(r"\b(double|atom_add)\b", r"no_\1_here", text))
+        return super()._program(replace(build, source=source))
 
     def largest_block(self, build, kernel):
         return 48

@@ -129,6 +129,33 @@ def test_a_process_that_is_killed_from_outside_is_the_machines_failure(tmp_path)
         measure(tmp_path, opened("host", 0).info, variants, ones(9), ["accuracy"])
 
 
+@pytest.mark.parametrize(
+    ("flags", "body"),
+    [(["-ffast-math"], ""), ([], "int fesetround(int); fesetround(0x800);")],
+    ids=["flushes subnormals", "rounds up"],
+)
+def test_a_kernel_that_changes_the_arithmetic_spoils_no_other_row(tmp_path, flags, body):
+    source = f"void k(float *x, unsigned long n, float *out) {{ {body} *out = 0; }}"
+    (tmp_path / "kernel.c").write_text(source)
+    stages = [{"kernel": "k", "args": ["x", "n", "out"]}]
+    (tmp_path / "kernel.yaml").write_text(
+        yaml.safe_dump({"op": "sum", "stages": stages, "flags": flags})
+    )
+    variants = [load_folder(tmp_path)["host"], "serial", "exact"]
+    inputs = [Input("sum", f"values:{v}", "float32", 2) for v in ("2^-140,2^-140", "1,2^-30")]
+    rows = measure(tmp_path, opened("host", 0).info, variants, inputs, ["accuracy"])["accuracy"]
+    ours = [(row["result"], row["exact"]) for row in rows if row["variant"] in ("serial", "exact")]
+    assert ours == [(repr(2.0**-139),) * 2] * 2 + [("1.0", "1.0")] * 2
+
+
+def test_a_kernel_that_asks_for_too_much_memory_costs_its_own_row(tmp_path):
+    (tmp_path / "kernel.py").write_text("import numpy\ndef make(request): numpy.zeros(2**45)")
+    (tmp_path / "kernel.yaml").write_text("op: sum\nbackends: [host]")
+    variants = [load_folder(tmp_path)["host"], "serial"]
+    rows = measure(tmp_path, opened("host", 0).info, variants, ones(9), ["accuracy"])["accuracy"]
+    assert sorted(row["status"] for row in rows) == ["ok", "out-of-memory"]
+
+
 def test_a_size_beyond_the_memory_is_a_row_with_a_reason(opencl_device, tmp_path):
     info = replace(opencl_device.info, memory_bytes=2**20)
     rows = measure(tmp_path, info, ["tuned"], ones(2**20, 100), ["time"])["timings"]

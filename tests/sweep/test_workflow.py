@@ -125,7 +125,8 @@ def test_a_sweep_leaves_its_tables_and_its_report(swept):
 def test_a_rerun_with_nothing_changed_does_nothing(swept, checkout):
     for path in checkout.rglob("*.cl"):
         path.touch()
-    assert "Nothing to be done" in snakemake(swept[0], CONFIG, root=checkout).stdout
+    said = snakemake(swept[0], CONFIG, root=checkout).stdout
+    assert "Nothing to be done" in said and "The report is" in said
 
 
 OPENCL_JOBS = {"speed opencl", "error opencl", "probes-sum opencl"}
@@ -212,7 +213,9 @@ def test_a_truncated_file_in_the_store_is_made_again(again):
         *folder.glob("results/work/*/host/error*"),
     ]:
         file.write_bytes(file.read_bytes()[:200])
-    assert run("--forcerun", "tables") == {"error host"}
+    (folder / "results/tables/timings.parquet").write_bytes(b"PAR1 and no more")
+    assert run() == {"error host"}
+    assert len(table(folder, "timings"))
     after = table(folder, "accuracy").query("experiment == 'error'")
     assert after.result.tolist() == rows.result.tolist()
     assert set(after.status) == {"ok"}

@@ -11,7 +11,7 @@ warnings.formatwarning = plain_warning
 # An executor that submits jobs needs --jobs, and a local one never has it.
 HERE = workflow.is_main_process and not workflow.resource_settings.nodes
 if not (workflow.output_settings.dryrun or workflow.output_settings.verbose):
-    console.keep_chatter_off_the_console(logger)
+    console.keep_chatter_off_the_console(logger, jobs.summary)
 try:
     sweep = jobs.Sweep(config, HERE)
 except UserError as error:

@@ -14,6 +14,7 @@ rule tables:
     params:
         run=COMMAND,
         devices=sweep.devices,
+        damage=sweep.damage,
     shell:
         "{params.run:q} tables --spec {input.spec:q} --inputs {input.receipts:q} --outputs {output:q} 2> {log:q}"
 

@@ -19,7 +19,8 @@ REASONS = {
     0x80: "power brake",
 }
 SLOWED = 0.95  # of the highest clock. A card may touch a limit and lose nothing to speak of.
-CENSUS_SECONDS = 1.0  # listing the processes is slow
+PATIENCE, MOST_AGE_SECONDS = 20, 0.25  # so that a twentieth of the time goes to readings
+CENSUS_SECONDS = 2.0  # listing the processes is slow
 
 
 class Reading(NamedTuple):
@@ -35,14 +36,22 @@ class Monitor:
     def __init__(self, device: DeviceInfo) -> None:
         self._card: Any = None
         self._others: int | None = None
-        self._counted_at = -math.inf
+        self._last: Reading | None = None
+        self._counted_at = self._due = -math.inf
         if device.kind == "gpu":
             with suppress(pynvml.NVMLError):
                 self._card = _find(device.hardware)
 
     def read(self) -> Reading | None:
-        if self._card is None:
-            return None
+        """On some cards a reading takes milliseconds. Then a recent one may stand in."""
+        began = time.monotonic()
+        if self._card is not None and (began >= self._due or (self._last and self._last.throttled)):
+            self._last = self._ask()
+            ended = time.monotonic()
+            self._due = ended + min(PATIENCE * (ended - began), MOST_AGE_SECONDS)
+        return self._last
+
+    def _ask(self) -> Reading | None:
         try:
             sm, memory = (
                 pynvml.nvmlDeviceGetClockInfo(self._card, clock)

@@ -1,6 +1,7 @@
 """Variants: a folder with a manifest, and a source file for each backend that it runs on."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from copy import copy
@@ -89,7 +90,9 @@ class Variant:
 
     @cached_property
     def _headers(self) -> str | None:
-        flags = parse_flags(self.manifest.get("flags", []))
+        named = (os.environ.get(name, "") for name in LANGUAGES[self.backend].header_variables)
+        folders = [f"-I{folder}" for each in named for folder in each.split(os.pathsep) if folder]
+        flags = parse_flags([*self.manifest.get("flags", []), *folders])
         return headers_digest(self._pasted.text, flags) if self.file else None
 
     @cached_property

@@ -1,9 +1,11 @@
 """Running kernels in a child process, so that a crash or a hang costs only the call it was in."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -19,13 +21,38 @@ PATIENCE_SECONDS = 300.0
 
 OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGXCPU, signal.SIGXFSZ)
 
-_parent: Connection | None = None
+POLL_SECONDS = 0.05
 
 
-def announce(subject: object = None, seconds: float = PATIENCE_SECONDS) -> None:
-    """In the child: say what is about to be done, and how long it may take at most."""
-    if _parent is not None:
-        _parent.send(("busy", (subject, seconds)))
+class _Notice(ctypes.Structure):
+    """What the child is at. It is in shared memory, since a message would wake the parent, and so
+    disturb every sample on a CPU."""
+
+    _fields_ = (
+        ("deadline", ctypes.c_double),
+        ("seconds", ctypes.c_double),
+        ("subject", ctypes.c_char * 4096),
+    )
+
+    def post(self, subject: str | None, seconds: float) -> None:
+        self.deadline = time.monotonic() + seconds
+        self.seconds, self.subject = seconds, (subject or "").encode()[:4095]
+
+
+_notice: _Notice | None = None
+_libm = ctypes.CDLL("libm.so.6")
+_sound_arithmetic = ctypes.create_string_buffer(256)  # room for any fenv_t
+
+
+def announce(subject: str | None = None, seconds: float = PATIENCE_SECONDS) -> None:
+    """In the child: say what is about to be done, and how long it may take at most.
+
+    It starts from the default rounding and subnormals, which a kernel may have changed, as merely
+    loading one that was built with -ffast-math does.
+    """
+    if _notice is not None:
+        _notice.post(subject, seconds)
+        _libm.fesetenv(_sound_arithmetic)
 
 
 class WorkerLost(Exception):
@@ -43,7 +70,7 @@ class Worker:
     """Calls module-level functions in one child, which keeps its state from call to call."""
 
     def __init__(self) -> None:
-        self._child: tuple[BaseProcess, Connection] | None = None
+        self._child: tuple[BaseProcess, Connection, _Notice] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -53,48 +80,46 @@ class Worker:
 
     def close(self) -> None:
         if self._child is not None:
-            process, pipe = self._child
+            process, pipe, _ = self._child
             self._child = None
             process.kill()
             process.join()
             pipe.close()
 
-    def _start(self) -> tuple[BaseProcess, Connection]:
+    def _start(self) -> tuple[BaseProcess, Connection, _Notice]:
         # A forked child would inherit a driver's state, which no driver survives.
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs,), daemon=True)
+        notice = context.RawValue(_Notice)
+        process = context.Process(target=_serve, args=(theirs, notice), daemon=True)
         process.start()
         theirs.close()
-        return process, ours
+        return process, ours, notice
 
     def call(self, function: Callable[..., T], *args: object) -> T:
         """Raises WorkerLost, or the one of our own errors that the function raised."""
         self._child = self._child or self._start()
-        process, pipe = self._child
-        subject, seconds = None, PATIENCE_SECONDS
+        process, pipe, notice = self._child
+        notice.post(None, PATIENCE_SECONDS)
+        killed = False
+        payload: Any
         try:
             pipe.send((function, args))
-            while pipe.poll(seconds):
-                kind, payload = pipe.recv()
-                if kind == "busy":
-                    subject, seconds = payload
-                elif kind == "returned":
-                    result: T = payload
-                    return result
-                elif kind == "refused":
-                    raise payload
-                else:
-                    lost = WorkerLost("crash", payload, subject)
-                    break
-            else:
-                lost = WorkerLost("hang", f"did not finish in {seconds:g} s", subject)
+            while not (ready := pipe.poll(POLL_SECONDS)) and time.monotonic() < notice.deadline:
+                pass
+            late = ("hang", f"did not finish in {notice.seconds:g} s")
+            status, payload = pipe.recv() if ready else late
         except (EOFError, ConnectionError):
             process.join(5)
+            status, payload = "crash", _cause_of_death(process.exitcode)
             killed = -(process.exitcode or 0) in OUTSIDE_SIGNALS
-            lost = WorkerLost("crash", _cause_of_death(process.exitcode), subject, killed)
+        if status == "returned":
+            result: T = payload
+            return result
+        if status == "refused":
+            raise payload
         self.close()
-        raise lost
+        raise WorkerLost(status, payload, notice.subject.decode(errors="ignore") or None, killed)
 
 
 def _cause_of_death(exitcode: int | None) -> str:
@@ -103,9 +128,10 @@ def _cause_of_death(exitcode: int | None) -> str:
     return f"the process exited with code {exitcode}"
 
 
-def _serve(pipe: Connection) -> None:
-    global _parent
-    _parent = pipe
+def _serve(pipe: Connection, notice: _Notice) -> None:
+    global _notice
+    _notice = notice
+    _libm.fegetenv(_sound_arithmetic)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C ends
     threading.Thread(target=_die_with_parent, daemon=True).start()
     while True:
@@ -118,12 +144,11 @@ def _serve(pipe: Connection) -> None:
             reply = ("returned", function(*args))
         except (UserError, NotMeasured, MachineError, StrayWrite) as error:
             reply = ("refused", error)
-        except MemoryError as error:
-            reply = ("refused", MachineError(f"This machine has run out of memory: {error}"))
         except Exception as error:
             # After most device errors the context is unusable, so none is survived.
             traceback.print_exc()
-            reply = ("failed", f"{type(error).__name__}: {error}")
+            status = "out-of-memory" if isinstance(error, MemoryError) else "crash"
+            reply = (status, f"{type(error).__name__}: {error}")
         pipe.send(reply)
 
 

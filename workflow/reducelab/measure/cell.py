@@ -33,8 +33,8 @@ class Cell:
     def run(self) -> Array:
         self.announce()
         result = self.operation.run()
+        announce(self.name)
         if self.request.variant.finished_on_host:
-            announce(self.name)
             return finish_partials(result, self.request.problem.cells)
         return result
 

@@ -9,7 +9,7 @@ from reducelab.backends import open_device
 from reducelab.backends.operation import Operation, Request, make_operation
 from reducelab.backends.protocol import Buffer, DeviceInfo
 from reducelab.errors import NotMeasured, OverBudget, StrayWrite, UserError
-from reducelab.isolation.worker import announce
+from reducelab.isolation.worker import PATIENCE_SECONDS, announce
 from reducelab.measure import edges
 from reducelab.measure.answers import stored_answer
 from reducelab.measure.cell import Cell, Row, Rows
@@ -122,8 +122,8 @@ def prefix_operation(request: Request, timeout_seconds: float, n: int) -> Operat
     """The variant, ready to run on the first n elements."""
     announce(request.variant.label)
     operation = make_operation(replace(request, problem=replace(request.problem, n=n)))
-    if not request.variant.script:  # a library may compile at its first call
-        announce(request.variant.label, timeout_seconds)
+    # A library may compile at its first call.
+    announce(request.variant.label, PATIENCE_SECONDS if request.variant.script else timeout_seconds)
     return operation
 
 

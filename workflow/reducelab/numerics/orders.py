@@ -1,7 +1,7 @@
 """What the orders of addition that people meet make of some terms, with every addition rounded."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ SHUFFLED_PIECES = 1 << 20  # More terms than this are shuffled in runs.
 TORCH_VECTOR_BYTES, TORCH_GRAIN = 32, 1 << 15
 ATOMICS = "one atomic an element"
 PIECE = 1 << 16  # Elements at a time: few enough that the temporaries stay in the cache.
+SHORT_FORMATS = {"TF32": 13, "bfloat16": 16}  # the bits of a float32 that each drops
 
 
 class Total(NamedTuple):
@@ -39,12 +40,20 @@ def pieces(factors: Sequence[Array]) -> Iterator[list[Array]]:
         yield [each[start : start + PIECE] for each in flat]
 
 
+def _shortened(bits: Array, dropped: int, way: str) -> Array:
+    """Rounded to nearest, with ties to even or away from zero; or else towards zero."""
+    half = 1 << (dropped - 1)
+    nudge = half - 1 + (bits >> dropped & 1) if way == "even" else half * (way == "away")
+    short: Array = np.add(bits, nudge) >> dropped << dropped
+    return short
+
+
 def shortened_dots(factors: Sequence[Array]) -> Iterator[tuple[str, float]]:
     """What matrix units make of float32 factors, whose low bits they drop before multiplying."""
-    for name, dropped, half in (("TF32", 13, 1 << 12), ("TF32", 13, 0), ("bfloat16", 16, 1 << 15)):
+    for (name, dropped), way in product(SHORT_FORMATS.items(), ("even", "away", "zero")):
         total = 0.0
         for piece in pieces(factors):
-            short = [((each.view("u4") + half) >> dropped << dropped).view("f4") for each in piece]
+            short = [_shortened(each.view("u4"), dropped, way).view("f4") for each in piece]
             total += float(products(short, "float64").sum())
         yield name, total
 

@@ -19,6 +19,9 @@ def main() -> int:
     parser.add_argument("--outputs", type=Path, nargs="*", default=[])
     parser.add_argument("--on-node", action="store_true", help="a cluster has allotted this job")
     args = parser.parse_args()
+    # Whatever a kernel or a library prints goes to the log.
+    sys.stdout = os.fdopen(os.dup(1), "w", buffering=1, errors="replace")
+    os.dup2(2, 1)
     try:
         spec = yaml.load(args.spec.read_bytes(), yaml.CSafeLoader) if args.spec else None
         import_module(f"reducelab.sweep.jobs.{args.rule}").run(spec, args)

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -20,14 +20,24 @@ CHATTER = (
 )
 CHATTER_STARTS = (
     *("Select jobs", "Execute ", "Using shell", "Removing temporary", "Conda environments"),
-    *("Building DAG", "Finished job", "host:", "Using workflow specific", "Assuming unrestricted"),
+    *(
+        "Building DAG",
+        "Finished job",
+        "host:",
+        "RuleException",
+        "WorkflowError:\nAt least one job",
+        "Using workflow specific",
+        "Assuming unrestricted",
+    ),
 )
 
 
-def keep_chatter_off_the_console(logger: logging.Logger) -> None:
+def keep_chatter_off_the_console(logger: logging.Logger, summary: Callable[[], str]) -> None:
     """Snakemake's own `--quiet` would empty its log file too, and hide why a job failed."""
 
     def worth_showing(record: logging.LogRecord) -> bool:
+        if str(record.msg).startswith("Nothing to be done"):
+            print(summary(), file=sys.stderr)
         event = str(getattr(record, "event", ""))
         return event not in CHATTER and not str(record.msg).startswith(CHATTER_STARTS)
 

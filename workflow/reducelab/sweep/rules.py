@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,7 @@ class Sweep:
         # Only a node can tell whether its driver has changed, so there the tables are never up to
         # date. They ask for the jobs, which measure nothing that the store already has.
         self.devices = local.key() if local else str(time.time_ns())
+        self.damage = [file for file in TABLE_FILES.values() if _is_cut_short(Path(file))]
 
     @cached_property
     def feeders(self) -> list[str]:
@@ -111,6 +113,13 @@ class Sweep:
 
 def _as_yaml(content: object) -> str:
     return yaml.dump(content, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None)
+
+
+def _is_cut_short(table: Path) -> bool:
+    with suppress(FileNotFoundError), table.open("rb") as file:
+        file.seek(max(table.stat().st_size - 4, 0))
+        return file.read() != b"PAR1"
+    return False
 
 
 def report_hash() -> str:

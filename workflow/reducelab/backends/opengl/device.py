@@ -75,18 +75,16 @@ class OpenGlDevice:
     def part(self, buffer: Buffer, offset: int, nbytes: int) -> Buffer:
         return Region(buffer.whole, buffer.offset + offset, nbytes)
 
-    # Both use a second buffer, since a driver may move one that the host touches off the card.
     def write(self, buffer: Buffer, array: Array, offset: int = 0) -> None:
         if array.size:
-            staging = self.current().buffer(np.ascontiguousarray(array).view(np.uint8))
-            self.copy(self.part(buffer, offset, 0), Region(staging, 0, 0), array.nbytes)
+            self.current()
+            buffer.whole.write(np.ascontiguousarray(array).view(np.uint8), buffer.offset + offset)
 
     def read(self, buffer: Buffer, dtype: np.dtype[Any], count: int, offset: int = 0) -> Array:
         array = np.empty(count, dtype)
         if count:
-            staging = self.current().buffer(reserve=array.nbytes)
-            self.copy(Region(staging, 0, 0), self.part(buffer, offset, 0), array.nbytes)
-            staging.read_into(array.view(np.uint8))
+            self.finish()
+            buffer.whole.read_into(array.view(np.uint8), array.nbytes, buffer.offset + offset)
         return array
 
     def fill(self, buffer: Buffer, nbytes: int, byte: int = 0) -> None:
