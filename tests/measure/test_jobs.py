@@ -245,3 +245,22 @@ def test_a_simulation_that_would_take_too_long_is_a_row_with_a_reason(tmp_path):
     settings = replace(SETTINGS, steps=10**9)
     rows = measure(tmp_path, opened("host", 0).info, ["serial"], ones(99), ["simulation"], settings)
     assert [row["status"] for row in rows["simulations"]] == ["over-budget"]
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("1 / 0", "launch.py:3: error: ZeroDivisionError"),
+        ("p.launch(p.build('k'), 'k', ['x', 9, 'out'], (1,), (1,))", "unknown argument 9"),
+        ("p.launch(p.build('k'), 'k', ['typo'], (1,), (1,))", "unknown argument 'typo'"),
+    ],
+)
+def test_a_fault_in_a_launch_script_is_a_row_with_its_cause(tmp_path, line, said):
+    (tmp_path / "kernel.c").write_text("void k(float *x, unsigned long n, float *out) {}")
+    (tmp_path / "kernel.yaml").write_text("op: sum")
+    (tmp_path / "launch.py").write_text(f"def plan(p):\n    p.block(1), p.grid(1)\n    {line}\n")
+    variants = [load_folder(tmp_path)["host"], "serial"]
+    rows = measure(tmp_path, opened("host", 0).info, variants, ones(9), ["accuracy"])["accuracy"]
+    failed, passed = sorted(rows, key=lambda row: row["status"])
+    assert (failed["status"], passed["status"]) == ("compile-error", "ok")
+    assert said in failed["reason"]

@@ -8,9 +8,10 @@ from typing import Any
 
 from reducelab.backends import BACKENDS, arrays
 from reducelab.backends.protocol import Buffer, Device
-from reducelab.backends.script_errors import described, refusal
+from reducelab.backends.script_errors import refusal
 from reducelab.catalogue.launch import LaunchPlan, Shape, check_dtype
 from reducelab.catalogue.plan_launch import plan_launch
+from reducelab.catalogue.script_lines import described
 from reducelab.catalogue.scripts import load_script
 from reducelab.catalogue.sources import bare_names
 from reducelab.catalogue.variants import Variant

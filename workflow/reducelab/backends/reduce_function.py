@@ -8,8 +8,9 @@ from typing import Any
 
 from reducelab.backends import BACKENDS, arrays
 from reducelab.backends.operation import Operation, Request, working_inputs
-from reducelab.backends.script_errors import described, refusal
+from reducelab.backends.script_errors import refusal
 from reducelab.catalogue.planner import Planner
+from reducelab.catalogue.script_lines import described
 from reducelab.errors import CompileError, KernelError
 from reducelab.numerics.dtypes import DTYPES, FLOATS, Array
 from reducelab.ops import OPS

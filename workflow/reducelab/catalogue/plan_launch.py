@@ -18,9 +18,10 @@ from reducelab.catalogue.launch import (
     Shape,
 )
 from reducelab.catalogue.planner import Planner
+from reducelab.catalogue.script_lines import described
 from reducelab.catalogue.scripts import load_script
 from reducelab.catalogue.variants import Variant
-from reducelab.errors import Unsupported, UserError
+from reducelab.errors import CompileError, MachineError, NotMeasured, Unsupported
 from reducelab.ops.problem import Problem
 
 
@@ -53,8 +54,15 @@ def plan_launch(
 
 
 def _plan(planner: Planner) -> LaunchPlan:
-    script = planner.variant.launch_script
-    (load_script(script)["plan"] if script else _plan_stages)(planner)
+    if script := planner.variant.launch_script:
+        try:
+            load_script(script)["plan"](planner)
+        except (NotMeasured, MachineError):
+            raise
+        except Exception as error:
+            raise CompileError(described(error, script)) from None
+    else:
+        _plan_stages(planner)
     plan = planner.finish()
     return _fold(planner, plan) if planner.manifest.get("fold") and plan.grid > 1 else plan
 
@@ -93,9 +101,7 @@ def _arguments(planner: Planner, entry: str | Mapping[str, Any]) -> list[str | n
         return list(planner.inputs)
     if entry in (*planner.problem.sizes(), "grid"):
         return [np.uint64(planner.names[entry])]
-    if entry in (*planner.inputs, "out", *planner.manifest.get("buffers", {})):
-        return [entry]
-    raise UserError(f"Variant {planner.variant.name} has an unknown argument '{entry}'.")
+    return [entry]
 
 
 def _fold(planner: Planner, plan: LaunchPlan) -> LaunchPlan:

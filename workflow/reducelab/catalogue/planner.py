@@ -24,7 +24,7 @@ from reducelab.catalogue.launch import (
     check_dtype,
 )
 from reducelab.catalogue.variants import Variant
-from reducelab.errors import Unsupported
+from reducelab.errors import CompileError, Unsupported
 from reducelab.numerics.dtypes import DTYPES
 from reducelab.ops.problem import Problem
 
@@ -172,6 +172,14 @@ class Planner:
         for name, buffer in self.manifest.get("buffers", {}).items():
             nbytes = count(buffer["count"], self.names) * self.dtype(buffer["type"]).itemsize
             self.buffer(name, nbytes, buffer.get("clear", "never"))
+        known = (*self.inputs, *self._buffers)
+        for launch in self._launches:
+            for arg in launch.args:
+                if not isinstance(arg, np.generic | Local) and arg not in known:
+                    raise CompileError(
+                        f"{launch.kernel} is given the unknown argument {arg!r}, which is neither "
+                        f"a typed scalar nor one of {', '.join(known)}"
+                    )
         return LaunchPlan(
             tuple(self._launches),
             self._buffers,
