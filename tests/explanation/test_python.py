@@ -216,3 +216,23 @@ def test_loops_over_sorted_or_transposed_data_are_not_suspected(seed):
     x = (x.reshape(6000, 3) + np.array([10, -10, 0])).astype("f2")
     assert explain(x, x.T.cumsum()[-1]).verdict == "rounding"
     assert_not_accused(explain(x.ravel(), x.T.cumsum()[-1]))
+
+
+def on_tensor_cores(x, y):
+    """TF32 factors, eight products at a time, with every addition cut towards zero."""
+    short = [((each.view("u4") + 0x1000) >> 13 << 13).view("f4").astype("f8") for each in (x, y)]
+    total = 0.0
+    for products in (short[0] * short[1]).reshape(-1, 8):
+        terms = np.append(products, total)
+        unit = 2.0 ** (np.frexp(np.abs(terms).max())[1] - 26)
+        fraction, exponent = np.frexp((np.trunc(terms / unit) * unit).sum())
+        total = np.ldexp(np.trunc(fraction * 2**24), exponent - 24)
+    return np.float32(total)
+
+
+@pytest.mark.parametrize("shape", [lambda x: x, np.abs], ids=["signed", "positive"])
+@pytest.mark.parametrize("n", [256, 4096, 32768])
+def test_tensor_cores_additions_are_never_accused(shape, n):
+    y, *rows = shape(normal(2 + 2**16 // n, n))
+    for x in rows:
+        assert_not_accused(explain(x, on_tensor_cores(x, y), y=y))

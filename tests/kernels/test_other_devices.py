@@ -34,7 +34,7 @@ class Card:
 
 @pytest.mark.parametrize(
     ("card", "block", "blocks"),
-    [(Card(64, 1024), 128, 3), (Card(100, 1536), 256, 3), (Card(228, 1536), 512, 3)],
+    [(Card(64, 1024), 128, 3), (Card(100, 1536), 256, 3), (Card(228, 2048), 512, 3)],
     ids=["sm_75", "sm_86", "sm_90"],
 )
 def test_the_exact_sum_fills_the_card_in_one_wave(card, block, blocks):

@@ -30,8 +30,9 @@ def _cuda(planner: Planner) -> None:
     def resident(block: int) -> int:
         return planner.resident(build, "exact_reduce", block, shared(block))
 
-    # Where shared memory is short, smaller blocks fit more threads into it.
-    block = planner.block(max((512, 256, 128), key=lambda size: size * resident(size)))
+    # Large blocks are faster, unless small ones fit many more threads into the shared memory.
+    threads = {size: size * resident(size) for size in (512, 256, 128)}
+    block = planner.block(max(k for k in threads if threads[k] >= 0.8 * max(threads.values())))
     tile_bytes = 16 if not is_sum else 64 if bin_bytes else 32  # for each thread
     tiles = ceil(n * planner.dtype("input").itemsize / (tile_bytes * block))
     chip = resident(block) * planner.limits.units * (1 if is_sum else _waves(planner, 5))

@@ -18,6 +18,7 @@ from reducelab.numerics.orders import ATOMICS, products, shortened_dots
 
 MARGIN = 4  # A few sample orders show the scale of the error, not its largest value.
 SUSPICIOUS = 16  # times the largest error of any common order
+LONGEST_MATRIX_ROW = 2**15
 
 
 class Judgement:
@@ -127,8 +128,15 @@ class Judgement:
         tolerance = MARGIN * trees + slack
 
         single_dot = (evidence.op, evidence.dtype) == ("dot", "float32")
+        # Tensor cores also cut their running total towards zero, once for every few products.
+        reach = 2 * max(abs(float(evidence.exact)), math.sqrt(evidence.count) * evidence.typical)
+        drift = evidence.count / 4 * spacing(reach, FLOAT_FORMATS["float32"])
+        drifted = False
         for short, total in shortened_dots(evidence.factors) if single_dot else ():
-            if abs(self.got.value - total) <= tolerance + size / 100 <= size / 2:
+            miss = abs(self.got.value - total)
+            drifted |= miss <= tolerance + drift and evidence.count <= LONGEST_MATRIX_ROW
+            too_small_for_a_loss = MARGIN * trees < least < evidence.typical / 10
+            if (drifted and too_small_for_a_loss) or miss <= tolerance + size / 100 <= size / 2:
                 return "rounding", f"It is what factors cut to {short} give, as on tensor cores."
         if self._past_the_bound():
             limit = f"by more than {self.bound:.3g}" if self.bound else "at all on this data"
@@ -143,7 +151,7 @@ class Judgement:
             self._note_blindness(most)
             return "rounding", f"Atomics in {name}, in a shuffled order, give numbers like it."
 
-        self.suspect = least > max(SUSPICIOUS * loops, MARGIN * worst)
+        self.suspect = not drifted and least > max(SUSPICIOUS * loops, MARGIN * worst)
         self._note_difference(step, tolerance if least > MARGIN * worst else None)
         self.notes.append("To tell, run the same code on ones, or in float64, and explain that.")
         if least <= MARGIN * trees:
