@@ -29,6 +29,12 @@ def test_a_space_that_is_small_once_pruned_is_searched_in_full():
     assert complete and sorted(tried) == [(a, b) for a in range(8) for b in range(30)]
 
 
+@pytest.mark.parametrize(("most", "count"), [(0, 1), (2, 28)])
+def test_a_tight_rule_in_a_vast_space_loses_no_setting(most, count):
+    _, tried = search([10] * 6, 256, allowed=lambda point: sum(point) <= most)
+    assert len(set(tried)) == len(tried) == count
+
+
 def test_a_large_space_is_searched_within_its_budget_and_by_its_seed():
     def allowed(point):
         return sum(point) % 3 != 2

@@ -33,6 +33,7 @@ def test_the_console_gives_the_winners_fresh_figures_on_the_largest_input(lab):
         f"Fastest repeatable BLOCK=128 UNROLL=4 9 µs, 0.90{TIMES} the time of cub; error 2 ULP; "
         "no difference in 20 runs",
         f"Most accurate BLOCK=1024 UNROLL=4 12 µs, 1.20{TIMES} the time of cub; error 1 ULP",
+        "Some settings did not pass (1 of 7: crash: signal 11).",
         "The bits change with the setting: 3 sound settings gave 2 different results, "
         "and 1 more varied from run to run.",
         "7 settings tried: 4 sound, 1 had the same code as another, 1 failed, 1 failed the probes. "

@@ -42,6 +42,12 @@ def test_a_quiet_machine_gives_same_and_a_noisy_one_unclear(results):
     assert "can hide a real change" in compare(*noisy).notes[-1]
 
 
+def test_cells_that_were_not_measured_again_are_the_same_however_noisy(results):
+    kept = [results(1, jitter=1.5) for _ in range(2)]
+    assert set(verdicts(*kept)) == {"same"} and not compare(*kept).undecided
+    assert compare(kept[0], results(2, jitter=1.5)).undecided
+
+
 def test_one_cell_ten_percent_slower_is_the_only_regression(results):
     [found] = compare(results(1), results(2).scale(1.1, **TUNED)).regressions
     assert (found.verdict, found.cell["variant"], found.cell["n"]) == ("slower", "tuned", 2**26)

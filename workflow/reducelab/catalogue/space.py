@@ -45,3 +45,12 @@ class Space:
             return itertools.product(*ranges)
         rng = random.Random(seed)
         return iter(dict.fromkeys(tuple(map(rng.choice, ranges)) for _ in range(most)))
+
+    def around(self, point: Point) -> list[Point]:
+        """The point, and those that differ from it in one parameter."""
+        lines = (
+            (*point[:axis], k, *point[axis + 1 :])
+            for axis, values in enumerate(self.lists.values())
+            for k in range(len(values))
+        )
+        return list(dict.fromkeys((point, *lines)))

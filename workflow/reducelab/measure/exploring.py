@@ -1,5 +1,6 @@
 """Choosing which settings of a space to try. It knows nothing of kernels."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -27,6 +28,14 @@ def explore(
     """
     allowed = cache(allowed)
     listed = [point for point in space.points(MOST_LISTED, seed) if allowed(point)]
+    # A tight rule leaves a sample few. Those that it missed are most often next to an allowed one.
+    seen, first_values = set(listed), (0,) * len(space.lists)
+    for point in itertools.chain([first_values], listed):
+        if len(listed) > budget:
+            break
+        found = [each for each in space.around(point) if each not in seen and allowed(each)]
+        seen.update(found)
+        listed += found
     if len(listed) <= budget:
         costs(listed)
         return space.size <= MOST_LISTED

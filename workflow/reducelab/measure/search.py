@@ -154,7 +154,9 @@ class Search:
         if not self.tried:
             add_rows(rows, self.group.failure(self.variant, "unsupported", self.refusal))
         elif not self.complete:
-            reason = f"tried {len(self.tried):,} of {self.space.size:,} settings; see max_settings"
+            reason = f"tried {len(self.tried):,} of {self.space.size:,} settings"
+            cut = len(self.tried) >= self.group.settings.max_settings
+            reason += "; see max_settings" if cut else ", and found no other that is allowed"
             rows["timings"] += self.group.failure(self.variant, "over-budget", reason)["timings"]
         return rows
 

@@ -65,6 +65,8 @@ def sentences(search: Search) -> list[str]:
         lack = f"No setting passed ({search.commonest_cause()})."
     elif not search.winners:
         lack = "No winner was both timed again and found sound."
+    elif search.having(FAILED) or search.having(WRONG):
+        lack = f"Some settings did not pass ({search.commonest_cause()})."
     return list(filter(None, (lack, search.bits(), search.tally())))
 
 

@@ -47,6 +47,11 @@ class Timed:
         return math.hypot(self.error, self.noise)
 
     @property
+    def measured_again(self) -> bool:
+        """A sweep keeps a cell's samples until something about it changes."""
+        return self.pair.differs("job") or self.change != 0
+
+    @property
     def far_outside_noise(self) -> bool:
         within_clusters = math.hypot(self.error, min(self.noise, self.clustered_noise))
         return abs(self.change) >= min(
@@ -120,7 +125,8 @@ def _cells(cells: Sequence[Timed], least: float) -> Iterator[Finding]:
         if (is_sure or cell.far_outside_noise) and cell.exceeds(cell.change, least):
             verdict = "slower" if cell.change > 0 else "faster"
         else:
-            verdict = "same" if abs(cell.change) + 2 * cell.uncertainty < least else "unclear"
+            could_be = abs(cell.change) + 2 * cell.uncertainty
+            verdict = "unclear" if cell.measured_again and could_be >= least else "same"
         message = (
             f"{old_us:,.2f} -> {new_us:,.2f} us, "
             f"{_percent(cell.change)} (noise {cell.uncertainty:.1%})"
@@ -177,7 +183,8 @@ def _devices(devices: Sequence[Sequence[Timed]], least: float) -> Iterator[Findi
 
 def _noisy_devices(devices: Sequence[Sequence[Timed]], least: float) -> Iterator[Finding]:
     """Those on which a change of the threshold's size is lost in the typical cell's noise."""
-    for cells in devices:
+    for on_device in devices:
+        cells = [cell for cell in on_device if cell.measured_again]
         noisy = [cell for cell in cells if cell.exceeds(cell.uncertainty, least)]
         if 2 * len(noisy) > len(cells):
             message = f"in {len(noisy)} of {len(cells)} cells the noise is above the threshold"
