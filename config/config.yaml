@@ -66,7 +66,7 @@ experiments:
     op: scatter
     measure: [time, accuracy, determinism]
     variants: [atomic, block_copy, warp_aggregated, fixed_point, tuned, exact, torch,
-      torch_deterministic]
+      torch_bincount, torch_deterministic]
     backends: *devices
     sizes: [2^18, 2^22]
     cpu_max_n: 2^18
