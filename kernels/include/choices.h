@@ -9,6 +9,8 @@
 #define RL_SUM 1
 #define RL_DOT 2
 #define RL_SCATTER 3
+#define RL_AXIS_SUM 4
+#define RL_SEGMENT_SUM 5
 
 #define RL_FLOAT16 1
 #define RL_BFLOAT16 2
@@ -29,7 +31,7 @@
 #ifndef RL_RESULT
 #define RL_RESULT RL_ACC
 #endif
-#ifndef RL_INDEX  // the type of a scatter's bin numbers
+#ifndef RL_INDEX  // the type of an index's bin numbers
 #define RL_INDEX RL_INT32
 #endif
 #ifndef RL_CPU  // 1 where the device is a CPU

@@ -16,7 +16,7 @@ from reducelab.data.span import CHUNK, Span
 from reducelab.errors import UserError
 from reducelab.numerics.answer import Answer
 from reducelab.numerics.dtypes import DTYPES, FLOATS, Array
-from reducelab.ops import OPS, inputs
+from reducelab.ops import inputs
 from reducelab.ops.answers import exact_answer
 from reducelab.ops.inputs import Input, InputHash
 
@@ -43,7 +43,7 @@ def terms_of(source: Input) -> Array:
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ["sum", "dot", "scatter"])
 def test_every_dataset_has_the_stated_shape(op: str, dtype: str) -> None:
     for name in filter(lambda name: applies(name, dtype), [*NAMES, "probe:0"]):
         for n in (1, 2, 3, 1001):

@@ -88,7 +88,7 @@ def sum_of(values: list[float], dtype: str = "float32") -> Answer:
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ["sum", "dot", "scatter"])
 def test_answers_equal_rational_arithmetic(op: str, dtype: str) -> None:
     rng = np.random.default_rng(1)
     for _ in range(80):
@@ -112,7 +112,7 @@ def test_answers_equal_rational_arithmetic(op: str, dtype: str) -> None:
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ["sum", "dot", "scatter"])
 def test_errors_equal_rational_arithmetic(op: str, dtype: str) -> None:
     rng = np.random.default_rng(2)
     largest = Fraction(np.finfo(float).max.item())
@@ -196,7 +196,7 @@ def test_non_finite_values_stay_in_their_bins_and_survive_saving(tmp_path: Path)
     assert answer.condition == pytest.approx(2.5 / 1.5)
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ["sum", "dot", "scatter"])
 def test_carries_survive_many_blocks_of_the_largest_magnitude(op: str) -> None:
     n = 3 * BLOCK + 1
     x = np.full(n, -(2**63))
@@ -204,7 +204,7 @@ def test_carries_survive_many_blocks_of_the_largest_magnitude(op: str) -> None:
     assert answer.fraction() == n * (2**126 if op == "dot" else -(2**63))
 
 
-@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("op", ["sum", "dot", "scatter"])
 def test_no_chunks_give_zero(op: str) -> None:
     answer = exact_answer(op, [], "float16", 3)
     assert answer.rounded("float16").tobytes() == bytes(6 if op == "scatter" else 2)

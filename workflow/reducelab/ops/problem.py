@@ -19,6 +19,9 @@ class Problem:
     bins: int | None = None
     index_dtype: str | None = None
     result_dtype: str | None = None  # in place of the variant's own
+    extents: tuple[int, ...] | None = None  # the shape of x, where one of its axes is summed
+    axis: int | None = None  # counted from 0
+    width: int | None = None  # of the rows that are added into bins
 
     def input_dtypes(self) -> dict[str, np.dtype[Any]]:
         """By role, in the order that a kernel takes them."""
