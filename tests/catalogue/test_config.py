@@ -114,7 +114,7 @@ def test_bad_arrays_are_refused_while_planning(tmp_path, op, partner, message):
     np.savez(path, x=np.ones(3), **partner)
     dataset = {"path": path, "key": "x", **{role: {"path": path, "key": role} for role in partner}}
     with pytest.raises(UserError, match=message):
-        plan(**one(op=op, bins=[16], datasets=[dataset]))
+        plan(**one(op=op, datasets=[dataset], **({"bins": [16]} if op == "scatter" else {})))
 
 
 def test_the_stored_config_names_no_folder():

@@ -5,6 +5,8 @@ description: A sweep's configuration. config/README.md explains each key.
 $defs:
   name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_-]*$"}
   size: {type: [number, string]}
+  shape: {type: [array, string, integer], items: {$ref: "#/$defs/size"}}
+  position: {type: integer}
   sizes: {type: array, minItems: 1, items: {$ref: "#/$defs/size"}}
   parameters:
     type: object
@@ -25,6 +27,9 @@ $defs:
       path: {type: string}
       key: {type: string}
       column: {type: string}
+      columns: {type: array, minItems: 1, items: {type: [string, integer]}}
+      shape: {$ref: "#/$defs/shape"}
+      row: {type: integer}
       dtype: {$ref: "#/$defs/dtype"}
       y: {$ref: "#/$defs/dataset"}
       index: {$ref: "#/$defs/dataset"}
@@ -91,6 +96,7 @@ properties:
         dtypes: {type: array, minItems: 1, items: {$ref: "#/$defs/dtype"}}
         sizes: {$ref: "#/$defs/sizes"}
         datasets: {type: array, minItems: 1, items: {$ref: "#/$defs/dataset"}}
+        indices: {type: array, minItems: 1, items: {$ref: "#/$defs/dataset"}}
         caches: {type: array, minItems: 1, items: {enum: [cold, warm]}}
         parameters: {$ref: "#/$defs/parameters"}
         runs: {type: integer, minimum: 2}

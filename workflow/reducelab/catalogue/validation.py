@@ -42,7 +42,7 @@ def load_schema(name: str) -> dict[str, Any]:
     schema["$defs"]["op"] = {"enum": list(OPS)}
     if experiments := schema["properties"].get("experiments"):
         for axis in (axis for op in OPS.values() for axis in op.axes):
-            items = {"enum": list(axis.choices)} if axis.choices else schema["$defs"]["size"]
+            items = {"enum": list(axis.choices)} if axis.choices else schema["$defs"][axis.kind]
             values = {"type": "array", "minItems": 1, "items": items}
             experiments["items"]["properties"][axis.key] = values
     if section := schema["$defs"].get("section"):

@@ -3,7 +3,8 @@
 Each pair has one term at an even position and its negation at a randomly chosen odd position of
 the same chunk. They are never neighbours, and an odd distance is no power of two, so no tree meets
 them before it has rounded them into other terms. A few places hold positive terms instead, scaled
-so that sum|terms| / sum is the condition number.
+so that sum|terms| / sum is the condition number. Where there are rows, the pairs are drawn at
+random among the terms of each output, so that every output cancels.
 """
 
 from functools import lru_cache
@@ -17,6 +18,8 @@ from reducelab.numerics.floats import FLOAT_FORMATS
 
 
 def cancelling(span: Span, condition: Number) -> Chunk:
+    if span.outputs:
+        return {"x": _within_outputs(span, span.outputs(), condition)}
     dtype = DTYPES[span.dtype]
     pairs, odd = divmod(span.size, 2)
     partner = _partners(pairs)
@@ -41,9 +44,35 @@ def cancelling(span: Span, condition: Number) -> Chunk:
     paired = sizes.sum()
     total = paired / (condition - 1) if paired and condition > 1 else span.size / condition
     shares = span.random("shares").uniform(0.5, 1.5, remainder.size)
-    limits = FLOAT_FORMATS[span.dtype].smallest, FLOAT_FORMATS[span.dtype].largest
-    chunk["x"][remainder] = np.clip(shares * (total / shares.sum()), *limits).astype(dtype)
+    chunk["x"][remainder] = _finite_and_positive(shares * (total / shares.sum()), span.dtype)
     return chunk
+
+
+def _within_outputs(span: Span, outputs: Array, condition: Number) -> Array:
+    """Each output's terms, shuffled, are pairs and then a remainder of one or two."""
+    shuffle = span.random("pairs").permutation(span.size)
+    order = shuffle[np.argsort(outputs[shuffle], kind="stable")]
+    starts = np.flatnonzero(np.diff(outputs[order], prepend=-1))
+    counts = np.diff(starts, append=span.size)
+    rank = np.arange(span.size) - np.repeat(starts, counts)
+    in_pairs = (counts - 1) // 2 * 2 * (condition > 1)
+    paired = rank < np.repeat(in_pairs, counts)
+
+    values = span.random("x").standard_normal(span.size).astype(DTYPES[span.dtype])
+    second = np.flatnonzero(paired & (rank % 2 == 1))
+    values[second] = -values[second - 1]
+    sizes = np.add.reduceat(np.abs(values.astype(np.float64)) * paired, starts)
+    totals = np.where(sizes > 0, sizes / max(condition - 1, 2**-52), 1 / condition)
+    left = counts - in_pairs
+    values[~paired] = _finite_and_positive(np.repeat(totals / left, left), span.dtype)
+    x = np.empty_like(values)
+    x[order] = values
+    return x
+
+
+def _finite_and_positive(values: Array, dtype: str) -> Array:
+    form = FLOAT_FORMATS[dtype]
+    return np.asarray(np.clip(values, form.smallest, form.largest).astype(DTYPES[dtype]))
 
 
 @lru_cache(maxsize=2)

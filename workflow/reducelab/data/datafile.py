@@ -15,7 +15,7 @@ MAX_LISTED = 20
 
 @dataclass(frozen=True)
 class DataFile:
-    """An array in a file, with the second operand of a dot product or a scatter-add, if any."""
+    """An array in a file, with the second factor or the index that goes with it, if any."""
 
     path: str
     key: str | None = None  # which array of an .npz or safetensors file
@@ -24,12 +24,17 @@ class DataFile:
     y: "DataFile | None" = None
     index: "DataFile | None" = None
     number: int | None = None  # tells it from another file of the same name
+    columns: tuple[str, ...] | None = None  # those of a table that make a matrix; () for all
+    besides: str | None = None  # a column that "all" leaves out
+    shape: tuple[int, ...] | None = None  # in place of its own; one extent may be -1
+    row: int | None = None  # just this one, as of a graph's [2, edges]
 
     @property
     def label(self) -> str:
         """A name for tables and reports, which are shared: it never shows a directory."""
         part = self.key or self.column
         name = Path(self.path).name + (f":{part}" if part else "")
+        name += "" if self.row is None else f"[{self.row}]"
         return f"{name} ({self.number})" if self.number else name
 
     def warn(self, doubt: str) -> None:

@@ -1,7 +1,7 @@
-"""One column of a text file, as spreadsheets, pandas and NumPy write them.
+"""One column of a text file, or a matrix of them, as spreadsheets, pandas and NumPy write them.
 
 Titles above the header, empty rows and notes set apart below the table are not data. Any other row
-gives a value or an error that names its line. The file is read in blocks, and only the column kept.
+gives a value or an error that names its line. The file is read in blocks, and only its values kept.
 """
 
 import csv
@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from reducelab.data.datafile import DataFile
-from reducelab.data.header import COMMENT, Layout, one_line_layout, table_layout
+from reducelab.data.header import COMMENT, Layout, matrix_layout, one_line_layout, table_layout
 from reducelab.data.numerals import (
     MARGIN,
     NUMBER,
@@ -42,7 +42,7 @@ MAYBE_TOTAL = r"(.*[ _])?(totals?|sum|result|ergebnis)([ _].*)?|overall|\(?all\)
 DATA, LIKE_TOTAL, CALLED_ALL, CALLED_TOTAL, NOTE, HEADER, EMPTY = np.arange(7, dtype=np.int8)
 
 
-def read_column(file: DataFile) -> Array:
+def read_columns(file: DataFile) -> Array:
     if Path(file.path).stat().st_size > MAX_BYTES:
         raise UserError(f"text is limited to {MAX_BYTES >> 30} GiB; save it as .npy or Parquet")
     with Path(file.path).open(encoding="utf-8-sig", errors="replace") as stream:
@@ -50,6 +50,8 @@ def read_column(file: DataFile) -> Array:
         if start[:100].count("\0") > 1:
             raise UserError("it is not UTF-8 text; save it as CSV UTF-8")
         layout = None if file.column else one_line_layout(start)
+        if file.columns is not None:
+            layout = layout or matrix_layout(start + stream.readline(), file.columns, file.besides)
         layout = layout or table_layout(start + stream.readline(), file.column)
         stream.seek(0)
         blocks = [_classify(cells, lines, layout) for cells, lines in _blocks(stream, layout)]
@@ -63,24 +65,30 @@ def read_column(file: DataFile) -> Array:
     if not kept.any():
         raise UserError("it has a header but no values")
     gaps = lines[:end][(kinds[:end] == EMPTY) & np.logical_or.accumulate(kept[:end])]
-    cells, lines, kinds = cells.filter(kept), lines[kept], kinds[kept]
+    width = len(layout.places)
+    cells, kinds = cells.filter(kept.repeat(width)), kinds[kept]
+    lines = lines[kept].repeat(width)
 
     missing = np.asarray(pc.is_in(cells, pa.array(["", '""'])))
     may_be_nan = (missing.any() or gaps.size) and layout.skip == 1
     as_pandas = may_be_nan and (are(PLAIN_FLOAT, cells) | missing).all()
     if missing.any():
-        problem = f"line {lines[missing.argmax()]} has no value in this column"
+        which = "a" if width > 1 else "this"
+        problem = f"line {lines[missing.argmax()]} has no value in {which} column"
         if not as_pandas:
             raise UserError(f"{problem}; write a number or nan there, or delete the row")
         file.warn(f"{problem}, and is read as NaN")
         cells = pc.if_else(missing, "nan", cells)
 
     usual = "," if layout.delimiter == ";" else "."
-    values = parse_column(cells, lines, usual, file.dtype in FLOATS)
-    _check_totals(file, values, lines, kinds)
+    try:
+        values = parse_column(cells, lines, usual, file.dtype in FLOATS)
+    except UserError as error:
+        raise UserError(f"{error}{'; or name the `columns` to read' * (width > 1)}") from None
+    _check_totals(file, values[::width], lines[::width], kinds)
     if gaps.size and (layout.width == 1 or as_pandas):
         file.warn(f"line {gaps[0]} is empty, and is skipped; is a value missing there?")
-    return values
+    return values.reshape(-1, width) if width > 1 else values
 
 
 def _blocks(stream: TextIO, layout: Layout) -> Iterator[tuple[Cells, Array]]:
@@ -156,7 +164,7 @@ def _misshapen(line: int, how: str) -> UserError:
 
 
 def _classify(cells: Cells, lines: Array, layout: Layout) -> tuple[Cells, Array, Array]:
-    """The column's cells, their lines, and what each row seems to be."""
+    """The chosen cells row by row, the rows' lines, and what each row seems to be."""
 
     def column(place: int) -> Cells:
         return pc.utf8_trim_whitespace(cells.slice(place * lines.size, lines.size))
@@ -187,6 +195,9 @@ def _classify(cells: Cells, lines: Array, layout: Layout) -> tuple[Cells, Array,
     last_named = max((at for at, name in enumerate(names) if name), default=layout.width)
     if (surplus := filled[max(last_named, layout.place) + 1 :].any(axis=0) & (kinds < NOTE)).any():
         raise _misshapen(lines[surplus.argmax()], "more")
+    if layout.places[1:]:
+        at = np.add.outer(np.arange(lines.size), np.array(layout.places) * lines.size)
+        chosen = pc.utf8_trim_whitespace(cells.take(at.reshape(-1)))
     return chosen, lines, kinds
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from reducelab.data.datafile import DataFile, choose
 from reducelab.errors import UserError
-from reducelab.numerics.dtypes import DTYPES, FLOATS, Array
+from reducelab.numerics.dtypes import DTYPES, Array
 
 SAFETENSORS_DTYPES = {
     "F16": "float16",
@@ -78,9 +78,9 @@ def open_safetensors(file: DataFile) -> Stored:
 
 
 def open_text(file: DataFile) -> Stored:
-    from reducelab.data.delimited import read_column
+    from reducelab.data.delimited import read_columns
 
-    return _held(read_column(file))
+    return _held(read_columns(file))
 
 
 def is_text(path: str) -> bool:
@@ -116,46 +116,9 @@ def open_raw(file: DataFile) -> Stored:
 
 
 def open_parquet(file: DataFile) -> Stored:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+    from reducelab.data.parquet import open_table
 
-    from reducelab.data.numerals import MARGIN, TOTAL, is_a
-
-    with pq.ParquetFile(file.path) as table:
-        schema, size = table.schema_arrow, table.metadata.num_rows
-        groups = map(table.metadata.row_group, range(table.num_row_groups))
-        chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    index = [name for name in index if name in schema.names]
-    name = choose("column", file.column, [n for n in schema.names if file.column or n not in index])
-    stored = kind = schema.field(name).type
-    if pa.types.is_decimal(stored):
-        kind = pa.float64() if stored.scale or file.dtype in FLOATS else pa.int64()
-    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
-        raise UserError(f"column {name!r} holds {kind}, not numbers")
-    counts = (chunk.statistics for chunk in chunks if chunk.path_in_schema == name)
-    if not pa.types.is_floating(kind) and any(each and each.null_count for each in counts):
-        kind = pa.float64()  # which has a NaN
-
-    def load() -> Array:
-        with pq.ParquetFile(file.path) as table:
-            column, labels = table.read([name]).column(name), table.read(index[:1])
-        for label in (last for each in labels.columns for last in each[-1:].to_pylist()):
-            if label == MARGIN or (label != "sum" and is_a(TOTAL, str(label))):
-                raise UserError(f"its last row, {label!r}, is a totals row; delete or rename it")
-        if pa.types.is_decimal(stored):  # Arrow rounds correctly from text, but not from a decimal.
-            column = column.cast(pa.string())
-        if column.null_count:
-            problem = f"column {name!r} lacks {column.null_count:,} of its values"
-            if not pa.types.is_floating(kind) or (
-                pa.types.is_integer(stored) and np.abs(column.drop_null()).max(initial=0) > 2**53
-            ):
-                raise UserError(f"{problem}; fill or remove them")
-            file.warn(f"{problem}, which are read as NaN")
-        column = column.cast(kind)
-        return np.asarray(column.to_numpy())
-
-    return Stored(np.dtype(kind.to_pandas_dtype()), (size,), load)
+    return Stored(*open_table(file))
 
 
 def _mapped(file: DataFile, dtype: str, offset: int, shape: tuple[int, ...]) -> Stored:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from reducelab.data.datafile import unchosen
-from reducelab.data.numerals import NUMBER, PLAIN_FLOAT, VALUE, is_a
+from reducelab.data.numerals import NUMBER, PLAIN_FLOAT, TOTAL, VALUE, is_a
 from reducelab.errors import UserError
 
 SAMPLE_ROWS = 200  # The header must be within these.
@@ -37,11 +37,15 @@ class Row(NamedTuple):
 class Layout(NamedTuple):
     delimiter: str
     skip: int = 0  # lines above the values
-    place: int = 0
+    places: tuple[int, ...] = (0,)  # the columns that are read
     width: int = 1
     names: tuple[str, ...] = ()  # the header, if there is one
     comments: bool = False  # whether a line that starts with COMMENT cannot be a row
     one_line: bool = False  # whether the delimiter ends each value, as ndarray.tofile writes
+
+    @property
+    def place(self) -> int:
+        return self.places[0]
 
 
 def one_line_layout(start: str) -> Layout | None:
@@ -72,7 +76,40 @@ def table_layout(start: str, column: str | None) -> Layout:
     if place >= width:
         raise UserError(f"line {first.line} has no column #{place + 1}")
     names = tuple(header.cells) if header else ()
-    return Layout(delimiter, skip, place, width, names, is_a(NUMBER, first.cells[0]))
+    return Layout(delimiter, skip, (place,), width, names, is_a(NUMBER, first.cells[0]))
+
+
+def matrix_layout(start: str, columns: tuple[str, ...], besides: str | None) -> Layout:
+    """These columns; or with none, all but `besides` and the unnamed index that pandas adds."""
+    layout = table_layout(start, columns[0] if columns else _a_column(start))
+    header = Row(layout.skip, list(layout.names), comment=False)
+
+    def place(column: str) -> int:
+        numbered = [f"#{at + 1}" for at in range(layout.width)]
+        if found := _places(header, column) or _places(header._replace(cells=numbered), column):
+            return found[0]
+        raise unchosen("column", column, list(filter(None, header.cells)) or numbered)
+
+    if columns:
+        return layout._replace(places=tuple(map(place, columns)))
+    if totals := [name for name in header.cells if is_a(TOTAL, name)]:
+        raise UserError(f"its column {totals[0]!r} would be added in; name the `columns` to read")
+    unnamed = [at for at, name in enumerate(header.cells) if is_a(r"(Unnamed: 0)?", name)]
+    left_out = {*unnamed, *([place(besides)] if besides else [])}
+    if not (places := tuple(at for at in range(layout.width) if at not in left_out)):
+        raise UserError("it has no column of values")
+    return layout._replace(places=places)
+
+
+def _a_column(start: str) -> str:
+    """One by which to find a matrix's header. The first may be an index that pandas wrote."""
+    samples = {mark: _sample(start, mark) for mark in DELIMITERS}
+    rows = samples[_delimiter(samples, None)]
+    width = max((len(row.cells) for row in rows if not row.comment), default=1)
+    counting = rows and rows[0].cells == [str(at) for at in range(width)]
+    if counting and any(is_a(PLAIN_FLOAT, cell) for row in rows[1:2] for cell in row.cells):
+        return "0"  # The names that pandas gives to the columns of an array.
+    return f"#{min(width, 2)}"
 
 
 def _sample(start: str, delimiter: str) -> list[Row]:

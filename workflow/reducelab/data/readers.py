@@ -1,10 +1,12 @@
 """The one reader of users' files. Every failure is a UserError that starts with the path."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -50,8 +52,14 @@ def shape_of(file: DataFile) -> tuple[int, ...]:
         return _open(file).shape
 
 
+def stored_dtype(file: DataFile) -> np.dtype[Any]:
+    """What the array was saved as, which need not be one of the six dtypes."""
+    with _blaming(file):
+        return _format(file)[0](file).dtype
+
+
 def is_table(file: DataFile) -> bool:
-    """Whether the values are a column of text or Parquet, and not an array that was saved whole."""
+    """Whether the values are columns of text or Parquet, and not an array that was saved whole."""
     with _blaming(file):
         return _format(file)[1] == "column"
 
@@ -76,7 +84,9 @@ def _open(file: DataFile) -> Stored:
 @lru_cache(maxsize=3)  # A sweep's plan asks about the same x, y and index many times.
 def _open_version(file: DataFile, version: tuple[int, ...]) -> Stored:
     open_format, option = _format(file)
-    for name, value in (("key", file.key), ("column", file.column)):
+    if file.column and file.columns:
+        raise UserError("give a column or columns, and not both")
+    for name, value in (("key", file.key), ("column", file.column or file.columns)):
         if value is not None and name != option:
             raise UserError(
                 f"this format has no {name}s" + (f"; give a {option}" if option else "")
@@ -84,7 +94,7 @@ def _open_version(file: DataFile, version: tuple[int, ...]) -> Stored:
     if file.dtype is not None and file.dtype not in DTYPES:
         raise UserError(f"unknown dtype {file.dtype!r}; choose from {', '.join(DTYPES)}")
 
-    stored = open_format(file)
+    stored = _arranged(open_format(file), file)
     if stored.size > MAX_N:
         raise UserError(f"it holds {stored.size:,} values, and the limit is {MAX_N:,}")
     dtype = target_dtype(stored.dtype, file.dtype)
@@ -95,6 +105,20 @@ def _open_version(file: DataFile, version: tuple[int, ...]) -> Stored:
         return array
 
     return Stored(DTYPES[dtype], stored.shape, cache(load) if stored.size <= SMALL else load)
+
+
+def _arranged(stored: Stored, file: DataFile) -> Stored:
+    """In the shape that was asked for, and then just the row that was."""
+    shape, row = list(stored.shape if file.shape is None else file.shape), file.row
+    if shape.count(-1) == 1 and (known := -math.prod(shape)):
+        shape[shape.index(-1)] = stored.size // known
+    if math.prod(shape) != stored.size or min(shape, default=0) < 0:
+        raise UserError(f"its {stored.size:,} values do not make the shape {file.shape}")
+    if row is None:
+        return replace(stored, shape=tuple(shape))
+    if len(shape) < 2 or not -shape[0] <= row < shape[0]:
+        raise UserError(f"its shape is {tuple(shape)}, so it has no row {row}")
+    return Stored(stored.dtype, tuple(shape[1:]), lambda: stored.load().reshape(shape)[row])
 
 
 @contextmanager

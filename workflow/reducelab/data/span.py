@@ -1,5 +1,6 @@
 """The piece of an input that a generator is asked for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,23 @@ Chunk = dict[str, Array]
 
 
 @dataclass(frozen=True)
+class Lines:
+    """An array seen as [any number, length, stride]. A line runs along the middle axis."""
+
+    length: int
+    stride: int
+
+    def of(self, positions: Array) -> Array:
+        """The line that each flat position is on."""
+        rows = positions // self.stride
+        return np.asarray(positions - (rows - rows // self.length) * self.stride)
+
+    def along(self, positions: Array) -> Array:
+        """How far along its line each flat position is."""
+        return np.asarray(positions // self.stride % self.length)
+
+
+@dataclass(frozen=True)
 class Span:
     """Elements start to stop - 1 of an input of n. Its values depend on nothing else."""
 
@@ -21,6 +39,9 @@ class Span:
     dtype: str
     roles: tuple[str, ...]  # ("x",), or ("x", "y") for a dot product
     seed: int
+    # Of an operation with rows: terms meet only on one line, and this gives each one's output.
+    lines: Lines | None = None
+    outputs: Callable[[], Array] | None = None
 
     @property
     def size(self) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 
 from reducelab.numerics.answer import HEAD_BITS, Answer
 from reducelab.numerics.dtypes import Array
+from reducelab.numerics.floats import FLOAT_FORMATS
 from reducelab.numerics.terms import DIGIT_BITS, DIGIT_MASK, Terms, multiply
 
 EXPONENT_BIAS = 2304  # No product of two float64 values has an exponent this far from zero.
@@ -37,14 +38,9 @@ class Total:
         condition = None
         if size and special[0] == 0:
             condition = float(min(Fraction(gains - losses, size), Fraction(sys.float_info.max)))
-        return Answer(
-            dtype,
-            np.array(digits, np.int32)[:, None],
-            lowest - EXPONENT_BIAS,
-            np.array([gains + losses < 0]),
-            special,
-            condition,
-        )
+        cell = np.array(digits, np.int32)[:, None], lowest - EXPONENT_BIAS
+        answer = Answer.of(dtype, *cell, np.array([gains + losses < 0]), special)
+        return replace(answer, condition=condition)
 
 
 class Bins:
@@ -58,6 +54,13 @@ class Bins:
         # Only the condition number needs sum|terms|, so floats will do.
         self.magnitude = np.zeros(bins)
         self.shrunk_magnitude = np.zeros(bins)
+
+    @staticmethod
+    def most_bytes(dtype: str) -> int:
+        """Of one bin, at the dtype's whole range and with what finishing it takes."""
+        form = FLOAT_FORMATS.get(dtype)
+        bits = 2 * (form.max_exponent + form.precision) if form else 64
+        return 12 * (bits // DIGIT_BITS + 2 + CARRY_ROWS) + 128
 
     def add(self, terms: Terms, values: Array, index: Array) -> None:
         row = terms.exponent // DIGIT_BITS
@@ -99,7 +102,7 @@ class Bins:
         used = np.flatnonzero(self.rows.any(axis=1)).tolist() or [-self.first_row]
         digits = self.rows[used[0] : used[-1] + 1].astype(np.int32)
         scale = (self.first_row + used[0]) * DIGIT_BITS
-        answer = Answer(dtype, digits, scale, negative, special, condition=None)
+        answer = Answer.of(dtype, digits, scale, negative, special)
         return replace(answer, condition=self._worst_condition(answer))
 
     def _worst_condition(self, answer: Answer) -> float | None:

@@ -1,16 +1,17 @@
 """How far a computed result is from the exact answer."""
 
+import math
 import sys
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
-from reducelab.numerics.answer import HEAD_BITS, Answer
+from reducelab.numerics.answer import HEAD_BITS, Answer, Leading
 from reducelab.numerics.dtypes import FLOATS, Array
-from reducelab.numerics.floats import FLOAT_FORMATS
 
 LARGEST = sys.float_info.max  # A finite result has a finite error: inf means something else.
+UNCOUNTED = -1.0  # The relative error of a cell whose exact value is zero or not finite.
 
 
 @dataclass(frozen=True)
@@ -35,40 +36,41 @@ def measure_error(result: Array, answer: Answer, dtype: str) -> Error:
     if result.shape != (answer.cells,):
         raise ValueError(f"a result of shape {result.shape} for {answer.cells} exact cells")
     wanted = answer.rounded(result.dtype.name)
+    worst, ulp_error, mean, wrong, non_finite = 0, 0.0, 0.0, 0, 0
+    gaps: list[tuple[float, int]] = []  # each band's largest relative error, and its cell
     with np.errstate(all="ignore"):
-        if result.dtype.kind == "i":
-            ulps = _integer_distance(result, wanted)
-            relative = _integer_relative(ulps, wanted)
-        else:
-            result = result.astype(np.float64)
-            place = np.array(0)
-            if dtype in FLOATS:
-                place = FLOAT_FORMATS[dtype].last_place(answer.leading.exponent)
-            ulps = _float_distance(result, wanted.astype(np.float64), place)
-            relative = _float_relative(result, answer)
-        worst = int(ulps.argmax())
-        mean = min((ulps / ulps.size).sum(), ulps[worst])
-    return Error(
-        ulp_error=float(ulps[worst]),
-        mean_ulp_error=float(mean),
-        rel_error=relative,
-        wrong_cells=int(np.count_nonzero(ulps)),
-        non_finite=int(np.count_nonzero(~np.isfinite(result))),
-        worst_cell=worst,
-    )
+        for band, leading in answer.bands():
+            if leading.blank and not result[band].view(f"u{result.itemsize}").any():
+                continue
+            ulps, relative = _distances(result[band], wanted[band], leading, dtype)
+            if ulps.max() > ulp_error:
+                worst, ulp_error = band.start + int(ulps.argmax()), float(ulps.max())
+            mean += float((ulps / result.size).sum())
+            wrong += int(np.count_nonzero(ulps))
+            non_finite += int(np.count_nonzero(~np.isfinite(result[band])))
+            gaps.append((float(relative.max()), band.start + int(relative.argmax())))
+    gap, cell = max(gaps, key=lambda each: each[0], default=(UNCOUNTED, 0))
+    if gap != UNCOUNTED and result.dtype.kind != "i":
+        gap = _exact_relative(float(result[cell]), Fraction(answer.fraction(cell)))
+    rel_error = None if gap == UNCOUNTED else gap
+    return Error(ulp_error, min(mean, ulp_error), rel_error, wrong, non_finite, worst)
+
+
+def _distances(result: Array, wanted: Array, leading: Leading, dtype: str) -> tuple[Array, Array]:
+    """Each cell's error in ULP, and roughly its relative error."""
+    if result.dtype.kind == "i":
+        ulps = _integer_distance(result, wanted)
+        return ulps, np.where(wanted, ulps / np.abs(wanted.astype(np.float64)), UNCOUNTED)
+    result = result.astype(np.float64)
+    place = leading.last_place(dtype) if dtype in FLOATS else np.array(0)
+    ulps = _float_distance(result, wanted.astype(np.float64), place)
+    return ulps, _float_relative(result, leading)
 
 
 def _integer_distance(result: Array, wanted: Array) -> Array:
     high, low = np.maximum(result, wanted), np.minimum(result, wanted)
     distance: Array = high.astype(np.uint64) - low.astype(np.uint64)
     return distance.astype(np.float64)
-
-
-def _integer_relative(distance: Array, wanted: Array) -> float | None:
-    counted = wanted != 0
-    if not counted.any():
-        return None
-    return float((distance[counted] / np.abs(wanted[counted].astype(np.float64))).max())
 
 
 def _float_distance(result: Array, wanted: Array, place: Array) -> Array:
@@ -79,21 +81,20 @@ def _float_distance(result: Array, wanted: Array, place: Array) -> Array:
     return np.asarray(distance)
 
 
-def _float_relative(result: Array, answer: Answer) -> float | None:
-    """Find the worst cell from the leading bits of each, then work that one out exactly."""
-    leading = answer.leading
-    counted = (leading.head != 0) & (answer.special == 0)
-    if not counted.any():
-        return None
-    if not np.isfinite(result[counted]).all():
-        return np.inf
+def _float_relative(result: Array, leading: Leading) -> Array:
+    """From the leading bits, which is enough to find the worst cell."""
     # Scaled so that the exact value is in [1, 2), and taken away a float64's worth at a time.
-    scaled = np.ldexp(np.where(answer.negative, -result, result), -leading.exponent)
+    scaled = np.ldexp(np.where(leading.negative, -result, result), -leading.exponent)
     unit = 2.0 ** (1 - HEAD_BITS)
     low = leading.head & 0x1FF
     high = (leading.head - low) * unit
     gap = np.abs(scaled - high - low * unit - leading.tail * unit)
     gap = np.maximum(gap, leading.sticky * 2.0**-200)  # Tiny is not the same as exact.
-    worst = int(np.where(counted, gap / high, -1).argmax())
-    exact = Fraction(answer.fraction(worst))
-    return float(min(abs(Fraction(float(result[worst])) / exact - 1), Fraction(LARGEST)))
+    relative = np.where(np.isfinite(result), np.minimum(gap / high, LARGEST), np.inf)
+    return np.where((leading.head != 0) & (leading.special == 0), relative, UNCOUNTED)
+
+
+def _exact_relative(result: float, exact: Fraction) -> float:
+    if not math.isfinite(result):
+        return math.inf
+    return float(min(abs(Fraction(result) / exact - 1), Fraction(LARGEST)))

@@ -9,11 +9,13 @@ import numpy as np
 
 from reducelab.errors import UserError
 from reducelab.numerics.accumulators import Bins, Total
-from reducelab.numerics.answer import Answer
-from reducelab.numerics.dtypes import FLOATS, Array
+from reducelab.numerics.answer import BAND, Answer
+from reducelab.numerics.dtypes import DTYPES, FLOATS, Array
+from reducelab.numerics.spool import spool
 from reducelab.numerics.terms import MAX_TERMS, split
 
 BLOCK = 1 << 15  # Elements at a time: few enough that the temporaries stay in the cache.
+MOST_BYTES = 400 << 20  # For the long integers of all the cells at once.
 
 
 def exact_total(chunks: Iterable[Sequence[Array]], dtype: str) -> Answer:
@@ -31,15 +33,28 @@ def exact_total(chunks: Iterable[Sequence[Array]], dtype: str) -> Answer:
 
 
 def exact_cells(chunks: Iterable[tuple[Array, Array]], dtype: str, cells: int) -> Answer:
-    """Each chunk is terms, and the cell that each of them goes into."""
+    """Each chunk is terms, and the cell that each of them goes into.
 
-    def checked() -> Iterator[tuple[list[Array], list[Array]]]:
+    Where the cells' long integers might not fit, the terms are sorted into bands of cells first.
+    """
+
+    def checked() -> Iterator[tuple[Array, Array]]:
         for values, index in chunks:
             check_index(index, cells, "index")
-            yield [values], [index]
+            yield values, index
 
+    if cells * Bins.most_bytes(dtype) <= MOST_BYTES:
+        return _add_cells(checked(), dtype, cells)
+    with spool(DTYPES[dtype], cells) as terms:
+        for values, index in checked():
+            terms.add(values, index)
+        bands = ((at, _add_cells(own, dtype, min(BAND, cells - at))) for at, own in terms.bands())
+        return Answer.joined(dtype, cells, bands)
+
+
+def _add_cells(chunks: Iterable[tuple[Array, Array]], dtype: str, cells: int) -> Answer:
     totals, special = Bins(cells), np.zeros(cells)
-    for values, index in _blocks(checked()):
+    for values, index in _blocks(([values], [index]) for values, index in chunks):
         if (finite := _finite([values], dtype)) is not None:
             with np.errstate(invalid="ignore"):
                 np.add.at(special, index[~finite], values[~finite].astype(np.float64))

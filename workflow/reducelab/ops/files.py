@@ -1,13 +1,18 @@
 """Users' files as inputs."""
 
+import math
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from reducelab.data.datafile import DataFile
-from reducelab.data.readers import describe, read_array
+from reducelab.data.readers import describe, is_table, read_array, shape_of, stored_dtype
 from reducelab.data.skews import INDEX_DTYPES
 from reducelab.errors import UserError
 from reducelab.numerics.oracle import check_index
+from reducelab.ops import OPS
 from reducelab.ops.inputs import Input
+from reducelab.ops.op import Layout
 from reducelab.ops.problem import Problem
 
 
@@ -18,32 +23,77 @@ def file_input(
     skew: str | None = None,
     index_dtype: str | None = None,
     seed: int = 0,
+    **axes: Any,
 ) -> Input:
-    """Describe a reduction of a file, with the file's own dtype and length, and check it.
+    """Describe a reduction of a file, with the file's own dtype and shape, and check it.
 
-    A dot product with no y is x with itself. A scatter-add with no index draws one from `skew`.
-    With an index it has no skew, and by default the index's dtype and as many bins as it needs.
+    A dot product with no y is x with itself. With no index, one is drawn from `skew`. With an
+    index there is no skew. Any other axis that is not given has its default.
     """
+    operation = OPS[op]
+    y = file.y if "y" in operation.factors else None
+    index = axes.get("index_file") or file.index if operation.indices else None
+    if operation.batched and is_table(file) and not (file.column or file.columns):
+        beside = index and Path(index.path).resolve() == Path(file.path).resolve()
+        file = replace(file, columns=(), besides=index.column if index and beside else None)
     dtype, n = describe(file)
-    problem = Problem(op, dtype, n, bins)
-    y = file.y if "y" in problem.input_dtypes() else None
-    index = file.index if "index" in problem.input_dtypes() else None
-    if y and (y_dtype := _partner_dtype(y, file, problem.length("y"))) != dtype:
+    layout = {"bins": bins, "skew": skew, "index_dtype": index_dtype, **axes}
+    if index:
+        layout |= index_layout(index, layout)
+        index = layout["index_file"]
+        layout["index_file"] = axes.get("index_file") and index
+    shapes = shape_of(file), shape_of(index) if index else None
+    try:
+        layout = with_defaults(op, layout | dict(operation.layout_of(*shapes)))
+    except UserError as error:
+        raise UserError(f"{file.path}: {error}") from None
+    fields: dict[str, Any] = {**operation.fields(0, layout), "n": n} | (
+        {"skew": None} if index else {}
+    )
+    data = Input(op, replace(file, y=y, index=index), dtype, seed=seed, **fields)
+    if y and (y_dtype := _partner_dtype(y, file, data.problem, "y")) != dtype:
         raise UserError(
             f"{file.path} is {dtype} but {y.path} is {y_dtype}; give one a dtype to convert it"
         )
     if index:
-        stored_dtype = _partner_dtype(index, file, problem.length("index"))
-        indices = read_array(index)
-        if bins is None and stored_dtype in INDEX_DTYPES:
-            bins = int(indices.max(initial=0)) + 1
-        check_index(indices, 1 if bins is None else bins, f"the index in {index.path}")
-        skew, index_dtype = None, index_dtype or stored_dtype
-    return Input(op, replace(file, y=y, index=index), dtype, n, bins, skew, index_dtype, seed)
+        _partner_dtype(index, file, data.problem, "index")
+    return data
 
 
-def _partner_dtype(partner: DataFile, file: DataFile, n: int) -> str:
-    dtype, size = describe(partner)
+def with_defaults(op: str, layout: Layout) -> dict[str, Any]:
+    given = {field: value for field, value in layout.items() if value is not None}
+    return {axis.field: axis.default for axis in OPS[op].axes} | given
+
+
+def index_layout(index: DataFile, given: Layout) -> dict[str, Any]:
+    """An index's axes: unless they are given, its own dtype and as many bins as it needs."""
+    # NumPy writes whole numbers in text as 1.000e+00, and labels and tokens come in many widths.
+    if not index.dtype:
+        stored = stored_dtype(index)
+        if stored.name not in INDEX_DTYPES and (stored.kind in "iu" or is_table(index)):
+            index = replace(index, dtype="int64")
+    indices = read_array(index)
+    bins = given.get("bins")
+    if bins is None:
+        bins = int(indices.max(initial=0)) + 1 if indices.dtype.kind == "i" else 1
+    check_index(indices, bins, f"the index in {index.path}")
+    dtype = given.get("index_dtype") or indices.dtype.name
+    return {"index_file": index, "bins": bins, "skew": None, "index_dtype": dtype}
+
+
+def index_length(index: DataFile) -> int:
+    """Of an index that generated values are to be made for."""
+    shape = shape_of(index)
+    if len(shape) == 2 and 2 in shape and min(shape) > 1:
+        raise UserError(
+            f"{index.path} has shape {shape}, like the two ends of a graph's edges. Choose a "
+            "`row`; or to use all of it, give `shape: [-1]`."
+        )
+    return math.prod(shape)
+
+
+def _partner_dtype(partner: DataFile, file: DataFile, problem: Problem, role: str) -> str:
+    (dtype, size), n = describe(partner), problem.length(role)
     if size != n:
         raise UserError(
             f"the lengths differ: {file.label} has {n:,} values and {partner.label} has {size:,}"

@@ -4,7 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,10 @@ class Input:
     skew: str | None = None
     index_dtype: str | None = None
     seed: int = 0
+    extents: tuple[int, ...] | None = None
+    axis: int | None = None
+    width: int | None = None
+    index_file: DataFile | None = None  # in place of a skew, whatever the values are
 
     def __post_init__(self) -> None:
         _check_choice("operation", self.op, OPS)
@@ -59,11 +64,26 @@ class Input:
 
     @property
     def problem(self) -> Problem:
-        return Problem(self.op, self.dtype, self.n, self.bins, self.index_dtype)
+        layout = {name: getattr(self, name) for name in ("extents", "axis", "width")}
+        return Problem(self.op, self.dtype, self.n, self.bins, self.index_dtype, **layout)
+
+    @property
+    def files(self) -> dict[str, DataFile]:
+        """The arrays that come from files, by role. With no file for y, it is x again."""
+        files = {"index": self.index_file}
+        if isinstance(file := self.dataset, DataFile):
+            files = {"x": file, "y": file.y or file, "index": self.index_file or file.index}
+        return {role: each for role in self.dtypes if (each := files.get(role))}
 
     def axes(self) -> dict[str, Any]:
         """Its columns in the tables, apart from the dataset's label."""
-        return {key: value for key, value in vars(self).items() if key not in ("dataset", "seed")}
+        columns = dict(vars(self))
+        extents, index = columns.pop("extents"), columns.pop("index_file")
+        del columns["dataset"], columns["seed"]
+        return columns | {
+            "input_shape": extents and ",".join(map(str, extents)),
+            "skew": index.label if index else self.skew,
+        }
 
     @property
     def dtypes(self) -> dict[str, str]:
@@ -77,45 +97,44 @@ class Input:
     def chunks(self) -> Iterator[Chunk]:
         """The arrays in consecutive, contiguous pieces; none when n is 0. Do not write to them."""
         op, problem, stored = OPS[self.op], self.problem, self._stored()
-        dtypes = problem.input_dtypes()
+        dtypes, lines = problem.input_dtypes(), op.lines(problem)
+        step = CHUNK + -CHUNK % op.row_length(problem)
 
         def make(start: int) -> Chunk:
-            stop = min(start + CHUNK, self.n)
-            span = Span(start, stop, self.n, self.dtype, op.factors, self.seed)
-            chunk = generate(self.dataset, span) if isinstance(self.dataset, str) else {}
+            stop = min(start + step, self.n)
+            span = Span(start, stop, self.n, self.dtype, op.factors, self.seed, lines)
+            chunk = {} if stored.keys() >= set(op.indices) else op.make_indices(self, span)
             for role, array in stored.items():
                 piece = array[problem.position(role, start) : problem.position(role, stop)]
                 chunk[role] = np.require(piece, dtypes[role], ["C", "A", "E"])
-            if dtypes.keys() - chunk.keys():
-                chunk |= op.make_indices(self, span)
-            return chunk
+            if isinstance(self.dataset, DataFile):
+                return chunk
+            if op.batched:
+                blank = {"x": np.broadcast_to(0, span.size), **chunk}
+                span = replace(span, outputs=partial(op.targets, problem, start, blank))
+            return generate(self.dataset, span) | chunk
 
-        return _make_ahead(make, range(0, self.n, CHUNK))
+        return _make_ahead(make, range(0, self.n, step))
 
     def arrays(self) -> Chunk:
         """The whole arrays, as new copies."""
         problem = self.problem
         whole = {r: np.empty(problem.length(r), t) for r, t in problem.input_dtypes().items()}
-        for number, chunk in enumerate(self.chunks()):
+        done = dict.fromkeys(whole, 0)
+        for chunk in self.chunks():
             for role, piece in chunk.items():
-                first = problem.position(role, number * CHUNK)
-                whole[role][first : first + piece.size] = piece
+                whole[role][done[role] :][: piece.size] = piece
+                done[role] += piece.size
         return whole
 
     def _stored(self) -> Chunk:
-        """The arrays that come from files. With no file for y, it is x again."""
-        if isinstance(self.dataset, str):
-            return {}
-        file, roles = self.dataset, self.dtypes
-        stored = {"x": self._read(file, "x", self.dtype)}
-        if "y" in roles:
-            stored["y"] = self._read(file.y, "y", self.dtype) if file.y else stored["x"]
-        if "index" in roles and file.index:
-            stored["index"] = self._read(file.index, "index", None)
-        return stored
+        factors, read = OPS[self.op].factors, cache(read_array)
+        return {
+            role: self._checked(read(file), file, role, self.dtype if role in factors else None)
+            for role, file in self.files.items()
+        }
 
-    def _read(self, file: DataFile, role: str, dtype: str | None) -> Array:
-        array = read_array(file)
+    def _checked(self, array: Array, file: DataFile, role: str, dtype: str | None) -> Array:
         if array.size != self.problem.length(role) or dtype not in (None, array.dtype.name):
             raise UserError(
                 f"{file.path} now holds {array.size:,} values of {array.dtype.name}, which is not "

@@ -38,7 +38,11 @@ def _contents(op: str, file: DataFile) -> tuple[object, ...]:
     partners = {"y": file.y or file, "index": file.index}
     roles = (*OPS[op].factors, *OPS[op].indices)
     read = (partners.get(role, file) for role in roles)
-    return tuple((Path(each.path).resolve(), each.key, each.column) for each in read if each)
+    return tuple(
+        (Path(each.path).resolve(), each.key, each.column, each.columns, each.shape, each.row)
+        for each in read
+        if each
+    )
 
 
 def _collide(contents: dict[Use, tuple[object, ...]]) -> bool:

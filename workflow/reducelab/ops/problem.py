@@ -54,6 +54,14 @@ class Problem:
         """How many outputs there are."""
         return math.prod(self.shape)
 
+    def array_shape(self, role: str) -> tuple[int, ...]:
+        """Of an input, or of "out", as an array library sees it."""
+        return OPS[self.op].array_shape(self, role)
+
+    def resized(self, n: int) -> "Problem":
+        """A like problem of at most n terms. A smaller one can run on this one's inputs."""
+        return OPS[self.op].resized(self, n)
+
     def sizes(self) -> dict[str, int]:
         return OPS[self.op].sizes(self)
 

@@ -18,12 +18,13 @@ if TYPE_CHECKING:
 class Scatter(Op):
     name = "scatter"
     indices = ("index",)
-    axes = (
+    arguments = ("bins",)
+    axes: tuple[Axis, ...] = (
         Axis("bins", "bins", 1024),
         Axis("skews", "skew", SKEWS[0], SKEWS),
         Axis("index_dtypes", "index_dtype", INDEX_DTYPES[0], INDEX_DTYPES),
     )
-    probe_sizes = (0, 1, 257, 2**16 + 3)
+    probe_sizes: tuple[int, ...] = (0, 1, 257, 2**16 + 3)
     probe_layouts = tuple({"bins": bins, "skew": "uniform"} for bins in (1, 1000, 2**16 + 1))
     build_layouts = tuple({"bins": bins, "index_dtype": "int32"} for bins in (16, 2**20))
 
@@ -39,7 +40,9 @@ class Scatter(Op):
 
     def make_indices(self, data: "Input", span: Span) -> Chunk:
         skew, dtype = data.skew or SKEWS[0], data.dtypes["index"]
-        return {"index": make_index(span, data.bins or 1, skew, dtype)}
+        return {
+            "index": make_index(span, data.bins or 1, skew, dtype, self.row_length(data.problem))
+        }
 
     def targets(self, problem: "Problem", start: int, chunk: Mapping[str, Array]) -> Array:
         return chunk["index"]

@@ -1,6 +1,8 @@
 """Experiments: which variants meet which inputs, and what is measured."""
 
 import itertools
+import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -16,9 +18,10 @@ from reducelab.data.datasets import applies, check_dataset, is_file, own_length
 from reducelab.errors import UserError
 from reducelab.measure.settings import Settings
 from reducelab.ops import OPS
-from reducelab.ops.files import file_input
+from reducelab.ops.files import file_input, index_layout, index_length, with_defaults
 from reducelab.ops.inputs import Input
 from reducelab.ops.labels import told_apart
+from reducelab.ops.op import Axis, Layout, Op
 
 DEFAULTS: dict[str, Any] = {
     "op": "sum",
@@ -35,6 +38,7 @@ GROUPS = {
     "faulty": ("faulty", "control"),
 }
 PROBES = ("probe:0", "probe:1", "probe:2")
+SHAPE_MARKS = r"\s*[,xX\N{MULTIPLICATION SIGN}]\s*"
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,8 @@ def plan_experiments(config: Mapping[str, Any], catalogue: Catalogue) -> list[Ex
     for name in config["only"]:
         if name not in (*names, "architectures"):
             raise UserError(f"In the config, at only: {unknown('experiment', name, names)}")
+    for entry in entries:
+        _check_keys(entry)
     entries = _with_files([{**config, **DEFAULTS, **entry} for entry in entries])
     chosen = []
     for entry in entries:
@@ -156,7 +162,17 @@ def data_file(entry: str | Mapping[str, Any]) -> DataFile:
     given: dict[str, Any] = {"path": entry} if isinstance(entry, str) else dict(entry)
     given |= {role: data_file(given[role]) for role in ("y", "index") if role in given}
     given["path"] = str(Path(given["path"]).expanduser())
+    if "columns" in given:
+        given["columns"] = tuple(map(str, given["columns"]))
+    if "shape" in given:
+        given["shape"] = _extents(given["shape"], open_ended=True)
     return DataFile(**given)
+
+
+def _extents(shape: Any, open_ended: bool = False) -> tuple[int, ...]:
+    """[64, 4096], "64,4096" or 64 x 2^12. If it is `open_ended`, an extent may be -1."""
+    parts = shape if isinstance(shape, list) else re.split(SHAPE_MARKS, str(shape).strip("()[], "))
+    return tuple(-1 if open_ended and str(each) == "-1" else count(each, {}) for each in parts)
 
 
 def _with_files(entries: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
@@ -168,11 +184,35 @@ def _with_files(entries: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
             for each in entry["datasets"]
         ]
 
+    def indices(entry: Mapping[str, Any]) -> list[tuple[str, DataFile]]:
+        return [(entry["op"], data_file(each)) for each in entry.get("indices", ())]
+
     files = told_apart(use for entry in entries for use in uses(entry))
+    index_files = told_apart(use for entry in entries for use in indices(entry))
     return [
-        {**entry, "datasets": [d if isinstance(d, str) else files[op, d] for op, d in uses(entry)]}
+        {
+            **entry,
+            "datasets": [d if isinstance(d, str) else files[op, d] for op, d in uses(entry)],
+            "indices": [index_files[use] for use in indices(entry)],
+        }
         for entry in entries
     ]
+
+
+def _check_keys(entry: Mapping[str, Any]) -> None:
+    """A key that its operation ignored would pass for something that had been measured."""
+
+    def keys(op: Op) -> set[str]:
+        shared = ["sizes"] * op.takes_sizes + ["indices"] * bool(op.indices)
+        return {*shared, *(axis.key for axis in op.axes)}
+
+    op = OPS[entry.get("op", DEFAULTS["op"])]
+    for key in sorted(entry.keys() - keys(op)):
+        if owners := [name for name, other in OPS.items() if key in keys(other)]:
+            raise UserError(
+                f"In experiment '{entry['name']}': {op.name} takes {', '.join(sorted(keys(op)))}; "
+                f"`{key}` is for {', '.join(owners)}."
+            )
 
 
 def _inputs(entry: Mapping[str, Any]) -> list[Input]:
@@ -180,34 +220,55 @@ def _inputs(entry: Mapping[str, Any]) -> list[Input]:
     sizes = sorted({count(size, {}) for size in entry["sizes"]})
     return list(
         dict.fromkeys(
-            data for dataset in entry["datasets"] for data in _dataset_inputs(entry, dataset, sizes)
+            data
+            for dataset in entry["datasets"]
+            for layout in _layouts(entry)
+            for data in _dataset_inputs(entry, dataset, layout, sizes)
         )
     )
 
 
 def _layouts(entry: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """Every combination of the operation's own axes."""
-    lists = {}
-    for axis in OPS[entry["op"]].axes:
-        given = entry.get(axis.key, [axis.default])
-        lists[axis.field] = given if axis.choices else [count(each, {}) for each in given]
-    return (dict(zip(lists, each, strict=True)) for each in itertools.product(*lists.values()))
+    """Every combination of those of the operation's own axes that are given."""
+    lists = [
+        [{axis.field: _axis_value(axis, each)} for each in entry[axis.key]]
+        for axis in OPS[entry["op"]].axes
+        if axis.key in entry
+    ]
+    # An index is drawn from a skew or read from a file.
+    sources: list[dict[str, Any]] = [{"index_file": file} for file in entry["indices"]]
+    lists.append([{}] * ("skews" in entry or not sources) + sources)
+    return (dict(ChainMap(*each)) for each in itertools.product(*lists))
+
+
+def _axis_value(axis: Axis, given: Any) -> Any:
+    if axis.kind == "shape":
+        if len(extents := _extents(given)) < 2:
+            raise UserError(
+                f"a shape has two extents or more, and {given} has not. "
+                f"Write `{axis.key}: [64 x 4096]`."
+            )
+        return extents
+    return given if axis.choices or axis.kind == "position" else count(given, {})
 
 
 def _dataset_inputs(
-    entry: Mapping[str, Any], dataset: str | DataFile, sizes: Sequence[int]
+    entry: Mapping[str, Any], dataset: str | DataFile, layout: Layout, sizes: Sequence[int]
 ) -> Iterator[Input]:
     op, seed = entry["op"], entry["seed"]
-    for layout in _layouts(entry):
-        # A file has its own dtype and length, and is never cast or cut to fit the axes.
-        if isinstance(dataset, DataFile):
-            yield file_input(op, dataset, seed=seed, **layout)
-            continue
-        check_dataset(dataset)
-        length = own_length(dataset)
-        for dtype, n in itertools.product(entry["dtypes"], sizes if length is None else [length]):
-            if applies(dataset, dtype):
-                yield Input(op, dataset, dtype, n, seed=seed, **layout)
+    # A file has its own dtype and shape, and is never cast or cut to fit the axes.
+    if isinstance(dataset, DataFile):
+        yield file_input(op, dataset, seed=seed, **layout)
+        return
+    check_dataset(dataset)
+    length, own = own_length(dataset), {}
+    if "index_file" in layout:
+        own = index_layout(layout["index_file"], layout)
+        length = index_length(own["index_file"])
+    for dtype, size in itertools.product(entry["dtypes"], sizes if length is None else [length]):
+        if applies(dataset, dtype):
+            given = OPS[op].fields(size, with_defaults(op, layout) | own)
+            yield Input(op, dataset, dtype, seed=seed, **given)
 
 
 def _probes(op: str, users: Sequence[Experiment], config: Mapping[str, Any]) -> Experiment:
@@ -228,8 +289,8 @@ def _probes(op: str, users: Sequence[Experiment], config: Mapping[str, Any]) -> 
 
 def probe_inputs(op: str, dtype: str, index_dtype: str | None, seed: int) -> list[Input]:
     return [
-        Input(op, probe, dtype, n, index_dtype=index_dtype, seed=seed, **layout)
+        Input(op, probe, dtype, index_dtype=index_dtype, seed=seed, **OPS[op].fields(size, layout))
         for layout in OPS[op].probe_layouts
-        for n in OPS[op].probe_sizes
+        for size in OPS[op].probe_sizes
         for probe in PROBES
     ]

@@ -14,7 +14,9 @@ def arrays(request: Request) -> list[Any]:
     """The operation's inputs, in order, with no copy."""
     problem = request.problem
     return [
-        view("cupy", request.inputs[role], dtype, problem.length(role))
+        view("cupy", request.inputs[role], dtype, problem.length(role)).reshape(
+            problem.array_shape(role)
+        )
         for role, dtype in problem.input_dtypes().items()
     ]
 

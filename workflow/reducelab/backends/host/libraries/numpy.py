@@ -15,7 +15,9 @@ def arrays(request: Request) -> list[Array]:
     """Copies of the operation's inputs, in order."""
     problem = request.problem
     return [
-        request.device.read(request.inputs[role], dtype, problem.length(role))
+        request.device.read(request.inputs[role], dtype, problem.length(role)).reshape(
+            problem.array_shape(role)
+        )
         for role, dtype in problem.input_dtypes().items()
     ]
 
@@ -23,4 +25,4 @@ def arrays(request: Request) -> list[Array]:
 def operation(write: Callable[[], None], out: Array, accumulator: str) -> Operation:
     """`write` leaves the answer in `out`."""
     quiet = np.errstate(all="ignore")(write)
-    return Operation(quiet, out.copy, accumulator, out.dtype.name, on_host=True)
+    return Operation(quiet, out.flatten, accumulator, out.dtype.name, on_host=True)
