@@ -113,4 +113,5 @@ properties:
   cure: {type: string}
   reference: {type: boolean}
   cpu_only: {type: boolean}
+  prebuilt: {type: boolean}
   backends: {type: array, minItems: 1, items: {$ref: "#/$defs/backend"}}

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from reducelab.backends.protocol import Buffer
 from reducelab.data.span import Chunk
 from reducelab.errors import NotMeasured, OverBudget, Unsupported, UserError
 from reducelab.isolation.worker import announce
@@ -81,7 +82,7 @@ def _differences(
     own = next(iter(usual)).request.problem
     op, members = OPS[own.op], np.concatenate(batch)
     problem, placed = op.rebatched(own, arrays, batch)
-    inputs = {}
+    inputs: dict[str, Buffer] = {}
     for cell, before in usual.items():
         try:
             for role in placed.keys() - inputs.keys():

@@ -12,6 +12,7 @@ from reducelab.numerics.dtypes import Array
 
 Row = dict[str, Any]
 Rows = dict[str, list[Row]]  # by table
+Run = tuple[Array, float]  # a result, and the seconds that it took
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,13 @@ class Cell:
 
     def run(self) -> Array:
         self.announce()
-        result = self.operation.run()
+        self.operation.restore()
+        self.operation.enqueue()
+        return self.result()
+
+    def result(self) -> Array:
+        """Of the latest run."""
+        result = self.operation.fetch()
         announce(self.name)
         if self.request.variant.finished_on_host:
             return finish_partials(result, self.request.problem.cells)

@@ -2,14 +2,14 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from reducelab.catalogue.launch import Shape
 from reducelab.errors import NotMeasured
-from reducelab.measure.cell import Cell, Row
+from reducelab.measure.cell import Cell, Row, Run
 from reducelab.measure.group import Group
 from reducelab.measure.results import result_hash
 from reducelab.measure.settings import Settings
@@ -20,13 +20,13 @@ from reducelab.numerics.error import measure_error
 FEWEST_RUNS = 3
 
 
-def determinism_rows(cell: Cell, first: Array, answer: Answer, group: Group) -> list[Row]:
+def determinism_rows(
+    cell: Cell, first: Array, answer: Answer, group: Group, timed: Sequence[Run] = ()
+) -> list[Row]:
+    """Runs that were `timed` count before any new one is made."""
     settings = group.settings
-    rows = [_repeat(cell, first, "default", answer, settings)]
-    # A question's experiment is about the asker's own launch.
-    for name, shape in (
-        _other_shapes(cell) if group.other_shapes and settings.question is None else []
-    ):
+    rows = [_repeat(cell, first, "default", answer, settings, timed)]
+    for name, shape in other_shapes(cell, group):
         try:
             other = cell.reshaped(shape)
             rows.append(_repeat(other, other.run(), name, answer, settings))
@@ -37,10 +37,11 @@ def determinism_rows(cell: Cell, first: Array, answer: Answer, group: Group) -> 
     return rows
 
 
-def _other_shapes(cell: Cell) -> Iterator[tuple[str, Shape]]:
+def other_shapes(cell: Cell, group: Group) -> Iterator[tuple[str, Shape]]:
     """Shapes that really change the launch. A library's launch is its own affair."""
     request, block = cell.request, cell.operation.block
-    if block is None:
+    # A question's experiment is about the asker's own launch.
+    if block is None or not group.other_shapes or group.settings.question is not None:
         return
     limits = request.device.info.limits
     other_block = block // 2 if block >= 64 else min(2 * block, limits.max_block)
@@ -56,7 +57,14 @@ def _other_shapes(cell: Cell) -> Iterator[tuple[str, Shape]]:
             yield name, shape
 
 
-def _repeat(cell: Cell, first: Array, shape: str, answer: Answer, settings: Settings) -> Row:
+def _repeat(
+    cell: Cell,
+    first: Array,
+    shape: str,
+    answer: Answer,
+    settings: Settings,
+    timed: Sequence[Run] = (),
+) -> Row:
     bits = f"u{first.dtype.itemsize}"
     counts: Counter[str] = Counter()
     errors: dict[str, float] = {}
@@ -74,7 +82,8 @@ def _repeat(cell: Cell, first: Array, shape: str, answer: Answer, settings: Sett
         runs = counts.total()
         if runs >= settings.runs or (runs >= FEWEST_RUNS and time.perf_counter() > deadline):
             break
-        result = cell.run()
+        result, seconds = timed[runs - 1] if runs <= len(timed) else (cell.run(), 0.0)
+        deadline -= seconds
     with np.errstate(invalid="ignore", over="ignore"):
         widest = int(np.where(varying, high - low, -1).argmax())
     return cell.row(
