@@ -1,0 +1,102 @@
+"""The project's own CUDA kernels, run on the CPU, and held against a GPU where there is one."""
+
+import numpy as np
+import pytest
+
+from reducelab.backends.operation import Request, make_operation
+from reducelab.catalogue.plan_launch import plan_launch
+from reducelab.catalogue.variants import Catalogue
+from reducelab.diagnose.simulator import LIMITS, run_plan
+from reducelab.errors import Unsupported
+from reducelab.measure.results import finish_partials
+from reducelab.ops import OPS
+from reducelab.ops.answers import solve
+from reducelab.ops.inputs import Input
+
+CATALOGUE = Catalogue()
+KERNELS = [
+    variant
+    for op in OPS
+    for name in CATALOGUE.names(op)
+    if (variant := CATALOGUE.get(op, name).get("cuda")) and variant.compiled
+]
+SOUND = [variant for variant in KERNELS if variant.role in ("kernel", "control")]
+MOST_TERMS = 2**16
+
+
+def each(variants):
+    return pytest.mark.parametrize("variant", variants, ids=lambda v: f"{v.op}-{v.name}")
+
+
+def inputs(variant, dtype, dataset="probe:0", sizes=(0, 33, 4099)):
+    op = OPS[variant.op]
+    for layout in op.probe_layouts:
+        if variant.script:  # which has a library sort the input for its kernel
+            layout = {**layout, "skew": "sorted"}
+        for size in sizes if op.takes_sizes else sizes[:1]:
+            data = Input(variant.op, dataset, dtype, **op.fields(size, layout))
+            if max(data.n, data.problem.cells // 2) <= MOST_TERMS * (1 + 3 * op.batched):
+                yield data
+
+
+def simulated(variant, dtype):
+    """Whether each answer is right, and the faults. A second run meets what the first left."""
+    for k, data in enumerate(inputs(variant, dtype)):
+        try:
+            plan = plan_launch(variant, data.problem, LIMITS)
+        except Unsupported:
+            continue
+        result, faults = run_plan(plan, data.arrays(), runs=2, backwards=bool(k % 2))
+        if variant.finished_on_host:
+            result = finish_partials(result, data.problem.cells)
+        wanted = solve(data.problem, data.chunks()).rounded(plan.result_dtype)
+        yield data, np.array_equal(result, wanted), faults
+
+
+def assert_sound(variant, dtype):
+    outcomes = list(simulated(variant, dtype))
+    assert outcomes
+    for data, right, faults in outcomes:
+        assert [fault for fault in faults if fault.kind != "exit-before-barrier"] == [], data
+        assert right, data
+
+
+@each(SOUND)
+def test_a_sound_kernel_is_right_and_clean(variant):
+    dtypes = variant.manifest["dtypes"]
+    assert_sound(variant, "float32" if "float32" in dtypes else dtypes[0])
+
+
+@pytest.mark.sweep
+@each(SOUND)
+def test_a_sound_kernel_is_right_and_clean_in_every_dtype(variant):
+    for dtype in variant.manifest["dtypes"]:
+        assert_sound(variant, dtype)
+
+
+@each([variant for variant in KERNELS if variant.role == "faulty"])
+def test_a_faulty_kernel_is_caught(variant):
+    outcomes = list(simulated(variant, "float32"))
+    if variant.name == "grid_rounded_down":  # its fault is in the launch
+        assert not all(right for _, right, _ in outcomes)
+    else:
+        assert "race" in {fault.kind for *_, faults in outcomes for fault in faults}
+
+
+@each(SOUND)
+def test_a_gpu_gives_the_same_bits_wherever_order_does_not_matter(cuda_device, variant):
+    repeats = variant.manifest["repeats"] != "never"
+    for dtype in variant.manifest["dtypes"]:
+        rounds = repeats and "float" in dtype
+        for dataset in ("normal", "wide") if rounds else ("probe:1",):
+            for data in inputs(variant, dtype, dataset, sizes=(20011 if repeats else 1025,)):
+                arrays = data.arrays()
+                buffers = {role: cuda_device.allocate(x.nbytes) for role, x in arrays.items()}
+                for role, array in arrays.items():
+                    cuda_device.write(buffers[role], array)
+                request = Request(cuda_device, variant, data.problem, buffers)
+                try:
+                    real = make_operation(request).run()
+                except Unsupported:
+                    continue
+                assert run_plan(request.plan(), arrays)[0].tobytes() == real.tobytes(), data
