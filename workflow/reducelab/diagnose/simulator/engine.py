@@ -39,12 +39,12 @@ class Job(ctypes.Structure):
     )
 
 
-def compile_cpp(source: Path, flags: Sequence[str]) -> Path:
+def compile_cpp(source: Path, flags: Sequence[str], compiler: Sequence[str] = ()) -> Path:
     """The compiler's output, kept on disk until a file beside `source` changes."""
-    compiler = shlex.split(os.environ.get("CXX") or "c++")
+    compiler = compiler or shlex.split(os.environ.get("CXX") or "c++")
     if not shutil.which(compiler[0]):
         raise Unavailable("CUDA on the CPU needs a C++ compiler; install `c++`, or name it in CXX")
-    command = [*compiler, "-std=c++17", "-fPIC", *flags]
+    command = [*compiler, "-std=c++17", *flags]
 
     def make() -> bytes:
         with tempfile.TemporaryDirectory(prefix="reducelab-") as scratch:
@@ -59,7 +59,9 @@ def compile_cpp(source: Path, flags: Sequence[str]) -> Path:
 
 @cache
 def _library() -> tuple[ctypes.CDLL, dict[str, int]]:
-    library = ctypes.CDLL(str(compile_cpp(SOURCES / "machine.cpp", [*FLAGS.split(), "-shared"])))
+    library = ctypes.CDLL(
+        str(compile_cpp(SOURCES / "machine.cpp", [*FLAGS.split(), "-shared", "-fPIC"]))
+    )
     library.arithmetic_name.restype = ctypes.c_char_p
     names = takewhile(bool, map(library.arithmetic_name, count()))
     return library, {name.decode(): k for k, name in enumerate(names)}

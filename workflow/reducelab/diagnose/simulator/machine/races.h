@@ -101,7 +101,7 @@ class Races {
     }
 
   private:
-    static constexpr u64 READS_BYTES = 384 << 20, ALL_BYTES = 640 << 20;
+    static constexpr u64 READS_BYTES = 256 << 20, ALL_BYTES = 448 << 20;
     const Step *steps;
     std::vector<Pages> pages;
     Faults &faults;

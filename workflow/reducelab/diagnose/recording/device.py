@@ -1,0 +1,115 @@
+"""The answers to the stand-in runtime's requests: a method for each."""
+
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from reducelab.diagnose.recording.launches import Launches
+from reducelab.diagnose.recording.memory import ADDRESSES, Memory
+from reducelab.diagnose.simulator import Launch, Module
+from reducelab.diagnose.simulator.run import refusal
+from reducelab.diagnose.simulator.variables import FIRST_ADDRESS, addresses
+from reducelab.errors import Unsupported
+
+INVALID_VALUE, INVALID_CONFIGURATION = 1, 9
+TO_DEVICE, FROM_DEVICE = (1, 3), (2, 3)  # among cudaMemcpyKind
+
+
+@dataclass(frozen=True)
+class Readback:
+    """A copy from the device to the host."""
+
+    after: int  # the number of the launch that came before it, or -1
+    buffer: str
+    span: range
+    unset: bool  # some of it was never written
+
+
+class Device:
+    """A method returns the reply, or raises Unsupported to stop the program."""
+
+    def __init__(self, module: Module, deadline: float) -> None:
+        self.module, self.memory, self.launches = module, Memory(module), Launches(deadline)
+        self.readbacks: dict[Readback, None] = {}
+        self.refusals: dict[str, None] = {}
+        self._names: dict[int, str] = {}  # of kernels and variables, by their address on the host
+        self._variables = {symbol.name: address for symbol, address in addresses(module).items()}
+
+    def answer(self, request: str) -> int:
+        name, *words = request.split()
+        return int(getattr(self, f"on_{name}")(*(int(w) if w.isdecimal() else w for w in words)))
+
+    def _refuse(self, what: str, code: int = INVALID_VALUE) -> int:
+        self.refusals[what] = None
+        return code
+
+    def on_lack(self, name: str) -> int:
+        raise Unsupported(f"calls {name}, which the simulator lacks")
+
+    def on_register(self, host: int, name: str) -> int:
+        self._names[host] = name
+        return 0
+
+    def on_symbol(self, host: int) -> int:
+        """A managed variable is known by its own address."""
+        return self._variables.get(self._names.get(host, ""), host * self.on_holds(host))
+
+    def on_holds(self, address: int) -> int:
+        return FIRST_ADDRESS <= address < FIRST_ADDRESS + ADDRESSES
+
+    def on_allocate(self, nbytes: int, kind: str) -> int:
+        return self.memory.allocate(nbytes, kind)
+
+    def on_free(self, address: int) -> int:
+        if (part := self.memory.find(address)) and not part.span.start:
+            self.memory.free(part.buffer)
+            return 0
+        return address and self._refuse("cudaFree of what is not an allocation")
+
+    def on_fill(self, address: int, nbytes: int, byte: int) -> int:
+        if not (part := self.memory.find(address, nbytes)):
+            return nbytes and self._refuse(f"cudaMemset of {nbytes:,} bytes outside an allocation")
+        part.buffer.data[part.span] = byte
+        self.memory.mark(part)
+        return 0
+
+    def on_copy(self, to: int, from_: int, nbytes: int, kind: int) -> int:
+        target, source = self.memory.find(to, nbytes), self.memory.find(from_, nbytes)
+        for address, part, kinds in ((to, target, TO_DEVICE), (from_, source, FROM_DEVICE)):
+            if nbytes and not part and (kind in kinds or self.on_holds(address) or not address):
+                return self._refuse(f"cudaMemcpy of {nbytes:,} bytes outside an allocation")
+        if target:
+            self.memory.mark(target, source)
+        if source and (not target or self.memory.live[target.buffer] == "pinned"):
+            span, unset = (
+                range(source.span.start, source.span.stop),
+                source.buffer.unset[source.span],
+            )
+            self.readbacks[
+                Readback(self.launches.latest, source.buffer.name, span, bool(unset.any()))
+            ] = None
+        return 0
+
+    def on_parameter(self, host: int, number: int) -> int:
+        params = self.module.kernels[self._names[host]].params
+        return params[number].nbytes if number < len(params) else 0
+
+    def on_launch(self, host: int, digits: str, shared: int, cooperative: int, *sizes: int) -> int:
+        kernel, content = self.module.kernels[self._names[host]], bytes.fromhex(digits[1:])
+        ends = accumulate((param.nbytes for param in kernel.params), initial=0)
+        args = tuple(content[start:end] for start, end in pairwise(ends))
+        buffers = tuple(self.memory.live)
+        launch = Launch(
+            self.module, kernel.name, sizes[:3], sizes[3:], args, shared, buffers, bool(cooperative)
+        )
+        if reason := refusal(launch):
+            return self._refuse(f"a launch of {kernel.title} with {reason}", INVALID_CONFIGURATION)
+        words = (
+            word for arg in args for word in np.frombuffer(arg, np.uint64, len(arg) // 8).tolist()
+        )
+        self.memory.settle()
+        self.launches.run(
+            launch, [part.buffer for word in words if (part := self.memory.find(word))]
+        )
+        return 0

@@ -1,0 +1,84 @@
+"""A recorded program's device memory, which it and the simulator both have mapped."""
+
+import fcntl
+import mmap
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from reducelab.diagnose.simulator import Buffer, Module, variables
+from reducelab.diagnose.simulator.launch import UNSET
+from reducelab.diagnose.simulator.variables import FIRST_ADDRESS, following
+from reducelab.errors import Unsupported
+
+ADDRESSES = 2**40
+MOST_BYTES = 832 * 2**20  # of each kind; room for two arrays of 10^8 floats
+# The host's writes to managed memory are not seen, so it starts as this, a float of about 1e-39.
+UNTOUCHED = 0x000BADC5
+
+
+class Part(NamedTuple):
+    buffer: Buffer
+    span: slice
+
+
+class Memory:
+    def __init__(self, module: Module) -> None:
+        self.file = os.memfd_create("device", os.MFD_ALLOW_SEALING)
+        os.ftruncate(self.file, ADDRESSES)
+        fcntl.fcntl(self.file, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        self._mapping = mmap.mmap(self.file, ADDRESSES)
+        self.live: dict[Buffer, str] = {}  # the kind of each: variable, device, managed or pinned
+        self._next, self._count = FIRST_ADDRESS, 0
+        for variable in variables(module):
+            self._add(variable.name, variable.data.size, "variable").data[:] = variable.data
+
+    def _add(self, name: str, nbytes: int, kind: str) -> Buffer:
+        address, self._next = self._next, following(self._next, nbytes)
+        if self._next > FIRST_ADDRESS + ADDRESSES:
+            raise Unsupported("makes too many allocations for the simulator")
+        data = np.frombuffer(self._mapping, np.uint8, nbytes, address - FIRST_ADDRESS)
+        buffer = Buffer(name, data, np.zeros(nbytes, np.uint8), True, address)
+        self.live[buffer] = kind
+        return buffer
+
+    def allocate(self, nbytes: int, kind: str) -> int:
+        total = nbytes + sum(each.data.size for each, k in self.live.items() if k == kind)
+        if total > MOST_BYTES:
+            raise Unsupported(f"allocates {total:,} bytes; the simulator has {MOST_BYTES:,}")
+        self._count += 1
+        buffer = self._add(f"allocation {self._count}", nbytes, kind)
+        if kind == "device":
+            buffer.unset[:] = UNSET
+        elif kind == "managed":
+            buffer.data[: nbytes // 4 * 4].view(np.uint32)[:] = UNTOUCHED
+        return buffer.address
+
+    def free(self, buffer: Buffer) -> None:
+        del self.live[buffer]
+        self._mapping.madvise(mmap.MADV_REMOVE, buffer.address - FIRST_ADDRESS, buffer.data.size)
+
+    def find(self, address: int, nbytes: int = 0) -> Part | None:
+        """The bytes at an address, if they all lie in one buffer."""
+        for buffer in self.live:
+            if 0 <= (offset := address - buffer.address) <= buffer.data.size - nbytes:
+                return Part(buffer, slice(offset, offset + nbytes))
+        return None
+
+    def mark(self, part: Part, source: Part | None = None) -> None:
+        """Note a write from the host, or a copy within the device."""
+        buffer, span = part
+        if source and self.live[buffer] == self.live[source.buffer] == "device":
+            buffer.unset[span] = source.buffer.unset[source.span]
+        elif span.stop - span.start == buffer.unset.size:
+            buffer.unset = np.zeros(buffer.unset.size, np.uint8)  # which takes no memory
+        else:
+            buffer.unset[span] = 0
+
+    def settle(self) -> None:
+        """Before a launch: mark the words of managed memory that nothing has written."""
+        for buffer in (each for each, kind in self.live.items() if kind == "managed"):
+            words = buffer.data[: buffer.data.size // 4 * 4].view(np.uint32)
+            buffer.unset = np.zeros(buffer.data.size, np.uint8)
+            buffer.unset[: words.nbytes].view(np.uint32)[words == UNTOUCHED] = 2**32 - 1
