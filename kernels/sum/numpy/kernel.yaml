@@ -5,3 +5,4 @@ reference: true
 repeats: runs
 backends: [opencl, host]
 cpu_only: true
+prebuilt: true

@@ -3,3 +3,4 @@ role: baseline
 family: libraries
 repeats: runs
 backends: [cuda]
+prebuilt: true

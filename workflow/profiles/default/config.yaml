@@ -3,3 +3,4 @@
 nolock: true
 rerun-incomplete: true
 show-failed-logs: true
+scheduler: greedy  # so few jobs need no solver to order them

@@ -6,6 +6,7 @@ PTX cannot tell: it has `atom.add` for types that the hardware adds with compare
 import io
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from bisect import bisect_right
@@ -14,6 +15,8 @@ from itertools import accumulate
 
 from cuda import pathfinder
 from elftools.elf.elffile import ELFFile
+
+from reducelab.errors import MachineError
 
 _INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(?:\{\s+)?(?:@!?\w+\s+)?([A-Z][\w.]*)")
 GLOBAL, SHARED, GENERIC = ("ATOMG", "RED", "REDG"), ("ATOMS",), ("ATOM",)
@@ -42,6 +45,8 @@ def opcodes(kernels: Sequence[bytes], arch: str) -> list[set[str]] | None:
             target = arch.replace("sm_", "SM")
             command = [tool, "--binary", target, "--no-dataflow", stream.name]
             answer = subprocess.run(command, capture_output=True, text=True)
+            if answer.returncode < 0:
+                raise MachineError(f"{tool} was killed: {signal.strsignal(-answer.returncode)}.")
             if answer.returncode == 0:
                 break
         else:

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from reducelab.architectures import machine_code
 from reducelab.architectures.machine_code import GENERIC, GLOBAL, SHARED, atomic_form
 from reducelab.architectures.subjects import Subject
+from reducelab.backends import machine
 from reducelab.backends.cuda import nvrtc
 from reducelab.catalogue.atomics import atomic_kinds
 from reducelab.errors import CompileError
@@ -47,7 +49,7 @@ def compiled_rows(subjects: Sequence[Subject], arch: str) -> list[Row]:
 
 def tools() -> object:
     """What this machine makes the rows with."""
-    return _toolkit("")[0], machine_code.disassemblers()
+    return _toolkit("")[0], machine.stamps(map(Path, machine_code.disassemblers()))
 
 
 def _toolkit(arch: str) -> tuple[str, str | None]:

@@ -27,8 +27,8 @@ def reduce_operation(request: Request, reduce: Callable[..., Any]) -> Operation:
         role: arrays.view(variant.arrays, buffers[role], dtype, problem.length(role))
         for role, dtype in problem.input_dtypes().items()
     }
-    sizes = (axis.field for axis in OPS[problem.op].axes if not axis.choices)
-    arguments |= {name: getattr(problem, name) for name in sizes}
+    arguments = {role: flat.reshape(problem.array_shape(role)) for role, flat in arguments.items()}
+    arguments |= {name: getattr(problem, name) for name in OPS[problem.op].arguments}
     code = getattr(inspect.unwrap(reduce), "__code__", None)
     line = code.co_firstlineno if code and code.co_filename == str(script) else None
     if complaint := _signature_fault(reduce, arguments, variant.values):
@@ -47,7 +47,7 @@ def reduce_operation(request: Request, reduce: Callable[..., Any]) -> Operation:
     def fetch() -> Array:
         try:
             device.finish()
-            return _cells(result, problem.shape, dtypes)
+            return _cells(result, problem.array_shape("out"), dtypes)
         except Exception as error:
             raise RuntimeError(described(error, script, line)) from error
 

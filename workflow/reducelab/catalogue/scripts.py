@@ -20,7 +20,7 @@ from typing import Any
 from reducelab.hashing import digest
 from reducelab.layout import PACKAGE
 
-SHARED = re.compile(r"reducelab\.backends\.\w+\.libraries\.\w+")
+SHARED = re.compile(r"reducelab\.(backends\.\w+\.libraries|catalogue\.exact)\.\w+")
 PREFIX = "reducelab_variant_"
 
 
@@ -78,7 +78,7 @@ def _beside(folder: Path) -> dict[str, list[Path]]:
 
 
 def script_files(path: Path) -> dict[str, str]:
-    """Its text, and that of what it imports from beside it or from a backend's `libraries`."""
+    """Its text, and that of what it imports from beside it or from the packages in SHARED."""
     folder, beside = path.parent, _beside(path.parent)
     files, waiting = {}, [path]
     while waiting:

@@ -1,7 +1,7 @@
 """Several workers, for calls that may run side by side."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from queue import LifoQueue
 from typing import Self, TypeVar
 
@@ -27,14 +27,14 @@ class Pool:
         for worker in self._workers:
             worker.close()
 
-    def map(self, use: Callable[[Worker, T], R], items: Iterable[T]) -> Iterator[R]:
+    def start(self, use: Callable[[Worker, T], R], item: T) -> Future[R]:
         """`use` runs in a thread of this process, with a worker to itself."""
 
-        def with_a_worker(item: T) -> R:
+        def with_a_worker() -> R:
             worker = self._idle.get()
             try:
                 return use(worker, item)
             finally:
                 self._idle.put(worker)
 
-        return self._threads.map(with_a_worker, items)
+        return self._threads.submit(with_a_worker)

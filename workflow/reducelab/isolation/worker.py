@@ -4,12 +4,16 @@ import ctypes
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from reducelab.errors import MachineError, NotMeasured, StrayWrite, UserError
@@ -53,6 +57,39 @@ def announce(subject: str | None = None, seconds: float = PATIENCE_SECONDS) -> N
     if _notice is not None:
         _notice.post(subject, seconds)
         _libm.fesetenv(_sound_arithmetic)
+
+
+@contextmanager
+def not_counting_libraries(subject: str, seconds: float, own: Path) -> Iterator[None]:
+    """Like `announce`, for the code in the folder `own`, whose libraries may be slow to compile.
+
+    Its clock stops while their Python runs, for PATIENCE_SECONDS at most.
+    """
+    announce(subject, seconds)
+    thread, done = threading.get_ident(), threading.Event()
+
+    def in_a_library() -> bool:
+        for frame, _ in traceback.walk_stack(sys._current_frames()[thread]):
+            package = str(frame.f_globals.get("__name__")).partition(".")[0]
+            if package not in sys.stdlib_module_names:
+                ours = package == __name__.partition(".")[0]
+                return not ours and not Path(frame.f_code.co_filename).is_relative_to(own)
+        return False
+
+    def watch() -> None:
+        began = last = time.monotonic()
+        while _notice and not done.wait(POLL_SECONDS) and last < began + PATIENCE_SECONDS:
+            now = time.monotonic()
+            _notice.deadline += (now - last) * in_a_library()
+            last = now
+
+    with ThreadPoolExecutor(1) as watcher:
+        watcher.submit(watch)
+        try:
+            yield
+        finally:
+            done.set()
+    announce(subject, seconds)
 
 
 class WorkerLost(Exception):

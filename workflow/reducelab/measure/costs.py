@@ -49,7 +49,10 @@ class Costs:
             # Sizes that nearly agree say nothing about growth.
             apart = {s: t for s, t in smaller.items() if last and (s == last or 2 * s <= last)}
             if last and (foreseen := predict(apart, size)) > limit_seconds:
-                if (series, last) in self._confirmed:
+                # A costly run need not be repeated where the smaller sizes say the same.
+                before = {s: t for s, t in apart.items() if s != last}
+                agreed = before and min(known[last], predict(before, size)) > limit_seconds
+                if agreed or (series, last) in self._confirmed:
                     raise OverBudget(
                         f"one run would take about {foreseen:.2g} s at n = {size:,}, "
                         f"and run_seconds is {limit_seconds:g}"

@@ -19,9 +19,12 @@ DATASET = "probe:edges"
 
 
 def plant_edges(
-    device: Device, problem: Problem, inputs: Mapping[str, Buffer]
+    device: Device, problem: Problem, inputs: Mapping[str, Buffer], move: bool = False
 ) -> tuple[Answer, str]:
-    """Overwrite the values, keep any index, and give the answer and the input's hash."""
+    """Overwrite the values, and give the answer and the input's hash.
+
+    Any index is kept, or with `move` sends each of those values to the bin after its own.
+    """
     n, op, dtypes = problem.n, OPS[problem.op], problem.input_dtypes()
     near = [0, n // 2, n - 2, n - 1, *(2**k + d for k in range(5, 35) for d in (-1, 0))]
     places = sorted({place for place in near if 0 <= place < n})
@@ -34,9 +37,11 @@ def plant_edges(
         for k, place in enumerate(places):
             device.write(inputs[role], chunk[role][k : k + 1], place * dtypes[role].itemsize)
     for role in op.indices:
-        offsets = (problem.position(role, place) * dtypes[role].itemsize for place in places)
+        offsets = [problem.position(role, place) * dtypes[role].itemsize for place in places]
         cells = [device.read(inputs[role], dtypes[role], 1, offset)[0] for offset in offsets]
-        chunk[role] = np.array(cells, dtypes[role])
+        chunk[role] = ((np.array(cells, np.int64) + move) % problem.shape[0]).astype(dtypes[role])
+        for k, offset in enumerate(offsets if move else ()):
+            device.write(inputs[role], chunk[role][k : k + 1], offset)
     each_term = (
         problem.targets(place, {role: array[k : k + 1] for role, array in chunk.items()})
         for k, place in enumerate(places)

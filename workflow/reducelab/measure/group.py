@@ -1,13 +1,15 @@
 """One input on one device, and what to measure on it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reducelab.backends.protocol import DeviceInfo
+from reducelab.backends.operation import Request
+from reducelab.backends.protocol import Buffer, DeviceInfo
 from reducelab.catalogue.launch import Shape
 from reducelab.catalogue.variants import Variant
 from reducelab.measure.cell import Row, Rows
+from reducelab.measure.memory import GuardedMemory
 from reducelab.measure.settings import Settings
 from reducelab.ops.inputs import Input
 
@@ -31,6 +33,12 @@ class Group:
     @property
     def too_long_for_cpu(self) -> bool:
         return self.device.limits.cpu and self.data.n > self.settings.cpu_max_n
+
+    def request(
+        self, memory: GuardedMemory, variant: Variant, inputs: Mapping[str, Buffer]
+    ) -> Request:
+        problem, shape = self.data.problem, self.shape(variant)
+        return Request(memory.device, variant, problem, inputs, shape, memory.allocate)
 
     def shape(self, variant: Variant) -> Shape:
         """The references keep their own launch, or they would be no yardstick."""

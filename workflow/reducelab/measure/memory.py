@@ -24,9 +24,9 @@ class GuardedMemory:
         self._blocks: list[tuple[str, Buffer, int]] = []
 
     def allocate(self, name: str, nbytes: int) -> Buffer:
-        block = self.device.allocate(nbytes + 2 * GUARD.size)
-        for offset in (0, GUARD.size + nbytes):
-            self.device.write(block, GUARD, offset)
+        whole = nbytes + -nbytes % 16 + 2 * GUARD.size  # drivers fill a round size faster
+        block = self.device.allocate(whole)
+        self.device.fill(block, whole, int(GUARD[0]))  # unlike a write, it makes no one wait
         self._blocks.append((name, block, nbytes))
         return self.device.part(block, GUARD.size, nbytes)
 

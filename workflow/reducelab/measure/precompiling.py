@@ -4,52 +4,93 @@ Drivers and libraries each compile in their own way and keep their own caches, s
 launch. So each variant is simply run once on a few zeros, in a pool of workers.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import as_completed
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from typing import Any
 
 from reducelab.backends import cache, machine
-from reducelab.backends.operation import Request
-from reducelab.backends.protocol import DeviceInfo
+from reducelab.backends.protocol import Buffer, DeviceInfo
+from reducelab.catalogue.variants import Variant
 from reducelab.errors import NotMeasured, StrayWrite, Unsupported, UserError
 from reducelab.hashing import digest
 from reducelab.isolation.pool import Pool
 from reducelab.isolation.worker import Worker, WorkerLost, announce
+from reducelab.measure.cell import Cell
+from reducelab.measure.determinism import other_shapes
 from reducelab.measure.group import Group
 from reducelab.measure.memory import GuardedMemory
 from reducelab.measure.runner import prefix_operation, runner_for
 from reducelab.measure.supervisor import device_lock
 
-N = 2**12
+LEAST_N, N = 2**7, 2**12
 MOST_WORKERS = 16
 BYTES_A_WORKER = 2**31  # of the device's memory, for its context and buffers
 MOST_SECONDS = 10  # for one run, after which it is left to the measuring to call it a hang
 
+Task = tuple[Group, int]  # one variant, and the size to run it at
 
-def precompile(groups: Iterable[Group], track: Callable[..., Iterable[object]]) -> None:
-    """Whatever fails here is met again, and recorded, when it is measured."""
-    tasks: dict[str, Group] = {}
-    for group in groups:
-        device, problem = group.device, replace(group.data.problem, n=N)
-        for variant in () if group.too_long_for_cpu else group.variants:
-            parts = (variant.source_hash, variant.values, variant.op, problem, group.shape(variant))
-            name = digest(device.id, device.versions, *parts)
-            tasks.setdefault(f"precompiled/{name}", replace(group, variants=[variant]))
-    # Libraries take longest, so they start first. Then each worker keeps to one device.
-    order = sorted(tasks, key=lambda k: (not tasks[k].variants[0].script, tasks[k].device.id))
-    if not (names := [name for name in order if not cache.holds(name)]):
+
+def precompile(
+    groups: Iterable[Group], track: Callable[..., Iterable[Any]], meanwhile: Callable[[], object]
+) -> None:
+    """Whatever fails here is met again, and recorded, when it is measured.
+
+    `meanwhile` is called once only the long builds are left, which leave the GPUs idle.
+    """
+    if not (
+        tasks := {
+            name: task for name, task in dict(_tasks(groups)).items() if not cache.holds(name)
+        }
+    ):
         return
+    devices = {group.device.id: group.device for group, _ in tasks.values()}
+
+    def order(name: str) -> tuple[object, ...]:
+        """The long builds start first. The other workers take the devices from the last, so that
+        few have to open more than one."""
+        group, n = tasks[name]
+        (variant,) = group.variants
+        place = list(devices).index(group.device.id)
+        return not _long_build(variant), -place, not variant.script, -n
 
     def run(worker: Worker, name: str) -> None:
-        try_out(worker, tasks[name])
+        try_out(worker, *tasks[name])
         cache.entry(name, bytes)
 
-    chips = {tasks[name].device.hardware: tasks[name].device for name in names}
     with ExitStack() as held:
-        for hardware in sorted(chips):
-            held.enter_context(device_lock(chips[hardware]))
-        pool = held.enter_context(compilers(chips.values()))
-        list(track(pool.map(run, names), total=len(names)))
+        for device in sorted(devices.values(), key=lambda device: device.hardware):
+            held.enter_context(device_lock(device))
+        pool = held.enter_context(compilers(devices.values()))
+        started = {pool.start(run, name): tasks[name][0] for name in sorted(tasks, key=order)}
+        busy = {each for each, group in started.items() if not _long_build(group.variants[0])}
+        for finished in track(as_completed(started), total=len(started)):
+            finished.result()
+            if busy == {finished}:
+                meanwhile()
+            busy.discard(finished)
+
+
+def _long_build(variant: Variant) -> bool:
+    """Its kernel.py builds a source of its own, as CUB's does with nvcc."""
+    return bool(variant.script and variant.file and not (variant.compiled or variant.arrays))
+
+
+def _tasks(groups: Iterable[Group]) -> Iterator[tuple[str, Task]]:
+    """Each with its name in the cache, which is the same for two that compile the same."""
+    for group in (group for group in groups if not group.too_long_for_cpu):
+        device, problem = group.device, group.data.problem.resized(0)
+        for variant in (each for each in group.variants if not each.manifest.get("prebuilt")):
+            # A library may compile apart for each small size, as CuPy does by powers of two.
+            sized = variant.script and not variant.file
+            n = min(N, max(LEAST_N, 2 ** (group.data.n - 1).bit_length())) if sized else N
+            shapes = (
+                variant.compiled and "determinism" in group.measures and not group.settings.question
+            )
+            parts = (variant.source_hash, variant.values, problem, group.shape(variant), n, shapes)
+            name = digest(device.id, device.versions, *parts)
+            yield f"precompiled/{name}", (replace(group, variants=[variant]), n)
 
 
 def compilers(devices: Iterable[DeviceInfo]) -> Pool:
@@ -57,30 +98,34 @@ def compilers(devices: Iterable[DeviceInfo]) -> Pool:
     return Pool(max(1, min(machine.cores(), MOST_WORKERS, room)))
 
 
-def try_out(worker: Worker, group: Group) -> str | None:
+def try_out(worker: Worker, group: Group, n: int = N) -> str | None:
     """Run the group's one variant. Gives a hash of its code and launches, or None if it fails."""
     try:
         with suppress(NotMeasured, UserError):
-            return worker.call(_run_once, group)
+            return worker.call(_run_once, group, n)
     except (WorkerLost, StrayWrite):
         worker.close()
     return None
 
 
-def _run_once(group: Group) -> str:
+def _run_once(group: Group, n: int) -> str:
     device, (variant,) = runner_for(group.device).device, group.variants
-    problem, memory = replace(group.data.problem, n=N), GuardedMemory(device)
+    problem, memory = group.data.problem.resized(n), GuardedMemory(device)
+    seconds, inputs = min(MOST_SECONDS, group.settings.timeout_seconds), dict[str, Buffer]()
+    request = group.request(memory, variant, inputs)
     with memory.checked(), suppress(Unsupported):  # it may take only the real size
-        inputs = {}
         for role, nbytes in problem.input_bytes().items():
             inputs[role] = memory.allocate(role, nbytes)
             device.fill(inputs[role], nbytes)
-        request = Request(device, variant, problem, inputs, group.shape(variant), memory.allocate)
-        prefix_operation(request, min(MOST_SECONDS, group.settings.timeout_seconds), N).run()
+        operation = prefix_operation(request, seconds, n)
+        operation.run()
+        cell = Cell(replace(request, problem=problem), operation, seconds)
+        for _, shape in other_shapes(cell, group) if "determinism" in group.measures else ():
+            cell.reshaped(shape).run()
     if variant.script:
         return variant.label
     announce(variant.label)
-    plan = Request(device, variant, group.data.problem, {}, group.shape(variant)).plan()
+    plan = request.plan()
     launches = [
         (device.code_hash(k.build), k.kernel, k.grid, k.block, k.args) for k in plan.launches
     ]

@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import partial
 
 from reducelab.backends import open_device
-from reducelab.backends.operation import Operation, Request, make_operation
+from reducelab.backends.operation import Operation, Request, load_libraries, make_operation
 from reducelab.backends.protocol import Buffer, DeviceInfo
 from reducelab.errors import NotMeasured, OverBudget, StrayWrite, UserError
-from reducelab.isolation.worker import PATIENCE_SECONDS, announce
+from reducelab.isolation.worker import PATIENCE_SECONDS, announce, not_counting_libraries
 from reducelab.measure import edges
 from reducelab.measure.answers import stored_answer
-from reducelab.measure.cell import Cell, Row, Rows
+from reducelab.measure.batches import batch_rows
+from reducelab.measure.cell import Cell, Row, Rows, Run
 from reducelab.measure.costs import Costs, run_seconds
 from reducelab.measure.determinism import determinism_rows
 from reducelab.measure.group import Group, add_rows
@@ -20,6 +21,7 @@ from reducelab.measure.memory import GuardedMemory
 from reducelab.measure.results import accuracy
 from reducelab.measure.simulation import simulation_rows, sums_needed
 from reducelab.measure.timing import Sampler
+from reducelab.ops import OPS
 
 
 class Runner:
@@ -44,16 +46,16 @@ class Runner:
         rows: Rows = defaultdict(list)
         cells = []
         for variant in group.variants:
-            request = Request(
-                self.device, variant, data.problem, inputs, group.shape(variant), memory.allocate
-            )
             try:
-                cells.append(self._cell(group, request, input_hash))
+                cells.append(self._cell(group, group.request(memory, variant, inputs), input_hash))
             except NotMeasured as error:
                 add_rows(rows, group.failure(variant, error.status, str(error)))
             except UserError as error:
                 add_rows(rows, group.failure(variant, "unsupported", str(error)))
         adders = [cell for cell in cells if cell.request.variant.role != "ceiling"]
+        timed: dict[Cell, list[Run]] = {cell: [] for cell in adders if group.answer_file}
+        for cache in settings.caches if "time" in group.measures else ():
+            rows["timings"] += self.sampler.time(cells, cache, settings.cell_seconds, timed)
         if group.answer_file:
             announce()
             answer = stored_answer(data, group.answer_file)
@@ -64,17 +66,17 @@ class Runner:
                     "for. If its file changed during the run, run again. Otherwise the nodes have "
                     "different NumPy versions."
                 )
-            for cell in adders:
-                result = cell.run()  # its second run, which meets whatever the first left behind
+            for cell, runs in timed.items():
+                # Never its first run, so it meets whatever an earlier one left behind.
+                result = runs.pop(0)[0] if runs else cell.run()
                 if "accuracy" in group.measures:
                     figures = accuracy(result, answer, data.dtype)
                     rows["accuracy"].append(cell.row(probe=group.is_probe, **figures))
                 if "determinism" in group.measures:
                     with memory.checked():
-                        rows["determinism"] += determinism_rows(cell, result, answer, group)
-        if "time" in group.measures:
-            for cache in settings.caches:
-                rows["timings"] += self.sampler.time(cells, cache, settings.cell_seconds)
+                        rows["determinism"] += determinism_rows(cell, result, answer, group, runs)
+            if "determinism" in group.measures:
+                rows["determinism"] += batch_rows(adders, answer, group, memory)
         memory.check_input(data, inputs, input_hash)  # what follows overwrites it
         if "time" in group.measures:
             rows["accuracy"] += self._probe_edges(group, inputs, adders)
@@ -85,9 +87,9 @@ class Runner:
 
     def _cell(self, group: Group, request: Request, input_hash: str) -> Cell:
         settings, data, variant = group.settings, group.data, request.variant
-        family = data.label.partition(":")[0]
-        sizeless = replace(request.problem, n=0)
-        series = (group.experiment, variant.label, request.shape, family, sizeless, data.skew)
+        family, skew = data.label.partition(":")[0], data.axes()["skew"]
+        sizeless = request.problem.resized(0)
+        series = (group.experiment, variant.label, request.shape, family, sizeless, skew)
         make = partial(prefix_operation, request, settings.timeout_seconds)
         operation = self.costs.admit(series, data.n, settings.run_seconds, make)
         if "simulation" in group.measures:
@@ -103,27 +105,44 @@ class Runner:
     def _probe_edges(
         self, group: Group, inputs: Mapping[str, Buffer], cells: Sequence[Cell]
     ) -> list[Row]:
+        """Python can keep what it made of an input, so its values change, and then its index."""
+        problem = group.data.problem
         before = {cell: cell.run().tobytes() for cell in cells if cell.request.variant.arrays}
-        announce()
-        answer, input_hash = edges.plant_edges(self.device, group.data.problem, inputs)
-        probe = {"dataset": edges.DATASET, "input_hash": input_hash, "probe": True}
         rows = []
-        for cell in cells:
-            # A library on the host works on its own copy of the input, so it must take a new one.
-            copies = cell.operation.on_host and cell not in before
-            result = (cell.reshaped(cell.request.shape) if copies else cell).run()
-            rows.append(cell.row(**probe, **accuracy(result, answer, group.data.dtype)))
-            if rows[-1]["ulp_error"] and result.tobytes() == before.get(cell):
-                raise StrayWrite("cached", "its result stays the same when its input changes")
+        for changed, probed in {"input": cells, "index": before.keys()}.items():
+            if changed == "index" and not (before and OPS[problem.op].indices):
+                break
+            announce()
+            answer, input_hash = edges.plant_edges(self.device, problem, inputs, changed == "index")
+            probe = {"dataset": edges.DATASET, "input_hash": input_hash, "probe": True}
+            for cell in probed:
+                # A library on the host works on its own copy of the input, so it takes a new one.
+                copies = cell.operation.on_host and cell.request.variant.script
+                fresh = cell.reshaped(cell.request.shape) if copies and cell not in before else cell
+                result = fresh.run()
+                row = cell.row(**probe, **accuracy(result, answer, problem.dtype))
+                if row["ulp_error"] and result.tobytes() == before.get(cell):
+                    raise StrayWrite(
+                        "cached", f"its result stays the same when its {changed} changes"
+                    )
+                if row["ulp_error"] or changed == "input":
+                    rows.append(row)
+                if cell in before:
+                    before[cell] = b"" if row["ulp_error"] else result.tobytes()
         return rows
 
 
 def prefix_operation(request: Request, timeout_seconds: float, n: int) -> Operation:
     """The variant, ready to run on the first n elements."""
-    announce(request.variant.label)
-    operation = make_operation(replace(request, problem=replace(request.problem, n=n)))
+    variant, request = request.variant, replace(request, problem=request.problem.resized(n))
+    announce(variant.label)
+    if variant.arrays and variant.script:
+        load_libraries([variant])
+        with not_counting_libraries(variant.label, timeout_seconds, variant.script.parent):
+            return make_operation(request)  # which calls its `reduce`
+    operation = make_operation(request)
     # A library may compile at its first call.
-    announce(request.variant.label, PATIENCE_SECONDS if request.variant.script else timeout_seconds)
+    announce(variant.label, PATIENCE_SECONDS if variant.script else timeout_seconds)
     return operation
 
 

@@ -17,7 +17,7 @@ from reducelab.measure.group import Group, add_rows
 from reducelab.measure.precompiling import compilers, try_out
 from reducelab.measure.supervisor import supervise
 
-BATCH = 32  # settings that share an upload, and that a crash makes start again
+BATCH = 64  # settings that share an upload, and that a crash makes start again
 MOST_RUNS = 10  # to see whether a setting repeats. A winner gets the experiment's own.
 SKIPPED = ("unsupported", "over-budget")  # a probe's size that a setting does not take
 
@@ -73,8 +73,8 @@ class Search:
         variants = [self._variant(point) for point in points]
         self.tried += variants
         new = [variant for variant in variants if variant.label not in self.notes]
-        trials = (replace(self.group, variants=[variant]) for variant in new)
-        codes = dict(zip(new, self._pool.map(try_out, trials), strict=True))
+        trials = {v: self._pool.start(try_out, replace(self.group, variants=[v])) for v in new}
+        codes = {variant: trial.result() for variant, trial in trials.items()}
         first = {note["code"]: label for label, note in self.notes.items() if "twin" not in note}
         twins = {v: first.setdefault(codes[v] or v.label, v.label) for v in new}
         distinct = [variant for variant in new if twins[variant] == variant.label]

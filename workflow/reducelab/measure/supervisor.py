@@ -35,7 +35,8 @@ def find_devices(worker: Worker, backend: str) -> list[DeviceInfo]:
 
 def device_lock(device: DeviceInfo) -> FileLock:
     """One lock a chip, whatever the backend. The system releases it if its holder is killed."""
-    return FileLock(Path(tempfile.gettempdir(), f"reducelab-{os.getuid()}-{device.hardware}.lock"))
+    path = Path(tempfile.gettempdir(), f"reducelab-{os.getuid()}-{device.hardware}.lock")
+    return FileLock(path, is_singleton=True)  # so that the thread which holds it may take it again
 
 
 class Session:
@@ -51,13 +52,16 @@ class Session:
         self.worker.close()  # first, since taking down a context stalls the device too
         self._held.close()
 
-    def measure(self, device: DeviceInfo, groups: Iterable[Group]) -> Iterator[Rows]:
-        """The rows of each group. Each is asked for only once the device is ours."""
+    def take(self, device: DeviceInfo) -> None:
         if device.id != self._device:
             if self._device:
                 self.__exit__()
             self._held.enter_context(device_lock(device))
             self._device = device.id
+
+    def measure(self, device: DeviceInfo, groups: Iterable[Group]) -> Iterator[Rows]:
+        """The rows of each group. Each is asked for only once the device is ours."""
+        self.take(device)
         groups, again = tee(groups)
         yield from supervise(self.worker, groups)
         if any(group.data.nbytes > LARGE * device.memory_bytes for group in again):

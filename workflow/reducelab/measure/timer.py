@@ -11,6 +11,7 @@ from reducelab.ops.problem import Problem
 
 # Rounds of the holding kernel: from tens of microseconds to a millisecond or two.
 HOLDS = (2**13, 2**15, 2**17, 2**19)
+EASE_AFTER = 32  # samples that a hold was long enough for, before a shorter one is tried
 # Past this, the cost of launching is lost in the noise, and a second try would be waste.
 LONG_US = 10_000
 # NVIDIA's OpenCL reports the L1 cache where the L2 is meant, so a GPU's figure is not trusted.
@@ -27,7 +28,7 @@ class Timer:
     def __init__(self, device: Device) -> None:
         self.device = device
         self._holds: dict[int, Operation] = {}
-        self._levels: dict[object, int] = {}
+        self._needs: dict[object, int] = {}  # a level of hold, times EASE_AFTER
 
     @cached_property
     def _sweep(self) -> Operation:
@@ -75,7 +76,8 @@ class Timer:
             operation.enqueue()
             return (time.perf_counter_ns() - began) / 1e3
         while True:
-            level = self._levels.get(key, 0)
+            need = self._needs.get(key, 0)
+            level = need // EASE_AFTER
             hold = self._hold(level)
             operation.restore()
             hold.enqueue()
@@ -87,8 +89,9 @@ class Timer:
             elapsed = self.device.elapsed_us(start, stop)
             # A library that synchronises is never held, and is timed with its waiting.
             if held or elapsed > LONG_US or level == len(HOLDS) - 1:
+                self._needs[key] = max(0, need - held)
                 return elapsed
-            self._levels[key] = level + 1
+            self._needs[key] = (level + 2) * EASE_AFTER - 1
 
     def _cache_setter(self, operation: Operation, cache: str) -> Callable[[], object]:
         def rehearse() -> None:

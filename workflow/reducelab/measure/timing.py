@@ -1,23 +1,31 @@
 """Timing several variants on one input, in turns, so that drift reaches them all alike."""
 
+import math
 import random
+import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from weakref import WeakSet
+from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from reducelab.backends.conditions import Monitor, Reading
 from reducelab.backends.protocol import Device
 from reducelab.measure import stopping
-from reducelab.measure.cell import Cell, Row
+from reducelab.measure.cell import Cell, Row, Run
 from reducelab.measure.timer import LONG_US, Timer
 from reducelab.numerics.intervals import median_interval
 
 BATCH_SECONDS = 0.005  # of sampling, between two readings of the card's clocks
 MOST_RETAKES = 3  # a card at its power limit may never recover
 RECOVERY_SECONDS = 0.05
+# A GPU's times fall on steps up to a microsecond apart, and a median between two never settles.
+# So a sample of a short operation is the mean of a few.
+SHORT_US, TIMES_A_SAMPLE = 100, 4
+WORTH_KEEPING_US = 1000  # the result of so long a run is fetched, to spare another run
+MOST_KEPT_BYTES = 2**22  # a cell
 
 
 @dataclass
@@ -32,13 +40,20 @@ class Sampler:
     def __init__(self, device: Device) -> None:
         self.timer, self.monitor = Timer(device), Monitor(device.info)
         self.budget, self._shuffler = stopping.Budget(), random.Random(0)
-        self._long: WeakSet[Cell] = WeakSet()
+        self._least_us: WeakKeyDictionary[Cell, float] = WeakKeyDictionary()
 
-    def time(self, cells: Sequence[Cell], cache: str, cell_seconds: float) -> list[Row]:
+    def time(
+        self,
+        cells: Sequence[Cell],
+        cache: str,
+        cell_seconds: float,
+        kept: Mapping[Cell, list[Run]] | None = None,
+    ) -> list[Row]:
+        """The long runs of the cells in `kept` are added to their lists."""
         tallies = {cell: _Tally() for cell in cells}
         active, retakes = list(cells), 0
         while active:
-            batch = self._batch(active, cache)
+            batch = self._batch(active, cache, kept or {})
             reading = self.monitor.read()
             if reading and reading.throttled and retakes < MOST_RETAKES:
                 retakes += 1
@@ -58,7 +73,9 @@ class Sampler:
             ]
         return [_row(cell, cache, tally) for cell, tally in tallies.items()]
 
-    def _batch(self, cells: list[Cell], cache: str) -> list[tuple[Cell, float, float]]:
+    def _batch(
+        self, cells: list[Cell], cache: str, kept: Mapping[Cell, list[Run]]
+    ) -> list[tuple[Cell, float, float]]:
         """Whole rounds of samples, each with the seconds that it took."""
         batch: list[tuple[Cell, float, float]] = []
         deadline = time.perf_counter() + BATCH_SECONDS
@@ -68,12 +85,23 @@ class Sampler:
                 cell.announce()
                 began = time.perf_counter()
                 # The other variants keep the input warm, and so long a run shows nothing else.
-                state = "as it is" if cache == "warm" and cell in self._long else cache
-                sample = self.timer.sample_us(cell.operation, state, (cell.name, cache))
-                if sample > LONG_US:
-                    self._long.add(cell)
+                long = self._least_us.get(cell, 0) > LONG_US
+                state = "as it is" if cache == "warm" and long else cache
+                sample = self._sample_us(cell, state)
                 batch.append((cell, sample, time.perf_counter() - began))
+                # A warm sample shows only every second run, which a fault may spare.
+                wanted = cell in kept and sample > WORTH_KEEPING_US and state != "warm"
+                if wanted and sum(result.nbytes for result, _ in kept[cell]) < MOST_KEPT_BYTES:
+                    kept[cell].append((cell.result(), sample / 1e6))
         return batch
+
+    def _sample_us(self, cell: Cell, cache: str) -> float:
+        read = partial(self.timer.sample_us, cell.operation, cache, (cell.name, cache))
+        times = [read()]
+        self._least_us[cell] = least = min(times[0], self._least_us.get(cell, math.inf))
+        if least < SHORT_US and not self.timer.device.info.limits.cpu:
+            times += [read() for _ in range(TIMES_A_SAMPLE - 1)]
+        return statistics.fmean(times)
 
 
 def _row(cell: Cell, cache: str, tally: _Tally) -> Row:

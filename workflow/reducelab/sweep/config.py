@@ -49,7 +49,7 @@ def _regular(value: Any, schema: Mapping[str, Any]) -> Any:
         return next((word for word in schema["enum"] if str(word) == value.lower()), value)
     if isinstance(value, str) and schema.get("type") in ("integer", "number", SETTING_TYPES):
         try:
-            return int(value) if value.isdecimal() else float(value)
+            return int(value) if value.removeprefix("-").isdecimal() else float(value)
         except ValueError:
             return value
     if isinstance(value, str) and schema.get("type") == "boolean":
@@ -65,7 +65,7 @@ def shareable(config: Mapping[str, Any]) -> str:
             return {name: strip(item, name) for name, item in value.items()}
         if isinstance(value, list):
             return [strip(item, key) for item in value]
-        is_path = key in ("kernels", "data", "datasets", "path", "y", "index")
+        is_path = key in ("kernels", "data", "datasets", "path", "y", "index", "indices")
         return PurePath(value).name if is_path else value
 
     return yaml.safe_dump(strip(config, ""), sort_keys=False, default_flow_style=None, width=100)

@@ -19,7 +19,7 @@ from reducelab.sweep.plan import Step
 # A file is known by the values that come out of it, so how they are read is no part of a result.
 READERS = tuple(
     f"data/{name}.py"
-    for name in ("conversion", "delimited", "formats", "header", "numerals", "readers")
+    for name in ("conversion", "delimited", "formats", "header", "numerals", "parquet", "readers")
 )
 ORACLE = ("numerics/*.py", "ops/*.py", "measure/answers.py")
 HARNESS = (*ORACLE, "backends/*.py", "catalogue/*.py", "measure/*.py", "sweep/steps.py")
@@ -41,18 +41,16 @@ def _generators() -> str:
 
 def input_stamp(data: Input) -> str:
     """Quick, and changes whenever the input may have. For a generated one it is the whole truth."""
-    if isinstance(data.dataset, str):
+    if not data.files:
         return digest(repr(data), _generators())
-    return digest(repr(data), _generators(), code_hash(PACKAGE, *READERS), _stamps(data.dataset))
+    stamps = [_stamp(file) for file in data.files.values()]
+    return digest(repr(data), _generators(), code_hash(PACKAGE, *READERS), stamps)
 
 
-def _stamps(file: DataFile | None) -> list[tuple[int, ...]]:
-    if file is None:
-        return []
+def _stamp(file: DataFile) -> tuple[int, ...]:
     # A copy can keep a file's size and modification time, but not its change time.
     status = Path(file.path).stat()
-    own = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
-    return [own, *_stamps(file.y), *_stamps(file.index)]
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def answer_key(input_key: str) -> str:

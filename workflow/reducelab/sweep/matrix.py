@@ -26,5 +26,7 @@ class Matrix:
     @property
     def key(self) -> str:
         sources = [(s.op, s.variant, s.dtype, s.source_hash) for s in self.subjects]
-        code = code_hash(PACKAGE, "architectures/*.py", "backends/cuda/nvrtc.py")
+        code = code_hash(
+            PACKAGE, "architectures/*.py", "backends/cuda/nvrtc.py", "catalogue/**/*.py"
+        )
         return digest(sources, self.targets, code)

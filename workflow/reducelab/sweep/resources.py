@@ -18,7 +18,8 @@ Resources = dict[str, int | str | None]
 MEGABYTE = 2**20
 BASE_MB = 3072  # the interpreters, a driver, a compiler, and a few chunks of input
 BASE_MINUTES = 10
-BYTES_PER_BIN = 1024  # an exact answer holds a long integer for each
+BYTES_PER_BIN = 128  # for its exact answer, and for the results that are held against it
+ORACLE_BYTES = 2**29  # the most that the long integers of many bins take at once
 INPUT_BYTES_PER_SECOND = 2e7
 SLOWEST_ELEMENTS_PER_SECOND = 1e6
 COMPILE_SECONDS = 3
@@ -85,12 +86,12 @@ def _reaches_cpu(step: Step, data: Input) -> bool:
 
 
 def _bins_bytes(data: Input) -> int:
-    return BYTES_PER_BIN * data.problem.cells
+    return BYTES_PER_BIN * data.problem.cells + min(ORACLE_BYTES, 1024 * data.problem.cells)
 
 
 def _file_bytes(data: Input) -> int:
     """A compressed or text file may be read whole. Generated data comes in chunks."""
-    return 0 if isinstance(data.dataset, str) else 2 * data.nbytes
+    return 2 * sum(data.problem.input_bytes()[role] for role in data.files)
 
 
 def _measuring_seconds(step: Step) -> float:

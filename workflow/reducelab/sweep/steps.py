@@ -70,25 +70,37 @@ class StepRun:
                 advance()
         store.write(self.file, self.rows)
 
+    def search_ahead(self, session: Session, device: DeviceInfo) -> None:
+        """Try the settings on one device. `measure` then finds them in the store."""
+        for group in (g for groups in self.by_device for g in groups if g.device is device):
+            for variant in filter(partial(self._searched, group), group.variants):
+                session.take(device)
+                self._explore(session, replace(group, variants=[variant]))
+
+    def _searched(self, group: Group, variant: Variant) -> bool:
+        return variant.name in self.spaces and not group.too_long_for_cpu
+
     def _with_winners(self, session: Session, group: Group) -> Group:
         variants: list[Variant] = []
         for variant in group.variants:
-            searched = variant.name in self.spaces and not group.too_long_for_cpu
+            alone = replace(group, variants=[variant])
             variants += (
-                self._search(session, replace(group, variants=[variant])) if searched else [variant]
+                self._search(session, alone) if self._searched(group, variant) else [variant]
             )
         return replace(group, variants=variants)
 
-    def _search(self, session: Session, group: Group) -> list[Variant]:
-        data, device, name = group.data, group.device, group.variants[0].name
-        file = store.search_file(
-            self.file, digest(store.input_key(data), device.id, group.arch, name)
-        )
-        notes = store.read(file) or {}
+    def _explore(self, session: Session, group: Group) -> Search:
+        name = group.variants[0].name
+        key = digest(store.input_key(group.data), group.device.id, group.arch, name)
+        notes = store.read(file := store.search_file(self.file, key)) or {}
         search = Search(
             session.worker, group, self.spaces[name], notes, partial(store.write, file, notes)
         )
         search.explore()
+        return search
+
+    def _search(self, session: Session, group: Group) -> list[Variant]:
+        data, device, search = group.data, group.device, self._explore(session, group)
         probes = [
             replace(group, data=each, measures=["accuracy"], answer_file=store.answer_file(each))
             for each in probe_inputs(data.op, data.dtype, data.index_dtype, data.seed)

@@ -35,7 +35,7 @@ def write(path: Path, content: object) -> None:
 def input_key(data: Input) -> str:
     """A file is known by its values, which are hashed once for each state of the file."""
     stamp = keys.input_stamp(data)
-    if isinstance(data.dataset, str):
+    if not data.files:
         return stamp
     path = STORE / "inputs" / f"{stamp}.json"
     if (content := read(path)) is None:

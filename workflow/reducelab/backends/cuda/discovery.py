@@ -10,6 +10,7 @@ from reducelab.backends.protocol import Device, DeviceInfo
 from reducelab.catalogue.launch import Limits
 from reducelab.hashing import digest
 
+SINGLE_TO_DOUBLE_RATIO = 87  # cudaDevAttrSingleToDoublePrecisionPerfRatio
 INSTALL = "run `make setup`, or install reducelab with its `cuda12` or `cuda13` extra"
 
 
@@ -55,6 +56,7 @@ def describe(ordinal: int) -> DeviceInfo:
     runtime = cupy.cuda.runtime
     card = runtime.getDeviceProperties(ordinal)
     arch = f"sm_{card['major']}{card['minor']}"
+    float64_cost = runtime.deviceGetAttribute(SINGLE_TO_DOUBLE_RATIO, ordinal)
     usable = arch in nvrtc.architectures()
     reason = (
         f"{nvrtc.toolkit()} cannot compile for {arch}. Use the `cuda12` or `cuda13` extra that can."
@@ -73,6 +75,7 @@ def describe(ordinal: int) -> DeviceInfo:
             units=card["multiProcessorCount"],
             max_block=card["maxThreadsPerBlock"],
             local_bytes=card["sharedMemPerBlockOptin"],
+            features=frozenset(["slow_float64"] if float64_cost > 4 else []),
         ),
         memory_bytes=card["totalGlobalMem"],
         cache_bytes=card["l2CacheSize"],

@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
@@ -44,9 +44,16 @@ def _complete(name: str, job: Job, session: Session, on_node: bool) -> Iterable[
     ]
     groups = [group for run in runs for group in run.groups]
     first = {v for g in groups if g.device is groups[0].device for v in g.variants}
-    with ThreadPoolExecutor(1) as meanwhile:
-        meanwhile.submit(session.worker.call, load_libraries, list(first))
-        precompile(groups, partial(progress, f"Compiling for {name}"))
+    with ThreadPoolExecutor(1) as thread:
+        loading = thread.submit(session.worker.call, load_libraries, list(first))
+
+        def search_ahead() -> None:
+            """A GPU's own clock times its settings, and a compiler on the host is nothing to it."""
+            wait([loading])
+            for run in runs if groups[0].device.kind == "gpu" else ():
+                run.search_ahead(session, groups[0].device)
+
+        precompile(groups, partial(progress, f"Compiling for {name}"), search_ahead)
     with progress(f"Measuring {name}", total=len(groups)) as bar:
         for run in runs:
             bar.set_postfix_str(f"{run.step.experiment.name} through {run.step.backend}", False)

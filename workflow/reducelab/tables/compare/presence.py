@@ -21,7 +21,7 @@ _BUDGET = re.compile(r"run_seconds is ([\d.e+-]*\d)")
 
 
 def _work(row: Row) -> Hashable:
-    axes = (axis for axis in AXES if axis not in ("dataset", "parameters"))
+    axes = (axis for axis in AXES if axis not in ("dataset", "parameters", "batch"))
     return row["device"], row["experiment"], *(row[axis] for axis in axes)
 
 

@@ -25,8 +25,13 @@ def judge(accuracy: Sequence[Pair], determinism: Sequence[Pair]) -> Iterator[Fin
         old, new = (max(row["distinct_results"] for row in side) for side in (pair.old, pair.new))
         if pair.faulty or old > 1:
             continue
+        if pair.row["batch"]:
+            if new > 1 and _claim(pair) != "never":
+                changed, rows = pair.new[0]["varying_cells"], pair.new[0]["runs"]
+                message = f"no difference -> other bits in {changed:,} of {rows:,} rows"
+                yield pair.finding("lost-batch-invariance", True, message)
         # Without a claim, one result in a few runs was luck.
-        if new > 1 and (_claim(pair) != "never" or _is_integer(pair.row)):
+        elif new > 1 and (_claim(pair) != "never" or _is_integer(pair.row)):
             message = f"1 -> {new} distinct results in {pair.new[0]['runs']} runs"
             yield pair.finding("lost-determinism", True, message)
         else:
