@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
@@ -111,6 +112,44 @@ def reduce(x):
     with pytest.raises(StrayWrite, match="stays the same when its input changes") as caught:
         Runner(device.info).measure(group(device, [variant], tmp_path))
     assert caught.value.status == "cached"
+
+
+@pytest.mark.parametrize("keeps", [True, False])
+@pytest.mark.parametrize("op", ["scatter", "segment_sum"])
+def test_a_kept_index_is_named(tmp_path, op, keeps):
+    code = f"""import numpy
+kept = {{}}
+def reduce(x, index, bins):
+    index = kept.setdefault(x.shape, index.copy()) if {keeps} else index
+    out = numpy.zeros((bins, *x.shape[1:]), x.dtype)
+    numpy.add.at(out, index, x)
+    return out
+"""
+    host, variant = opened("host", 0), own(tmp_path, code, f"op: {op}\narrays: numpy")
+    data = Input(op, "ones", "float32", 1000, bins=7, **({} if op == "scatter" else {"width": 4}))
+    timed = replace(group(host, [variant], tmp_path), data=data, measures=["time", "accuracy"])
+    if keeps:
+        with pytest.raises(StrayWrite, match="stays the same when its index changes"):
+            Runner(host.info).measure(timed)
+    else:
+        assert [row["ulp_error"] for row in Runner(host.info).measure(timed)["accuracy"]] == [0, 0]
+
+
+def test_a_first_call_may_wait_for_a_library_but_not_for_itself(tmp_path, monkeypatch):
+    (tmp_path / "slow_library.py").write_text("import time\ndef build(): time.sleep(1.5)")
+    monkeypatch.syspath_prepend(tmp_path)
+    codes = {
+        "endless": "def reduce(x):\n    while True: pass",
+        "compiles": "import functools, slow_library\nbuild = functools.cache(slow_library.build)\n"
+        "def reduce(x):\n    return build() or x.sum()",
+    }
+    variants = [own(tmp_path / name, code) for name, code in codes.items()]
+    settings = replace(SETTINGS, timeout_seconds=0.7)
+    hasty = replace(group(opened("host", 0), variants, tmp_path), settings=settings)
+    with Worker() as worker:
+        (rows,) = supervise(worker, [hasty])
+    found = {row["variant"]: (row["status"], row.get("reason")) for row in rows["timings"]}
+    assert found == {"endless": ("hang", "did not finish in 0.7 s"), "compiles": ("ok", None)}
 
 
 def test_a_dot_and_a_scatter_get_their_inputs(tmp_path):

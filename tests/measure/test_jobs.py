@@ -200,6 +200,19 @@ def test_a_result_that_changes_is_counted_and_one_that_repeats_is_not(device, tm
     assert {row["distinct_results"] for row in fixed} == {1}
 
 
+def test_long_timed_runs_serve_as_the_repeated_ones(tmp_path):
+    code = "import time\ncalls = [0]\ndef reduce(x):\n    time.sleep(0.002)\n"
+    (tmp_path / "kernel.py").write_text(code + "    calls[0] += 1\n    return float(calls[0])")
+    (tmp_path / "kernel.yaml").write_text("op: sum\narrays: numpy")
+    variants, measures = [load_folder(tmp_path)["host"]], ["time", "determinism"]
+    rows = measure(
+        tmp_path, opened("host", 0).info, variants, ones(9), measures, replace(SETTINGS, runs=3)
+    )
+    (repeated,) = rows["determinism"]
+    # Three calls come before the timing.
+    assert [repeated[key] for key in ("runs", "result_min", "result_max")] == [3, 4, 6]
+
+
 def test_a_kernel_that_overwrites_its_input_gets_a_fresh_copy_each_time(device, tmp_path):
     eraser = own(
         tmp_path, device.info.backend, "eraser", SERIAL + "x[0] = 0;", overwrites_input=True

@@ -67,6 +67,14 @@ def test_a_hopeless_size_is_refused_without_being_run(monkeypatch):
     assert tried == [2**10, 2**14, 2**14]
 
 
+def test_a_costly_size_is_not_run_again_where_the_smaller_ones_agree(monkeypatch):
+    tried = []
+    monkeypatch.setattr(costs, "run_seconds", lambda n, *_: tried.append(n) or (n / 2**18) ** 2.2)
+    with pytest.raises(OverBudget):
+        costs.Costs().admit("steep", 2**28, 0.9, lambda n: n)
+    assert tried == [2**10, 2**14, 2**18]
+
+
 def test_one_stalled_measurement_does_not_cost_a_cell(monkeypatch):
     seconds = iter([1e-5, 2e-2, 1e-5, 1e-5])
     monkeypatch.setattr(costs, "run_seconds", lambda *_: next(seconds))

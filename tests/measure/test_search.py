@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 import yaml
 
+from reducelab.catalogue.names import check_names
 from reducelab.catalogue.space import Space
 from reducelab.catalogue.variants import Catalogue, load_folder
 from reducelab.errors import UserError
@@ -14,6 +15,7 @@ from reducelab.isolation.worker import Worker
 from reducelab.measure.group import Group
 from reducelab.measure.search import Search
 from reducelab.measure.settings import Settings
+from reducelab.ops import OPS
 from reducelab.ops.inputs import Input
 from reducelab.sweep.config import load_config
 from reducelab.sweep.experiments import probe_inputs
@@ -96,6 +98,7 @@ def test_each_winner_passes_the_probes_and_a_search_resumes(tmp_path):
     assert {label: note["rows"] for label, note in notes.items()} == timed
     wrong = [r for r in search.rows()["accuracy"] if r["probe"] and r["ulp_error"]]
     assert {(r["parameters"], r["n"]) for r in wrong} == {('{"WAY": 3}', 33)}
+    assert statuses(search) == {0: "ok", 1: "ok", 3: "wrong", 7: "ok"}
 
 
 def test_an_empty_space_is_one_row_with_the_reason(tmp_path):
@@ -120,6 +123,34 @@ def test_a_users_kernel_is_searched_and_ours_only_when_asked(tmp_path):
     assert not any(step.experiment.spaces.get(step.backend) for step in Plan(load_config({})).steps)
     with pytest.raises(UserError, match=r"unknown parameter 'way'\. Did you mean 'WAY'"):
         spaces(mine, parameters={"way": [1]})
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("requires", [{"that": "n < 0 and WAYS < 1e3", "reason": "it is no name"}]),
+        ("let", {"twice": "2 * WAYS"}),
+        ("defines", {"TWICE": "2 * WAYS"}),
+        ("grid", [1, "ceil(n / block / WAYS)"]),
+        ("buffers", {"grid": {"type": "int32", "count": "WAYS"}}),
+        ("stages", [{"kernel": "k", "args": ["x", {"scalar": "WAYS", "type": "int32"}]}]),
+    ],
+)
+def test_a_misspelt_name_is_one_message_before_any_job(tmp_path, key, value):
+    mine = write_kernel(tmp_path / "mine", parameters={"WAY": [0, 1]}, **{key: value})
+    with pytest.raises(
+        UserError, match=f"of mine, at {key}: unknown name 'WAYS'. Did you mean 'WAY'"
+    ):
+        spaces([str(mine)])
+
+
+def test_every_name_in_our_own_manifests_is_known():
+    catalogue = Catalogue()
+    for op in OPS:
+        problem = probe_inputs(op, "float32", None, 0)[0].problem
+        for name in catalogue.names(op):
+            for variant in catalogue.get(op, name).values():
+                check_names(variant, problem)
 
 
 def test_kernels_takes_a_parent_folder_or_a_glob(tmp_path):

@@ -1,9 +1,12 @@
 """What the console says at the end of a sweep."""
 
+from argparse import Namespace
+
 import pytest
 
 from reducelab.report.page import write_report
 from reducelab.report.summary import summarise, summary_lines
+from reducelab.sweep.jobs import report
 
 TIMES = "\N{MULTIPLICATION SIGN}"
 
@@ -17,9 +20,11 @@ def test_the_ranking_is_the_pages(lab, tmp_path):
         lab.time(name, us)
         lab.repeat(name)
     lines = summary_lines(lab.write(tmp_path))
-    assert [" ".join(line.split()) for line in lines[1:]] == [
+    assert lines == [
         "GPU via CUDA",
-        f"sum, 2²⁰ float32 atomic 8 µs tuned 9 µs 1.20{TIMES} the time of cub",
+        "  sum, 2²⁰ float32 values (normal)",
+        "    fastest atomic 8 µs; repeatable tuned 9 µs",
+        f"    exact takes 1.20{TIMES} the time of the fastest library, cub",
     ]
     assert write_report(tmp_path / "tables", tmp_path / "page.html") == lines
 
@@ -104,3 +109,15 @@ def test_users_text_cannot_drive_the_terminal(lab):
     lines = summarise(lab.study())
     assert all(line.isprintable() for line in lines)
     assert r"a\x1b[2J\nb" in lines[2] and r"\x1b]0;title\x07" in lines[3]
+
+
+def test_the_console_names_a_scatters_bins_and_keeps_to_80_columns(lab, tmp_path):
+    lab.time("tuned", 5, op="scatter", bins=16, skew="zipf", index_dtype="int32")
+    lab.add("timings", "broken", status="crash", reason="a long story " * 15)
+    page, summary = tmp_path / "page.html", tmp_path / "summary.txt"
+    report.run(
+        None, Namespace(inputs=[*lab.write(tmp_path).rglob("*.parquet")], outputs=[page, summary])
+    )
+    text = summary.read_text()
+    assert "16 bins, zipf" in text and " ".join(text.split()).count("a long story") == 15
+    assert max(map(len, text.splitlines())) <= 80

@@ -70,7 +70,9 @@ def test_only_the_careless_kernels_are_marked(swept):
 
 
 def test_the_console_names_each_with_its_cause(swept):
-    failed = [line for line in swept[2].splitlines() if line.startswith("FAILED")]
+    failed = [
+        line for line in swept[2].replace("\n    ", " ").splitlines() if line.startswith("FAILED")
+    ]
     causes = [
         "in_place.*changes its input",
         "past_the_end.*past the end of `out`",

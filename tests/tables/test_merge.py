@@ -1,6 +1,7 @@
 """Merging: nothing lost, nothing doubled, and nothing written when something is wrong."""
 
 import itertools
+import os
 
 import pyarrow.parquet as pq
 import pytest
@@ -92,6 +93,27 @@ def test_the_output_keeps_what_it_held(results, merged, tmp_path, no_page, input
         assert main(["merge", *folders, "-o", str(tmp_path / output)]) == 0
         assert contents(tmp_path / "a" / "tables") == contents(merged(a, b))
     assert sorted(file.name for file in (tmp_path / "a").iterdir()) == ["report.html", "tables"]
+
+
+@pytest.mark.parametrize("moves", [3, 9, 12, 14, 15, 16])
+def test_an_interrupted_merge_leaves_one_whole_set(results, merged, tmp_path, no_page, moves):
+    a, b = results(1, sizes=[1024]), results(2, "b", sizes=[1024])
+    a.write(tmp_path / "a"), b.write(tmp_path / "b")
+    whole, count = (contents(tmp_path / "a" / "tables"), contents(merged(a, b))), itertools.count()
+
+    def failing(move):
+        def once(*paths):
+            if next(count) == moves:
+                raise OSError(5, "Input/output error")
+            return move(*paths)
+
+        return once
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("rename", "replace"):
+            patch.setattr(os, name, failing(getattr(os, name)))
+        main(["merge", str(tmp_path / "b"), "-o", str(tmp_path / "a")])
+    assert contents(tmp_path / "a" / "tables") in whole
 
 
 def truncate(file):

@@ -92,6 +92,15 @@ def test_losing_the_winner_of_one_input_is_a_regression(tuned, table):
     assert alarms(tuned(1, {128: 1}), new) == {("vanished", "tuned")}
 
 
+@pytest.mark.parametrize(("status", "verdict"), [("wrong", "lost-accuracy"), ("crash", "vanished")])
+def test_a_kernel_with_no_sound_setting_left_is_named_with_the_cause(tuned, status, verdict):
+    new = tuned(2, {}).edit("timings", {"experiment": "speed.search"}, status=status, reason="why")
+    found = compare(tuned(1, {128: 1}), new).regressions
+    assert {(f.verdict, f.message) for f in found} == {
+        (verdict, f"no setting passes; {status}: why")
+    }
+
+
 def test_merging_and_replacing_keep_every_setting(tuned, tmp_path):
     one, other = tuned(1, {128: 1}), tuned(1, {128: 1}, tried=(32, 16))
     folders = [

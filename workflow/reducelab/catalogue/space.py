@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from reducelab.catalogue.names import GIVEN
 from reducelab.catalogue.variants import Setting
 from reducelab.errors import UserError
 
 MOST_SETTINGS = 10**9
-RESERVED = ("n", "bins", "itemsize", "accsize", "indexsize", "cpu", "units", "max_block")
 
 Point = tuple[int, ...]  # a position in each parameter's list
 
@@ -24,7 +24,7 @@ class Space:
         if self.size > MOST_SETTINGS:
             raise UserError(f"its parameters make {self.size:,} settings; the limit is 10^9.")
         for name, values in self.lists.items():
-            if name in (*RESERVED, "local_bytes"):
+            if name in ("n", "bins", *GIVEN):
                 raise UserError(f"a parameter cannot be named {name}, which expressions use.")
             if len(set(values)) < len(values):
                 raise UserError(f"the list of {name} has a value twice.")

@@ -7,8 +7,10 @@ from pathlib import Path
 from reducelab.errors import UserError
 from reducelab.report.overwriting import refuse_to_overwrite
 from reducelab.report.page import write_report
+from reducelab.tables.earlier import replace_tables
 from reducelab.tables.folders import find_tables, holds_tables
 from reducelab.tables.merge import merge_tables, mixed_sources
+from reducelab.tables.store import read_tables
 from reducelab.tables.terminal import printable
 
 REPORT = "report.html"
@@ -33,23 +35,20 @@ def run(args: argparse.Namespace) -> int:
     output: Path = args.output
     tables = output if holds_tables(output) else output / "tables"
     report = (tables.resolve().parent if tables.resolve().name == "tables" else tables) / REPORT
+    if tables.resolve() == Path.cwd():
+        raise UserError("The output's folder is replaced whole, so run this from outside it.")
     if holds_tables(tables):
         sources.append(tables)
     sources = list({source.resolve(): source for source in sources}.values())
     # Everything is made beside its destination, and moved there only once all of it is whole.
-    nearest = next(path for path in (tables, *tables.absolute().parents) if path.exists())
+    nearest = next(path for path in tables.resolve().parents if path.exists())
     try:
         refuse_to_overwrite(report)
         with tempfile.TemporaryDirectory(dir=nearest, prefix=".merge-") as scratch:
             draft = Path(scratch, "tables")
             counts = merge_tables(sources, draft)
             write_report(draft, draft.with_name(REPORT))
-            if tables.exists():
-                for file in sorted(draft.iterdir()):
-                    file.replace(tables / file.name)
-            else:
-                tables.parent.mkdir(parents=True, exist_ok=True)
-                draft.rename(tables)
+            replace_tables(read_tables(draft), tables.resolve())
             draft.with_name(REPORT).replace(report)
     except UserError as error:
         raise UserError(f"{error} Nothing was written.") from None

@@ -149,8 +149,13 @@ class Search:
     def rows(self) -> Rows:
         rows: Rows = {}
         for variant in self.tried:
-            add_rows(rows, self.notes[variant.label]["rows"])
-            add_rows(rows, {"accuracy": self.probe_rows(variant)})
+            own = dict(self.notes[variant.label]["rows"])
+            own["accuracy"] = [*own["accuracy"], *self.probe_rows(variant)]
+            failed = [row["n"] for row in own["accuracy"] if row["probe"] and not _passes([row])]
+            if failed and own["timings"][0]["status"] == "ok":
+                reason = f"it fails a probe at n = {min(failed):,}"
+                own["timings"] = self.group.failure(variant, "wrong", reason)["timings"]
+            add_rows(rows, own)
         if not self.tried:
             add_rows(rows, self.group.failure(self.variant, "unsupported", self.refusal))
         elif not self.complete:

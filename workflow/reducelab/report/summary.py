@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from reducelab.report import words
@@ -17,7 +18,6 @@ from reducelab.tables.folders import find_tables
 from reducelab.tables.statuses import FAULTS
 from reducelab.tables.terminal import printable
 
-HEADINGS = ("", "Fastest", "Fastest repeatable", "exact against the fastest library")
 MOST_OF_OURS = 4  # lines of failures
 LONGEST_CAUSE = 240
 
@@ -36,28 +36,18 @@ def summarise(study: Study) -> list[str]:
 def _ranking(study: Study) -> list[str]:
     """As on the page's first screen, an operation is shown in its first dtype."""
     prices = typical_prices(study)
-    rows: dict[Site, dict[str, Sequence[str]]] = {}
+    rows: dict[Site, dict[str, list[str]]] = {}
     for (site, op, dtype), standing in study.standings.items():
         first = standing.contest.first
-        cells = (
-            f"  {op}, {words.size(first.n)} {dtype}",
-            _winner(standing.fastest),
-            _winner(standing.repeatable),
-            _price(prices.get((site, op, dtype)), first),
-        )
-        rows.setdefault(site, {}).setdefault(op, [printable(cell) for cell in cells])
+        lines = [
+            f"  {op}, {words.task(first)}",
+            f"    fastest {_winner(standing.fastest)}; repeatable {_winner(standing.repeatable)}",
+            *_price(prices.get((site, op, dtype)), first),
+        ]
+        rows.setdefault(site, {}).setdefault(op, lines)
     if not rows:
         return ["Nothing is ranked: no kernel was both timed and found sound."]
-    table = [HEADINGS, *(row for by_op in rows.values() for row in by_op.values())]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-
-    def aligned(row: Sequence[str]) -> str:
-        return "   ".join(map(str.ljust, row, widths)).rstrip()
-
-    lines = [aligned(HEADINGS)]
-    for site, by_op in rows.items():
-        lines += [site.label, *map(aligned, by_op.values())]
-    return lines
+    return [line for site, by_op in rows.items() for line in chain([site.label], *by_op.values())]
 
 
 def _winner(rows: Sequence[Timing]) -> str:
@@ -67,15 +57,15 @@ def _winner(rows: Sequence[Timing]) -> str:
     return f"{rows[0].variant.label} {words.duration(rows[0].median_us)}{tie}"
 
 
-def _price(price: Price | None, shown: Timing) -> str:
+def _price(price: Price | None, shown: Timing) -> list[str]:
     if price is None or (library := price.contest.baseline) is None:
-        return "-"
+        return []
     row = price.exact
-    who = "" if row.variant.label == "exact" else f"{row.variant.label}: "
     tie = " (a tie)" if tied(row, library) else ""
     elsewhere = "" if row.input == shown.input else f", for {words.task(row)}"
     factor = words.factor(ratio(row, library))
-    return f"{who}{factor} the time of {library.variant.label}{tie}{elsewhere}"
+    against = f"the time of the fastest library, {library.variant.label}"
+    return [f"    {row.variant.label} takes {factor} {against}{tie}{elsewhere}"]
 
 
 def _tuning(study: Study) -> Iterator[str]:

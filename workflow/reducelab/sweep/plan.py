@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reducelab.backends import BACKENDS
+from reducelab.catalogue.names import check_names
 from reducelab.catalogue.variants import Catalogue, Variant
 from reducelab.ops.inputs import Input
 from reducelab.sweep.experiments import Experiment, plan_experiments
@@ -45,6 +46,9 @@ class Plan:
             for experiment in experiments
             if backend in target.backends and backend in experiment.variants
         ]
+        for step in self.steps:
+            for name in step.variants.keys() & set(self.catalogue.own_names(step.experiment.op)):
+                check_names(step.variants[name], step.experiment.inputs[0].problem)
         # The backends that can use a GPU share a job, and so meet on one card.
         parts = defaultdict(list)
         for step in self.steps:

@@ -6,6 +6,8 @@ import json
 SEARCH = ".search"
 # The status of a setting that compiled to the code of another.
 SAME_CODE = "same-code"
+# That of the timing of a setting which failed a probe.
+WRONG = "wrong"
 
 
 def setting_text(parameters: str | None) -> str:

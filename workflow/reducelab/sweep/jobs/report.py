@@ -4,8 +4,10 @@ from argparse import Namespace
 
 from reducelab.files import write_text
 from reducelab.report.page import write_report
+from reducelab.tables.terminal import wrapped
 
 
 def run(_: None, args: Namespace) -> None:
     page, summary = args.outputs
-    write_text(summary, "".join(f"{line}\n" for line in write_report(args.inputs[0].parent, page)))
+    lines = write_report(args.inputs[0].parent, page)
+    write_text(summary, "".join(f"{wrapped(line)}\n" for line in lines))

@@ -38,10 +38,10 @@ class Run:
     def _variant_key(row: Row) -> tuple[str, ...]:
         return tuple(row[column] for column in TABLES["variants"].key)
 
-    def rows(self, table: str) -> list[Row]:
-        """A search's own rows are left out: only its winners were measured with care."""
-        searched = pc.fill_null(pc.ends_with(self._tables[table]["experiment"], SEARCH), False)
-        rows: list[Row] = self._tables[table].filter(pc.invert(searched)).to_pylist()
+    def rows(self, table: str, searched: bool = False) -> list[Row]:
+        """A search's own rows are apart: only its winners were measured with care."""
+        of_search = pc.fill_null(pc.ends_with(self._tables[table]["experiment"], SEARCH), False)
+        rows: list[Row] = self._tables[table].filter(pc.equal(of_search, searched)).to_pylist()
         for row in rows:
             row["setup"] = self._setups.get((row["device"], row["environment"]), {})
             row["claims"] = self._claims.get(self._variant_key(row), {})

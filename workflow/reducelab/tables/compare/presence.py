@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from reducelab.tables.compare.finding import Finding
 from reducelab.tables.compare.pairing import Pair, Run, grouped
 from reducelab.tables.schemas import AXES
+from reducelab.tables.settings import SAME_CODE, SEARCH, WRONG
 from reducelab.tables.statuses import FAULTS
 from reducelab.tables.store import Row
 
@@ -33,6 +34,7 @@ def judge(pairs: Sequence[Pair], old_run: Run, new_run: Run) -> Iterator[Finding
         if statistics.median((r["p75_us"] - r["p25_us"]) / r["median_us"] for r in rows) > BUSY
     }
     skipped = {_work(pair.row): pair for pair in pairs if pair.new and _skipped(pair.new[0])}
+    lost = grouped(_without_winner(new_run), _kernel)
     for pair in pairs:
         was, now = (any(row["status"] == "ok" for row in side) for side in (pair.old, pair.new))
         harm = next((row for row in pair.new if row["status"] in HARMFUL), None)
@@ -46,12 +48,30 @@ def judge(pairs: Sequence[Pair], old_run: Run, new_run: Run) -> Iterator[Finding
             yield pair.finding("new", False, "only NEW measured it")
         elif was and pair.retuned:
             yield pair.finding("other-setting", False, "NEW chose other settings")
+        elif was and not pair.new and (causes := lost.get(_kernel(pair.row))):
+            cause = min(causes, key=lambda row: (row["status"] != WRONG, row["n"] != pair.row["n"]))
+            verdict = "lost-accuracy" if cause["status"] == WRONG else "vanished"
+            yield pair.finding(
+                verdict, True, f"no setting passes; {cause['status']}: {_reason(cause)}"
+            )
         elif was:
             # A skipped cell leaves no row for its other launch shapes or its probe of the edges.
             witness = pair if pair.new else skipped.get(_work(pair.row), pair)
             new = witness.new[0] if witness.new else None
             trusted = new is not None and new["device"] not in busy
             yield _vanished(pair, new, seconds.get(_work(pair.row)) if trusted else None)
+
+
+def _kernel(row: Row) -> Hashable:
+    experiment = row["experiment"].removesuffix(SEARCH)
+    return row["device"], experiment, row["op"], row["variant"], row["dtype"]
+
+
+def _without_winner(run: Run) -> Iterator[Row]:
+    """The settings that failed, of the searches in which none passed."""
+    for rows in grouped(run.rows("timings", searched=True), _work).values():
+        if all(row["status"] != "ok" for row in rows):
+            yield from (row for row in rows if row["status"] != SAME_CODE)
 
 
 def _timed(run: Run) -> list[Row]:
