@@ -43,6 +43,16 @@ def prepare(device, op, name, arrays, bins=None, shape=None, result_dtype=None):
     return operation
 
 
+def numpy_result(problem, arrays):
+    """A sum along an axis or of rows into bins, flat, by NumPy in the dtype of x."""
+    x = arrays["x"].reshape(problem.array_shape("x"))
+    if "index" not in arrays:
+        return x.sum(problem.axis).reshape(-1)
+    totals = np.zeros(problem.shape, x.dtype)
+    np.add.at(totals, arrays["index"], x)
+    return totals.reshape(-1)
+
+
 def total(device, name, values, dtype="float32"):
     return prepare(device, "sum", name, {"x": np.array(values, dtype)}).run()[0]
 

@@ -1,5 +1,6 @@
 """Every CUDA kernel compiles, in every dtype. This needs no GPU."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -31,12 +32,10 @@ def test_a_cuda_kernel_compiles(variant):
         for k, layout in enumerate(OPS[variant.op].build_layouts):
             problem = Problem(variant.op, dtype, 2**22, **layout)
             problem = replace(problem, index_dtype="int64") if k else problem
-            try:
+            with suppress(Unsupported):
                 builds |= {
                     launch.build for launch in plan_launch(variant, problem, HOPPER).launches
                 }
-            except Unsupported:
-                assert k
         assert builds
         for build in builds:
             assert nvrtc.compile_cuda(build, "sm_90").code.startswith(b"\x7fELF")

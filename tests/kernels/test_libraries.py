@@ -51,8 +51,8 @@ class LikeCupy(np.ndarray):
     def get(self):
         return np.asarray(self)
 
-    def sum(self):
-        return np.array(self.get().sum()).view(LikeCupy)
+    def sum(self, axis=None):
+        return np.array(self.get().sum(axis)).view(LikeCupy)
 
 
 @pytest.mark.parametrize(

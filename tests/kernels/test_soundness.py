@@ -25,7 +25,8 @@ EVERY_DTYPE |= {("sum", "atomic"), ("dot", "tuned"), ("scatter", "tuned")}
 
 
 def sound(backend):
-    variants = (CATALOGUE.get(op, name).get(backend) for op in OPS for name in CATALOGUE.names(op))
+    flat = (name for name, op in OPS.items() if not op.batched)  # test_shaped.py has the others
+    variants = (CATALOGUE.get(op, name).get(backend) for op in flat for name in CATALOGUE.names(op))
     return [v for v in variants if v and v.role in ("kernel", "control", "baseline")]
 
 

@@ -12,7 +12,7 @@ def make(request: Request) -> Operation:
     (x, index), problem = arrays(request), request.problem
 
     def add_at() -> Any:
-        out = cupy.zeros(problem.bins, x.dtype)
+        out = cupy.zeros(problem.shape, x.dtype)
         cupy.add.at(out, index, x)
         return out
 

@@ -1,6 +1,7 @@
-"""CUB's DeviceReduce, called through the C function in the variant's kernel.cu."""
+"""A reduction of CUB's, called through the C function in the variant's kernel.cu."""
 
 import ctypes
+from collections.abc import Sequence
 from functools import cache, partial
 from importlib.metadata import PackageNotFoundError, distribution
 
@@ -24,8 +25,10 @@ C_TYPES = {
 }
 
 
-def device_reduce(request: Request, mode: str, accumulator: str | None = None) -> Operation:
-    """`mode` is a name in `cuda::execution::determinism`."""
+def device_reduce(
+    request: Request, mode: str, accumulator: str | None = None, counts: Sequence[int] = ()
+) -> Operation:
+    """`mode` is a name in `cuda::execution::determinism`. Any `counts` are passed in place of n."""
     device, problem = request.device, request.problem
     result_dtype = "float32" if problem.dtype in HALVES else problem.dtype
     defines = (
@@ -40,7 +43,7 @@ def device_reduce(request: Request, mode: str, accumulator: str | None = None) -
         raise built
     library, flags = built
     function = library.cub_sum
-    out = device.allocate(DTYPES[result_dtype].itemsize)
+    out = device.allocate(problem.cells * DTYPES[result_dtype].itemsize)
     scratch_bytes = ctypes.c_size_t()
 
     def call(scratch: cupy.ndarray | None) -> None:
@@ -48,7 +51,7 @@ def device_reduce(request: Request, mode: str, accumulator: str | None = None) -
             ctypes.c_void_p(None if scratch is None else scratch.data.ptr),
             ctypes.byref(scratch_bytes),
             ctypes.c_void_p(request.inputs["x"].data.ptr),
-            ctypes.c_int64(problem.n),
+            *map(ctypes.c_int64, counts or [problem.n]),
             ctypes.c_void_p(out.data.ptr),
             ctypes.c_void_p(cupy.cuda.get_current_stream().ptr),
         )
@@ -60,7 +63,7 @@ def device_reduce(request: Request, mode: str, accumulator: str | None = None) -
     call(None)  # asks how much scratch it needs
     return Operation(
         enqueue=partial(call, device.allocate(scratch_bytes.value)),
-        fetch=partial(device.read, out, DTYPES[result_dtype], 1),
+        fetch=partial(device.read, out, DTYPES[result_dtype], problem.cells),
         accumulator=accumulator or result_dtype,
         result_dtype=result_dtype,
         flags=flags,

@@ -35,7 +35,7 @@ def widened(dtype: str) -> str:
 
 
 def index_add(request: Request, deterministic: bool) -> Callable[[], Any]:
-    (x, index), bins = tensors(request), request.problem.bins
+    (x, index), shape = tensors(request), request.problem.shape
     # The mode also fills fresh memory with NaN, a debugging aid that is no part of the sum.
     torch.utils.deterministic.fill_uninitialized_memory = False
 
@@ -43,7 +43,7 @@ def index_add(request: Request, deterministic: bool) -> Callable[[], Any]:
         # The public switch imports the compiler stack, and would be timed too.
         torch._C._set_deterministic_algorithms(deterministic)
         try:
-            return x.new_zeros(bins).index_add_(0, index, x)
+            return x.new_zeros(shape).index_add_(0, index, x)
         finally:
             torch._C._set_deterministic_algorithms(False)
 

@@ -1,0 +1,2 @@
+like: ../../scatter/torch
+reference: true
