@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from reducelab.report import words
 from reducelab.report.contests import ratio, tied
-from reducelab.report.rows import Timing
+from reducelab.report.rows import Cell, Timing
 
 GOOD, BAD, MIXED, FAINT = "good", "bad", "mixed", "faint"
 
@@ -45,8 +45,8 @@ def number(value: float | None, text: str | None = None, tone: str | None = None
     return Entry(text or words.rounded(value), order, tone)
 
 
-def size(n: int) -> Entry:
-    return Entry(words.size(n), n)
+def extent(cell: Cell, note: str | None = None) -> Entry:
+    return Entry(words.extent(cell), cell.n, note=note)
 
 
 def duration(row: Timing | None) -> Entry:

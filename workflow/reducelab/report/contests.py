@@ -77,7 +77,17 @@ class Contest:
         middling_bins = -abs((row.bins or 0).bit_length() - 11)
         # An odd size is there to test the tail; a round one compares better with others' figures.
         round_size = row.n.bit_count() == 1
-        return *usual, round_size, row.n, middling_bins, row.index_dtype == "int32", len(self.rows)
+        # Of one size: rows before columns, and then the squarest.
+        shape = row.axis or 0, min(row.extents)
+        return (
+            *usual,
+            round_size,
+            row.n,
+            *shape,
+            middling_bins,
+            row.index_dtype == "int32",
+            len(self.rows),
+        )
 
 
 def contests_of(timings: Iterable[Timing]) -> list[Contest]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from reducelab.errors import BEFORE_ANY_VARIANT
 from reducelab.report import words
-from reducelab.report.rows import Accuracy, Cell, Repetition, Results, Site, Variant, group
+from reducelab.report.rows import Accuracy, Cell, Placing, Repetition, Results, Site, Variant, group
 from reducelab.tables.statuses import FAULTS, NOT_TRIED
 
 Input = tuple[object, ...]
@@ -21,6 +21,7 @@ class Evidence:
     errors: dict[Input, float] = field(default_factory=dict)
     hard_inputs: set[Input] = field(default_factory=set)
     repetitions: list[Repetition] = field(default_factory=list)
+    placings: list[Placing] = field(default_factory=list)
 
     @property
     def faulted(self) -> bool:
@@ -33,7 +34,7 @@ class Evidence:
     def soundness(self) -> str:
         if cell := self.breakdown:
             cause = f" ({words.gist(cell.reason)})" if cell.reason else ""
-            return f"{FAULTS[cell.status]} at n = {words.size(cell.n)}{cause}"
+            return f"{FAULTS[cell.status]} at {words.sizes([cell])}{cause}"
         if failed := self.failed_probes:
             probes = words.count(self.probes, "probe")
             return f"fails {len(failed)} of {probes}, at {words.sizes(failed)}"
@@ -69,6 +70,11 @@ class Evidence:
         inputs = group(self.repetitions, lambda row: (row.job, row.input)).values()
         compared = [rows for rows in inputs if len(rows) > 1]
         return len(compared), sum(not same_bits(rows) for rows in compared)
+
+    def batches(self) -> tuple[int, int]:
+        """How many rows were compared in another batch, and how many of them had other bits."""
+        rows = self.placings
+        return sum(row.runs for row in rows), sum(row.varying_cells for row in rows)
 
     def add_error(self, row: Cell, error: float) -> None:
         key = row.input
@@ -115,6 +121,9 @@ class Dossier:
                 evidence.repetitions.append(repeated)
                 if repeated.shape == "default":
                     evidence.add_error(repeated, repeated.max_ulp_error)
+        for placed in results.placings:
+            if placed.question is None and not placed.on_probe:
+                self.on(placed).placings.append(placed)
         for cell in filter(blamed, results.failures):
             evidence = self.on(cell)
             evidence.breakdown = first_failure([evidence.breakdown or cell, cell])

@@ -16,6 +16,7 @@ from reducelab.report.rows import (
     UNDESCRIBED,
     Accuracy,
     Cell,
+    Placing,
     Repetition,
     Results,
     Simulation,
@@ -77,12 +78,14 @@ def load(tables: Mapping[str, pa.Table]) -> Results:
         return kept
 
     timings = [row for row in cells(Timing, tables["timings"], True) if row.median_us > 0]
+    repeats, placed = tables["determinism"], pc.field("batch").is_valid()
     return Results(
         sites=sites,
         variants=list(variants.values()),
         timings=final(timings),
         accuracy=final(cells(Accuracy, tables["accuracy"], True)),
-        repetitions=final(cells(Repetition, tables["determinism"], True)),
+        repetitions=final(cells(Repetition, repeats.filter(~placed), True)),
+        placings=final(cells(Placing, repeats.filter(placed), True)),
         simulations=cells(Simulation, tables["simulations"], True),
         failures=final([cell for table in measurements for cell in cells(Cell, table, False)]),
         searched=searched,

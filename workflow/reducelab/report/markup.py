@@ -50,6 +50,7 @@ def environment() -> Environment:
         "prose": prose,
         "cells": cells,
         "count": words.count,
+        "operation": words.operation,
         "listing": words.listing,
     }
     jinja.globals["colours"] = COLOURS

@@ -43,9 +43,10 @@ class Outcome:
 
     def describe(self) -> str:
         runs = words.count(self.runs, "run")
-        if self.cell.bins is not None:
+        if self.cell.many_outputs:
             spread = f"{self.distinct} different results" if self.distinct > 1 else "no difference"
-            return f"{spread} in {runs}, at worst {words.ulps(self.ulp_error)} off in a bin"
+            output = "a bin" if self.cell.bins else "one sum"
+            return f"{spread} in {runs}, at worst {words.ulps(self.ulp_error)} off in {output}"
         if self.distinct > 1:
             return f"{self.distinct} different totals in {runs}, from {self.totals()}"
         verdict = "wrong" if self.wrong_runs else "right"

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 K = TypeVar("K")
 
-OPS = ("sum", "dot", "scatter")
+OPS = ("sum", "dot", "scatter", "axis_sum", "segment_sum")
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 DTYPES = (*FLOATS, "int32", "int64")
 UNDESCRIBED = "undescribed"  # the role of a measured source that the variants table lacks
@@ -86,6 +86,9 @@ class Cell:
     accumulator: str | None
     result_dtype: str | None
     n: int
+    input_shape: str | None
+    axis: int | None
+    width: int | None
     bins: int | None
     skew: str | None
     index_dtype: str | None
@@ -97,14 +100,29 @@ class Cell:
     reason: str | None
 
     @property
+    def layout(self) -> tuple[object, ...]:
+        """How its values make outputs. The same bytes in another shape are another task."""
+        return self.input_shape, self.axis, self.width, self.bins
+
+    @property
+    def extents(self) -> tuple[int, ...]:
+        if self.input_shape:
+            return tuple(map(int, self.input_shape.split(",")))
+        return (self.n // self.width, self.width) if self.width else (self.n,)
+
+    @property
+    def many_outputs(self) -> bool:
+        return self.bins is not None or self.axis is not None
+
+    @property
     def input(self) -> tuple[object, ...]:
         """Equal for two cells only when they were given the same bytes and the same task."""
-        return self.input_hash, self.op, self.dtype, self.n, self.bins
+        return self.input_hash, self.op, self.dtype, self.n, self.layout
 
     @property
     def kind_of_input(self) -> tuple[object, ...]:
         """What stays the same along a series of sizes."""
-        return self.op, self.dtype, self.dataset, self.bins, self.skew, self.index_dtype
+        return self.op, self.dtype, self.dataset, self.layout, self.skew, self.index_dtype
 
     @property
     def on_probe(self) -> bool:
@@ -153,6 +171,15 @@ class Repetition(Cell):
 
 
 @dataclass(slots=True, eq=False)
+class Placing(Cell):
+    """The input's rows in another batch."""
+
+    batch: str
+    runs: int  # how many rows were compared
+    varying_cells: int  # how many of them had other bits
+
+
+@dataclass(slots=True, eq=False)
 class Simulation(Cell):
     system: str
     run: str
@@ -161,7 +188,7 @@ class Simulation(Cell):
 
 @dataclass(frozen=True)
 class Results:
-    """The four lists of measurements hold what was measured, and `failures` holds the rest.
+    """The five lists of measurements hold what was measured, and `failures` holds the rest.
 
     The rows of a search, measured or not, are in `searched` alone.
     """
@@ -171,6 +198,7 @@ class Results:
     timings: Sequence[Timing]
     accuracy: Sequence[Accuracy]
     repetitions: Sequence[Repetition]
+    placings: Sequence[Placing]
     simulations: Sequence[Simulation]
     failures: Sequence[Cell]
     searched: Sequence[Cell]

@@ -73,7 +73,7 @@ class Trial:
             return WRONG if all(cell.on_probe for cell in broken) else FAILED, _cause(first)
         probes = [cell for cell in self.cells if isinstance(cell, Accuracy) and cell.probe]
         if wrong := [row for row in probes if row.ulp_error > 0]:
-            return WRONG, f"wrong on a probe at n = {words.size(min(row.n for row in wrong))}"
+            return WRONG, f"wrong on a probe at {words.sizes([min(wrong, key=lambda row: row.n)])}"
         if probes and self.timing:
             return SOUND, ""
         if not unmeasured:
@@ -165,7 +165,7 @@ def _task(cell: Cell) -> tuple[object, ...]:
 def _trials(cells: Iterable[Cell], on: Cell) -> list[Trial]:
     def concerns(cell: Cell) -> bool:
         if cell.dataset == EDGES:
-            return (cell.n, cell.bins) == (on.n, on.bins)
+            return (cell.n, cell.layout) == (on.n, on.layout)
         return cell.on_probe or _task(cell) == _task(on)
 
     settings = group(filter(concerns, cells), lambda cell: cell.variant)

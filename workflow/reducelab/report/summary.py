@@ -144,7 +144,7 @@ def _causes(study: Study) -> Iterator[tuple[Site, Variant, str]]:
 
 def _broken(cells: Sequence[Cell]) -> str:
     first = first_failure(cells)
-    where = f" at n = {words.size(first.n)}" if first.status in FAULTS else ""
+    where = f" at {words.sizes([first])}" if first.status in FAULTS else ""
     cause = textwrap.shorten(words.gist(first.reason or "no reason given"), LONGEST_CAUSE)
     return f"{first.status}{where} in {_dtypes(cells)}: {cause}"
 

@@ -82,8 +82,19 @@ def names(labels: Iterable[str], most: int = 99) -> str:
     return listing((f"`{label}`" for label in labels), most)
 
 
+def extent(cell: Cell) -> str:
+    """An input's length, or its shape."""
+    return f" {TIMES} ".join(map(size, cell.extents))
+
+
+def along(cell: Cell) -> str:
+    return "" if cell.axis is None else f" along axis {cell.axis}"
+
+
 def sizes(cells: Iterable[Cell]) -> str:
-    return "n = " + listing(map(size, sorted(cell.n for cell in cells)), most=4)
+    ordered = sorted(cells, key=lambda cell: (cell.n, cell.axis or 0))
+    flat = all(len(cell.extents) == 1 for cell in ordered)
+    return "n = " * flat + listing((extent(cell) + along(cell) for cell in ordered), most=4)
 
 
 def gist(message: str) -> str:
@@ -99,12 +110,17 @@ def without_figures(reason: str | None) -> str:
 
 
 def data(cell: Cell, bins: bool = True) -> str:
-    """An input, but for its size and dtype."""
+    """An input, but for its extent and dtype."""
     if cell.bins is None:
-        return cell.dataset
+        return cell.dataset + along(cell)
     where = f"{size(cell.bins)} bin{'' if cell.bins == 1 else 's'}, " if bins else ""
-    return f"{cell.dataset}, {where}{cell.skew} {cell.index_dtype} indices"
+    return f"{cell.dataset}, {where}{cell.skew or 'its own'} {cell.index_dtype} indices"
 
 
 def task(cell: Cell) -> str:
-    return f"{size(cell.n)} {cell.dtype} values ({data(cell)})"
+    return f"{extent(cell)} {cell.dtype} values ({data(cell)})"
+
+
+def operation(op: str) -> str:
+    """For a heading."""
+    return op.replace("_", " ").capitalize()

@@ -90,7 +90,7 @@ def _shares(study: Study) -> Table:
         if ceiling := standing.contest.ceiling:
             for row in standing.ranked:
                 share = ratio(ceiling, row)
-                note = f"{words.rounded(row.gb_per_s or 0)} GB/s, n = {words.size(row.n)}"
+                note = f"{words.rounded(row.gb_per_s or 0)} GB/s, {words.sizes([row])}"
                 entry = Entry(words.percent(share), share, note=note)
                 cells.setdefault((op, dtype, row.variant.label), {})[site] = entry
     order = sorted(cells, key=lambda key: (place(key[0], OPS), place(key[1], DTYPES)))
@@ -123,7 +123,7 @@ def _backends(study: Study) -> Table:
                 cuda.site.name,
                 cuda.op,
                 cuda.dtype,
-                Entry(words.size(cuda.n), cuda.n, note=f"{words.data(cuda)}, {cuda.cache}"),
+                blocks.extent(cuda, f"{words.data(cuda)}, {cuda.cache}"),
                 blocks.duration(cuda),
                 blocks.duration(opencl),
                 blocks.number(value := opencl.median_us / cuda.median_us, words.factor(value)),
@@ -156,7 +156,8 @@ def _bits_verdicts(
         if variants:
             same = "; ".join(parts) or "no variant"
             differed = words.count(len(variants) - len(reach), "variant")
-            yield f"{op.capitalize()}, the same bits on every input: {same}. {differed} differed."
+            title = words.operation(op)
+            yield f"{title}, the same bits on every input: {same}. {differed} differed."
 
 
 def _bits(agreements: dict[tuple[str, str, str], Agreement]) -> Table:
@@ -189,7 +190,7 @@ def _older_builds(study: Study) -> Table:
                 row.site.label,
                 row.op,
                 row.dtype,
-                Entry(words.size(row.n), row.n, note=f"{words.data(row)}, {row.cache}"),
+                blocks.extent(row, f"{words.data(row)}, {row.cache}"),
                 blocks.duration(row),
                 blocks.relative(row, contest.named(row.variant.name)),
                 study.dossier.on(row).soundness(),

@@ -14,6 +14,8 @@ CALLS = {
     "sum": "reducelab.sum(x)",
     "dot": "reducelab.dot(x, y)",
     "scatter": "reducelab.scatter_add(values, index, bins)",
+    "axis_sum": "reducelab.sum(x, axis)",
+    "segment_sum": "reducelab.segment_sum(values, index, bins)",
 }
 
 

@@ -61,6 +61,9 @@ def _judge(
         inexact = [*((s, d) for s, d, e in trials if any(e.errors.values())), *wrong]
         inputs = sum(len(e.errors) for _, _, e in trials)
         yield verdict("is correctly rounded", inputs, "input", inexact)
+        if rows := sum(e.batches()[0] for _, _, e in trials):  # a right answer has only one form
+            swayed = [(s, d) for s, d, e in trials if e.batches()[1]]
+            yield verdict("is batch invariant", rows, "row", swayed)
     level = LEVELS.index(variant.repeats) if variant.repeats in LEVELS else 0
     if level >= 1:
         runs = more_runs + sum(e.runs for _, _, e in trials)

@@ -100,7 +100,8 @@ def headlines(study: Study) -> list[Headline]:
 def _bar(row: Timing, rival: Timing) -> Bar:
     value = ratio(row, rival)
     who = "" if row.variant.label == "exact" else f"{row.variant.label} "
-    label = f"{row.op}, {words.size(row.n)} {row.dtype}, {who}vs {rival.variant.label}"
+    task = f"{row.op}, {words.extent(row)} {row.dtype}{words.along(row)}"
+    label = f"{task}, {who}vs {rival.variant.label}"
     return Bar(label, value, ("tie, " if tied(row, rival) else "") + words.factor(value))
 
 
@@ -118,7 +119,7 @@ def price_table(study: Study) -> Table:
                 price.exact.site.label,
                 price.exact.op,
                 price.exact.dtype,
-                blocks.size(price.exact.n),
+                blocks.extent(price.exact),
                 words.data(price.exact),
                 blocks.duration(price.exact),
                 against(price, price.contest.baseline),

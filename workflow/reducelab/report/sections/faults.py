@@ -98,7 +98,7 @@ def faults(study: Study) -> Table:
                 code(story.variant.label),
                 story.variant.op,
                 story.site.label,
-                blocks.size(story.wrong[0].cell.n) if wrong else "did not show",
+                blocks.extent(story.wrong[0].cell) if wrong else "did not show",
                 Entry(f"{wrong:,} of {runs:,}", wrong / runs),
                 Entry(lost.text, lost.order, BAD, at) if wrong else BLANK,
                 Entry(code(cure), note=cure_cost(study, story)) if cure else BLANK,

@@ -17,7 +17,7 @@ def findings(study: Study) -> Table:
                 site.label,
                 op,
                 dtype,
-                Entry(words.size(each.contest.first.n), each.contest.first.n, note=_input(each)),
+                blocks.extent(each.contest.first, words.data(each.contest.first)),
                 *(
                     _winners(study, each, rows)
                     for rows in (each.fastest, each.repeatable, each.accurate)
@@ -26,10 +26,6 @@ def findings(study: Study) -> Table:
             for (site, op, dtype), each in study.standings.items()
         ],
     )
-
-
-def _input(standing: Standing) -> str:
-    return words.data(standing.contest.first)
 
 
 def _winners(study: Study, standing: Standing, rows: Sequence[Timing]) -> Entry:

@@ -51,6 +51,11 @@ def one_each(rows: Iterable[C], x: Callable[[C], float]) -> dict[Variant, list[C
     return group(chosen, lambda row: row.variant)
 
 
+def _series(row: Cell) -> str:
+    """What stays the same along a series of sizes."""
+    return words.data(row) + (f", rows of {words.size(row.width)}" if row.width else "")
+
+
 def _bandwidth(study: Study, contests: Sequence[Contest]) -> Iterator[Figure]:
     rows = [
         row
@@ -62,15 +67,15 @@ def _bandwidth(study: Study, contests: Sequence[Contest]) -> Iterator[Figure]:
         "Higher is faster. A band spans the middle half of the samples. The dashed line reads the "
         "same bytes and adds nothing: it is the measured ceiling."
     )
-    by_bins = group(rows, lambda r: (r.dataset, r.n, r.skew, r.index_dtype, r.cache))
+    by_bins = group(rows, lambda r: (r.dataset, r.extents, r.skew, r.index_dtype, r.cache))
     for same in by_bins.values():
         if len({row.bins for row in same}) > 1:
             row = same[0]
-            title = f"Bandwidth against bins: {words.size(row.n)} values, {words.data(row, False)}"
+            title = f"Bandwidth against bins: {words.extent(row)} values, {words.data(row, False)}"
             yield _rates(title, reading, Axis("bins", "size"), same, lambda row: row.bins or 1)
     for same in group(rows, lambda row: (row.kind_of_input, row.cache)).values():
         if len({row.n for row in same}) > 1:
-            title = f"Bandwidth against size: {words.data(same[0])}"
+            title = f"Bandwidth against size: {_series(same[0])}"
             yield _rates(title, reading, SIZE, same, lambda row: row.n)
 
 
@@ -120,7 +125,7 @@ def _against_baseline(
         }
         level = Line(name, [(sizes[0], 1), (sizes[-1], 1)], reference="dotted")
         yield Figure(
-            f"Time against {name}: {words.data(usual)}, {usual.cache} cache",
+            f"Time against {name}: {_series(usual)}, {usual.cache} cache",
             "Below the dotted line is faster than the baseline. Each chart has its own scale.",
             SIZE,
             Axis("ratio of times", "log", words.TIMES),
@@ -140,7 +145,7 @@ def _error_against_size(accuracy: Sequence[Accuracy]) -> Iterator[Figure]:
     kinds = group((row for row in accuracy if not row.hard), lambda row: row.kind_of_input)
     for same in sorted(kinds.values(), key=lambda rows: (-len(rows), rows[0].dataset != "uniform")):
         if len({row.n for row in same}) > 1:
-            title = f"Error against size: {words.data(same[0])}"
+            title = f"Error against size: {_series(same[0])}"
             charts = by_family(error_lines(same, lambda row: row.n))
             yield Figure(
                 title, f"Lower is better. Each point is one input. {LANES}", SIZE, ERROR, charts
@@ -153,10 +158,11 @@ def _error_against_condition(accuracy: Sequence[Accuracy]) -> Iterator[Figure]:
         "The condition number is the sum of the terms' magnitudes over the magnitude of their sum: "
         f"further right, more cancels. {LANES}"
     )
-    kinds = group(rows, lambda row: (row.n, row.bins, row.skew, row.index_dtype))
+    kinds = group(rows, lambda row: (row.n, row.layout, row.skew, row.index_dtype))
     for same in sorted(kinds.values(), key=len, reverse=True):
         if len({row.condition for row in same}) > 1:
-            title = f"Error against condition number: {words.size(same[0].n)} cancelling values"
+            values = f"{words.extent(same[0])} cancelling values{words.along(same[0])}"
+            title = f"Error against condition number: {values}"
             charts = by_family(error_lines(same, lambda row: row.condition or 0))
             yield Figure(title, reading, Axis("condition number", "log"), ERROR, charts)
 

@@ -134,7 +134,7 @@ def _winners(study: Study, contests: Sequence[Contest]) -> Table:
             cost = blocks.relative(row, baseline)
             rows.append(
                 [
-                    blocks.size(row.n),
+                    blocks.extent(row),
                     words.data(row),
                     row.cache,
                     " = ".join(code(each.variant.label) for each in best),
@@ -158,10 +158,23 @@ def _determinism(study: Study, subject: Subject, repeated: Sequence[Cell]) -> Ta
             devices = compared(agreement.inputs, agreement.differing)
         claim = CLAIMS.get(cell.variant.repeats, cell.variant.repeats)
         launches = compared(*evidence.launches())
-        rows.append([code(cell.variant.label), claim, _run_to_run(evidence), launches, devices])
-    return Table(
-        ("Variant", "Claims", "Run to run", "Across launch shapes", "Across devices"), rows
+        answers = [_run_to_run(evidence), launches, devices, _across_batches(evidence)]
+        rows.append([code(cell.variant.label), claim, *answers])
+    headers = ("Run to run", "Across launch shapes", "Across devices", "Across batches")
+    shown = 6 if any(row[-1] is not BLANK for row in rows) else 5
+    return Table(("Variant", "Claims", *headers)[:shown], [row[:shown] for row in rows])
+
+
+def _across_batches(evidence: Evidence) -> Entry:
+    rows, differing = evidence.batches()
+    if not differing:
+        return Entry(f"= no difference in {words.count(rows, 'row')}", tone=GOOD) if rows else BLANK
+    ways = group(evidence.placings, lambda row: row.batch)
+    note = "; ".join(
+        f"{way} {sum(r.varying_cells for r in own):,} of {sum(r.runs for r in own):,}"
+        for way, own in ways.items()
     )
+    return Entry(f"≠ in {differing:,} of {words.count(rows, 'row')}", tone=MIXED, note=note)
 
 
 def _run_to_run(evidence: Evidence) -> Entry:

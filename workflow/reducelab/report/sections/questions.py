@@ -96,7 +96,7 @@ def _changing_totals(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]
     askers = filter(None, map(_unordered, _by_input(outcomes)))
     for asked in sorted(askers, key=lambda each: -each.distinct):
         cell = asked.cell
-        truth = asked.wrong_runs and cell.bins is None
+        truth = asked.wrong_runs and not cell.many_outputs
         yield (
             f"{code(cell.variant.label)} on {code(words.data(cell))} in {cell.dtype} gave "
             f"{asked.describe()}."
@@ -115,7 +115,7 @@ def _fixed_orders(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
                 timed = _timed(study, each.cell)
                 price = f", in {cost(timed[1], slow[1])}" if timed and slow else ""
                 result = each.describe()
-                if each.distinct == 1 and each.wrong_runs and each.cell.bins is None:
+                if each.distinct == 1 and each.wrong_runs and not each.cell.many_outputs:
                     result = f"{each.totals()}, {words.ulps(each.ulp_error)} off, in every run"
                 yield (
                     f"{code(variant.label)} on {code(words.data(each.cell))} in {each.cell.dtype} "
@@ -244,7 +244,7 @@ def _totals(study: Study, outcomes: Sequence[Outcome]) -> Table:
             [
                 code(cell.variant.label),
                 cell.site.label,
-                Entry(words.size(cell.n), cell.n, note=f"{cell.dtype}, {words.data(cell)}"),
+                blocks.extent(cell, f"{cell.dtype}, {words.data(cell)}"),
                 f"{cell.grid:,} {words.TIMES} {cell.block:,}"
                 if cell.grid and cell.block
                 else BLANK,
