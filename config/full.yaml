@@ -12,6 +12,8 @@ experiments:
   - sum-dtypes
   - dot
   - scatter
+  - axis-sum
+  - segment-sum
   - changing-total
   - racy-dot
   - cleared-total
@@ -119,6 +121,86 @@ experiments:
     bins: [1, 1024]
     skews: [uniform, zipf, single, sorted]
     index_dtypes: [int64]
+    runs: 5
+
+  - &rows
+    name: axis-sum-rows
+    op: axis_sum
+    measure: [time]
+    variants: [thread_per_row, warp_per_row, block_per_row, split, torch_compile]
+    backends: [cuda]
+    dtypes: &three [float32, bfloat16, float64]
+    datasets: &both [normal, wide]
+    shapes: [64 x 4096, 16384 x 4096, 2048 x 50304, 2^19 x 128, 2^22 x 16, 256 x 2^18,
+      10007 x 1001, 333333 x 77, 5000011 x 3, 7 x 3000017]
+
+  - <<: *rows
+    name: axis-sum-columns
+    variants: [thread_per_column, split, torch_compile]
+    shapes: [16384 x 4096, 2^19 x 128, 512 x 2^17, 10007 x 1001, 5000011 x 3, 7 x 3000017]
+    axes: [0]
+
+  - <<: *rows
+    name: axis-sum-middle
+    variants: [thread_per_column, split, torch_compile]
+    shapes: [32 x 2048 x 768, 129 x 1001 x 35]
+    axes: [1]
+
+  - name: axis-sum-error
+    op: axis_sum
+    measure: [accuracy, determinism]
+    variants: [atomic, thread_per_row, warp_per_row, block_per_row, thread_per_column, split, cub,
+      cupy, torch, numpy]
+    dtypes: *three
+    datasets: &hard [normal, wide, "cancelling:1e9"]
+    shapes: [512 x 4099]
+    axes: [1, 0]
+    runs: 5
+
+  # Every term has a partner that cancels it, which is the exact kernels' slowest case.
+  - name: axis-sum-cancelling
+    op: axis_sum
+    measure: [time]
+    variants: [split]
+    backends: [cuda]
+    dtypes: *three
+    datasets: [normal, "cancelling:1e30"]
+    shapes: [4096 x 4096]
+    axes: [1, 0]
+
+  # The messages of a citation graph's edges, added at their ends.
+  - &segments
+    name: segment-sum-graph
+    op: segment_sum
+    measure: [time]
+    variants: [atomic, torch_deterministic, torch_compile]
+    backends: [cuda]
+    dtypes: *three
+    datasets: *both
+    skews: [uniform, zipf]
+    index_dtypes: [int64]
+    run_seconds: 0.8
+    sizes: [1166243]
+    widths: [128]
+    bins: [169343]
+
+  - {<<: *segments, name: segment-sum-long, sizes: [10^7], widths: [32], bins: [200000]}
+  - {<<: *segments, name: segment-sum-tokens, sizes: [65536], widths: [768], bins: [50257]}
+  - {<<: *segments, name: segment-sum-crowded, sizes: [4 * 10^6], widths: [64], bins: [10000]}
+  - {<<: *segments, name: segment-sum-small, sizes: [10556], widths: [16], bins: [2708]}
+  - {<<: *segments, name: segment-sum-narrow, sizes: [10^7], widths: [4], bins: [10^6]}
+  - {<<: *segments, name: segment-sum-odd, sizes: [300007], widths: [3, 77], bins: [9, 70001]}
+
+  - name: segment-sum-error
+    op: segment_sum
+    measure: [accuracy, determinism]
+    variants: [atomic, torch, torch_scatter_add, torch_deterministic, cupy, numpy]
+    dtypes: *three
+    datasets: *hard
+    sizes: [30011]
+    widths: [35]
+    bins: [1009]
+    skews: [uniform, zipf]
     runs: 5
 
   - name: blending-large

@@ -6,6 +6,7 @@ import pytest
 from reducelab.catalogue.validation import read_yaml
 from reducelab.errors import UserError
 from reducelab.layout import CONFIGS
+from reducelab.ops import OPS
 from reducelab.sweep.config import load_config, shareable
 from reducelab.sweep.plan import Plan
 
@@ -127,6 +128,4 @@ def test_the_stored_config_names_no_folder():
 def test_the_full_sweep_measures_every_shipped_variant():
     full = Plan(load_config(read_yaml(CONFIGS / "full.yaml")))
     measured = {(step.experiment.op, name) for step in full.steps for name in step.variants}
-    assert measured == {
-        (op, name) for op in ("sum", "dot", "scatter") for name in full.catalogue.names(op)
-    }
+    assert measured == {(op, name) for op in OPS for name in full.catalogue.names(op)}
