@@ -263,6 +263,12 @@ def test_missing_integers_are_left_out(command, tmp_path, flags):
     assert [command(file, "--got", got, *flags)[0] for got in (8, 9)] == [0, 1]
 
 
+def test_an_index_may_be_text_as_numpy_saves_it(explain, tmp_path):
+    np.savetxt(index := tmp_path / "index.txt", [1, 0, 1])
+    rows = np.arange(6, dtype=np.float32).reshape(3, 2)
+    assert explain(rows, 6, "--index", str(index), "--cell", "1,1")["verdict"] == "correct"
+
+
 def test_text_has_no_axes(command, tmp_path):
     np.savetxt(file := tmp_path / "x.txt", np.ones((2, 3)))
     code, text = command(file, "--axis", 0, "--cell", 1, "--got", 2)

@@ -16,6 +16,7 @@ from reducelab.explanation import Explanation, explain_total
 from reducelab.explanation.arrays import check_length, factors_of_cell
 from reducelab.explanation.numbers import Got
 from reducelab.numerics.dtypes import FLOATS, Array
+from reducelab.ops.files import as_index
 from reducelab.ops.inputs import Input
 
 EXIT_CODES = {"correct": 0, "rounding": 0, "bug": 1, "cannot-tell": 2}
@@ -83,7 +84,7 @@ def _from_file(args: argparse.Namespace) -> tuple[str, dict[str, Array]]:
             f"{file.path} is read one column at a time, so it has no axes. For a column's total, "
             "give --column in place of --axis and --cell. Otherwise save the array as .npy."
         )
-    files = {"x": file, "y": file.y, "index": file.index}
+    files = {"x": file, "y": file.y, "index": file.index and as_index(file.index)}
     arrays = {role: _read(each) for role, each in files.items() if each}
     if args.op == "dot":
         arrays.setdefault("y", arrays["x"])

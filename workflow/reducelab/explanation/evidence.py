@@ -9,6 +9,7 @@ import numpy as np
 from reducelab.explanation.losses import stretch_sums
 from reducelab.numerics import bounds, orders
 from reducelab.numerics.dtypes import DTYPES, INTEGERS, Array
+from reducelab.ops import OPS
 from reducelab.ops.answers import exact_answer
 
 WARP = 32
@@ -29,8 +30,10 @@ class Evidence:
 
     def __init__(self, factors: Sequence[Array]) -> None:
         self.factors, self.dtype, self.n = factors, factors[0].dtype.name, factors[0].size
-        self.op = "sum" if len(factors) == 1 else "dot"
-        flat = {role: each.reshape(-1) for role, each in zip("xy", factors, strict=False)}
+        # One cell of any operation is a total of the first that has as many factors.
+        op = next(op for op in OPS.values() if len(op.factors) == len(factors))
+        self.op = op.name
+        flat = {role: each.reshape(-1) for role, each in zip(op.factors, factors, strict=True)}
         self.answer = exact_answer(self.op, [flat], self.dtype)
         whole = self.dtype in INTEGERS
         self.exact = int(self.answer.fraction()) if whole else self.right("float64")

@@ -127,7 +127,7 @@ class Judgement:
         worst = max([loops, noise, *(abs(each.error) for each in tried)])
         tolerance = MARGIN * trees + slack
 
-        single_dot = (evidence.op, evidence.dtype) == ("dot", "float32")
+        single_dot = len(evidence.factors) == 2 and evidence.dtype == "float32"
         # Tensor cores also cut their running total towards zero, once for every few products.
         reach = 2 * max(abs(float(evidence.exact)), math.sqrt(evidence.count) * evidence.typical)
         drift = evidence.count / 4 * spacing(reach, FLOAT_FORMATS["float32"])

@@ -33,9 +33,7 @@ def file_input(
     operation = OPS[op]
     y = file.y if "y" in operation.factors else None
     index = axes.get("index_file") or file.index if operation.indices else None
-    if operation.batched and is_table(file) and not (file.column or file.columns):
-        beside = index and Path(index.path).resolve() == Path(file.path).resolve()
-        file = replace(file, columns=(), besides=index.column if index and beside else None)
+    file = _as_matrix(file, index) if operation.batched else file
     dtype, n = describe(file)
     layout = {"bins": bins, "skew": skew, "index_dtype": index_dtype, **axes}
     if index:
@@ -60,6 +58,21 @@ def file_input(
     return data
 
 
+def _as_matrix(file: DataFile, index: DataFile | None) -> DataFile:
+    """A table with no column chosen stands for all its columns, but for the index's."""
+    if not is_table(file) or file.column or file.columns:
+        return file
+    beside = index and Path(index.path).resolve() == Path(file.path).resolve()
+    return replace(file, columns=(), besides=index.column if index and beside else None)
+
+
+def as_index(file: DataFile) -> DataFile:
+    """NumPy writes whole numbers in text as 1.000e+00, and labels and tokens come in any width."""
+    if file.dtype or (stored := stored_dtype(file)).name in INDEX_DTYPES:
+        return file
+    return replace(file, dtype="int64") if stored.kind in "iu" or is_table(file) else file
+
+
 def with_defaults(op: str, layout: Layout) -> dict[str, Any]:
     given = {field: value for field, value in layout.items() if value is not None}
     return {axis.field: axis.default for axis in OPS[op].axes} | given
@@ -67,11 +80,7 @@ def with_defaults(op: str, layout: Layout) -> dict[str, Any]:
 
 def index_layout(index: DataFile, given: Layout) -> dict[str, Any]:
     """An index's axes: unless they are given, its own dtype and as many bins as it needs."""
-    # NumPy writes whole numbers in text as 1.000e+00, and labels and tokens come in many widths.
-    if not index.dtype:
-        stored = stored_dtype(index)
-        if stored.name not in INDEX_DTYPES and (stored.kind in "iu" or is_table(index)):
-            index = replace(index, dtype="int64")
+    index = as_index(index)
     indices = read_array(index)
     bins = given.get("bins")
     if bins is None:
