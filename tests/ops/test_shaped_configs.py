@@ -148,6 +148,7 @@ def test_a_table_that_is_no_matrix_is_refused(name, write, message):
         ("short.npy", lambda path: np.save(path, INDEX.astype(np.uint16)), {}),
         ("savetxt.txt", lambda path: np.savetxt(path, INDEX), {}),
         ("edges.npy", lambda path: np.save(path, [INDEX[::-1], INDEX]), {"row": 1}),
+        ("pairs.npy", lambda path: np.save(path, np.c_[INDEX[::-1], INDEX]), {"column": "#2"}),
     ],
 )
 def test_an_index_serves_the_users_values_or_generated_ones(name, write, more):
@@ -158,7 +159,8 @@ def test_an_index_serves_the_users_values_or_generated_ones(name, write, more):
         *inputs("segment_sum", datasets=["x.npy", "normal"], widths=[3], indices=[index]),
     ]
     assert [(data.n, data.width, data.bins) for data in found] == [(18, 3, 2001)] * 3
-    assert [data.axes()["skew"] for data in found] == [None, *[name + "[1]" * len(more)] * 2]
+    label = name + "[1]" * ("row" in more) + ":#2" * ("column" in more)
+    assert [data.axes()["skew"] for data in found] == [None, label, label]
     for data in found:
         np.testing.assert_array_equal(data.arrays()["index"], INDEX)
 

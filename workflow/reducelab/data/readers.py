@@ -1,6 +1,7 @@
 """The one reader of users' files. Every failure is a UserError that starts with the path."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -86,7 +87,10 @@ def _open_version(file: DataFile, version: tuple[int, ...]) -> Stored:
     open_format, option = _format(file)
     if file.column and file.columns:
         raise UserError("give a column or columns, and not both")
-    for name, value in (("key", file.key), ("column", file.column or file.columns)):
+    # An array's columns have no names, but they have numbers.
+    numbered = re.fullmatch(r"#([1-9]\d*)", file.column or "") if option != "column" else None
+    column = None if numbered else file.column or file.columns
+    for name, value in (("key", file.key), ("column", column)):
         if value is not None and name != option:
             raise UserError(
                 f"this format has no {name}s" + (f"; give a {option}" if option else "")
@@ -94,7 +98,11 @@ def _open_version(file: DataFile, version: tuple[int, ...]) -> Stored:
     if file.dtype is not None and file.dtype not in DTYPES:
         raise UserError(f"unknown dtype {file.dtype!r}; choose from {', '.join(DTYPES)}")
 
-    stored = _arranged(open_format(file), file)
+    stored = _reshaped(open_format(file), file.shape)
+    if file.row is not None:
+        stored = _slice(stored, 0, file.row, f"row {file.row}")
+    if numbered:
+        stored = _slice(stored, 1, int(numbered[1]) - 1, f"column {file.column}")
     if stored.size > MAX_N:
         raise UserError(f"it holds {stored.size:,} values, and the limit is {MAX_N:,}")
     dtype = target_dtype(stored.dtype, file.dtype)
@@ -107,18 +115,21 @@ def _open_version(file: DataFile, version: tuple[int, ...]) -> Stored:
     return Stored(DTYPES[dtype], stored.shape, cache(load) if stored.size <= SMALL else load)
 
 
-def _arranged(stored: Stored, file: DataFile) -> Stored:
-    """In the shape that was asked for, and then just the row that was."""
-    shape, row = list(stored.shape if file.shape is None else file.shape), file.row
+def _reshaped(stored: Stored, wanted: tuple[int, ...] | None) -> Stored:
+    shape = list(stored.shape if wanted is None else wanted)
     if shape.count(-1) == 1 and (known := -math.prod(shape)):
         shape[shape.index(-1)] = stored.size // known
     if math.prod(shape) != stored.size or min(shape, default=0) < 0:
-        raise UserError(f"its {stored.size:,} values do not make the shape {file.shape}")
-    if row is None:
-        return replace(stored, shape=tuple(shape))
-    if len(shape) < 2 or not -shape[0] <= row < shape[0]:
-        raise UserError(f"its shape is {tuple(shape)}, so it has no row {row}")
-    return Stored(stored.dtype, tuple(shape[1:]), lambda: stored.load().reshape(shape)[row])
+        raise UserError(f"its {stored.size:,} values do not make the shape {wanted}")
+    return replace(stored, shape=tuple(shape))
+
+
+def _slice(stored: Stored, axis: int, at: int, name: str) -> Stored:
+    shape = stored.shape
+    if len(shape) < 2 or not -shape[axis] <= at < shape[axis]:
+        raise UserError(f"its shape is {shape}, so it has no {name}")
+    rest = (*shape[:axis], *shape[axis + 1 :])
+    return Stored(stored.dtype, rest, lambda: stored.load().reshape(shape).take(at, axis))
 
 
 @contextmanager

@@ -30,25 +30,22 @@ def file_input(
     A dot product with no y is x with itself. With no index, one is drawn from `skew`. With an
     index there is no skew. Any other axis that is not given has its default.
     """
-    operation = OPS[op]
+    operation, index_file = OPS[op], axes.pop("index_file", None)
     y = file.y if "y" in operation.factors else None
-    index = axes.get("index_file") or file.index if operation.indices else None
+    index = index_file or file.index if operation.indices else None
     file = _as_matrix(file, index) if operation.batched else file
     dtype, n = describe(file)
-    layout = {"bins": bins, "skew": skew, "index_dtype": index_dtype, **axes}
+    given = {"bins": bins, "skew": skew, "index_dtype": index_dtype, **axes}
+    layout = with_defaults(op, given)
     if index:
-        layout |= index_layout(index, layout)
-        index = layout["index_file"]
-        layout["index_file"] = axes.get("index_file") and index
+        layout |= index_layout(index := as_index(index), given)
     shapes = shape_of(file), shape_of(index) if index else None
     try:
-        layout = with_defaults(op, layout | dict(operation.layout_of(*shapes)))
+        layout |= operation.layout_of(*shapes)
     except UserError as error:
         raise UserError(f"{file.path}: {error}") from None
-    fields: dict[str, Any] = {**operation.fields(0, layout), "n": n} | (
-        {"skew": None} if index else {}
-    )
-    data = Input(op, replace(file, y=y, index=index), dtype, seed=seed, **fields)
+    layout |= {**operation.fields(0, layout), "n": n, "index_file": index_file and index}
+    data = Input(op, replace(file, y=y, index=index), dtype, seed=seed, **layout)
     if y and (y_dtype := _partner_dtype(y, file, data.problem, "y")) != dtype:
         raise UserError(
             f"{file.path} is {dtype} but {y.path} is {y_dtype}; give one a dtype to convert it"
@@ -80,14 +77,13 @@ def with_defaults(op: str, layout: Layout) -> dict[str, Any]:
 
 def index_layout(index: DataFile, given: Layout) -> dict[str, Any]:
     """An index's axes: unless they are given, its own dtype and as many bins as it needs."""
-    index = as_index(index)
     indices = read_array(index)
     bins = given.get("bins")
     if bins is None:
         bins = int(indices.max(initial=0)) + 1 if indices.dtype.kind == "i" else 1
     check_index(indices, bins, f"the index in {index.path}")
     dtype = given.get("index_dtype") or indices.dtype.name
-    return {"index_file": index, "bins": bins, "skew": None, "index_dtype": dtype}
+    return {"bins": bins, "skew": None, "index_dtype": dtype}
 
 
 def index_length(index: DataFile) -> int:
@@ -96,7 +92,7 @@ def index_length(index: DataFile) -> int:
     if len(shape) == 2 and 2 in shape and min(shape) > 1:
         raise UserError(
             f"{index.path} has shape {shape}, like the two ends of a graph's edges. Choose a "
-            "`row`; or to use all of it, give `shape: [-1]`."
+            f"`{'row' if shape[0] == 2 else 'column'}`; or to use all of it, give `shape: [-1]`."
         )
     return math.prod(shape)
 

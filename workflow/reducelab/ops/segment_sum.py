@@ -59,8 +59,8 @@ class SegmentSum(Scatter):
         advice = ""
         if index == x:
             advice = " For an index of each value, the operation is scatter."
-        elif len(index) == 2 and index[1] == x[0]:
-            advice = " Choose a `row` of the index."
+        elif len(index) == 2 and x[0] in index:
+            advice = f" Choose a `{'column' if index[0] == x[0] else 'row'}` of the index."
         raise UserError(
             f"its shape is {x}, and its index's is {index}, which is not one for each row.{advice}"
         )

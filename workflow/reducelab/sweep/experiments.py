@@ -18,7 +18,7 @@ from reducelab.data.datasets import applies, check_dataset, is_file, own_length
 from reducelab.errors import UserError
 from reducelab.measure.settings import Settings
 from reducelab.ops import OPS
-from reducelab.ops.files import file_input, index_layout, index_length, with_defaults
+from reducelab.ops.files import as_index, file_input, index_layout, index_length, with_defaults
 from reducelab.ops.inputs import Input
 from reducelab.ops.labels import told_apart
 from reducelab.ops.op import Axis, Layout, Op
@@ -263,8 +263,8 @@ def _dataset_inputs(
     check_dataset(dataset)
     length, own = own_length(dataset), {}
     if "index_file" in layout:
-        own = index_layout(layout["index_file"], layout)
-        length = index_length(own["index_file"])
+        index = as_index(layout["index_file"])
+        length, own = index_length(index), {"index_file": index, **index_layout(index, layout)}
     for dtype, size in itertools.product(entry["dtypes"], sizes if length is None else [length]):
         if applies(dataset, dtype):
             given = OPS[op].fields(size, with_defaults(op, layout) | own)
