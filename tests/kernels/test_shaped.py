@@ -1,10 +1,14 @@
 """The usual kernels and the libraries for sums along an axis and for rows into bins."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
 from reducelab.backends.operation import Request, make_operation
+from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.variants import Catalogue, builtin
+from reducelab.diagnose.simulator import LIMITS, run_plan
 from reducelab.errors import Unavailable, Unsupported
 from reducelab.measure.batches import batch_rows
 from reducelab.measure.cell import Cell
@@ -67,6 +71,24 @@ def test_a_variant_passes_the_probes(backend, name):
             passes_the_probes(device, variant, dtype, 1 if name.endswith("compile") else None)
         except Unavailable as error:
             pytest.skip(str(error))
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [v for name in VARIANTS if (v := builtin(*name.split("/")).get("cuda")) and v.compiled],
+    ids=lambda variant: f"{variant.op}/{variant.name}",
+)
+def test_a_cuda_kernel_is_right_and_has_no_fault_in_the_simulator(variant):
+    ran = 0
+    for data in probe_inputs(variant.op, "bfloat16", None, 0)[::3]:
+        with suppress(Unsupported):
+            plan = plan_launch(variant, data.problem, LIMITS)
+            if data.n < 10**4 and data.problem.cells < 1000:
+                result, faults = run_plan(plan, arrays := data.arrays())
+                assert not faults
+                np.testing.assert_array_equal(result, numpy_result(data.problem, arrays))
+                ran += 1
+    assert ran >= 2
 
 
 @pytest.mark.parametrize("name", [n for n in VARIANTS if "torch" in n])
