@@ -80,7 +80,7 @@ def swept(tmp_path_factory):
     done = snakemake(folder, config | {"cell_seconds": 0.001, "run_seconds": 60})
     assert done.returncode == 0, done.stdout
     assert "FAILED" not in done.stdout
-    assert "axis_sum, 40 \N{MULTIPLICATION SIGN} 300 float32 along axis 1" in done.stdout
+    assert "\N{MULTIPLICATION SIGN} 300 float32 values (normal, along axis 1)" in done.stdout
     return folder
 
 

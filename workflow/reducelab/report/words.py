@@ -112,7 +112,7 @@ def without_figures(reason: str | None) -> str:
 def data(cell: Cell, bins: bool = True) -> str:
     """An input, but for its extent and dtype."""
     if cell.bins is None:
-        return cell.dataset + along(cell)
+        return ",".join(filter(None, [cell.dataset, along(cell)]))
     where = f"{size(cell.bins)} bin{'' if cell.bins == 1 else 's'}, " if bins else ""
     return f"{cell.dataset}, {where}{cell.skew or 'its own'} {cell.index_dtype} indices"
 
