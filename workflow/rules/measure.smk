@@ -30,6 +30,7 @@ rule architectures:
         jobs.LOG.format(job="architectures"),
     conda:
         ENVIRONMENT
+    threads: 0 if HERE else 1  # it mostly waits for its tools, so the answers are made meanwhile
     resources:
         **sweep.resources("architectures"),
     params:
@@ -42,7 +43,7 @@ rule measure:
     """A target's experiments, on its GPUs or on its CPU. Here, no other job runs beside it."""
     input:
         spec=jobs.SPEC,
-        answers=sweep.answers_needed,
+        earlier=sweep.before_measuring,
     output:
         temp(jobs.RECEIPT),
     log:

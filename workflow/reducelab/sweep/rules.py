@@ -41,7 +41,7 @@ class Sweep:
 
         Raises UserError for any mistake in the config, before a job has started.
         """
-        self.config = load_config(given)
+        self.config, self.here = load_config(given), here
         self.partial: bool = self.config.pop("partial", False)
         # Jobs inherit this, and so find the package of a checkout that is not installed.
         folders = [str(PACKAGE.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
@@ -83,9 +83,12 @@ class Sweep:
             own = {"partial": self.partial, "hash": digest(prose, keys.code_hash(PACKAGE, *code))}
         return _as_yaml({"job": job, **own, "config": self.config})
 
-    def answers_needed(self, wildcards: Wildcards) -> list[str]:
+    def before_measuring(self, wildcards: Wildcards) -> list[str]:
+        """The answers that a job needs, and on this machine the compiling that would disturb it."""
         steps = self.plan.jobs[wildcards.job].steps
-        return [RECEIPT.format(job="answers")] * any(s.experiment.needs_answers for s in steps)
+        jobs = ["answers"] * any(step.experiment.needs_answers for step in steps)
+        jobs += ["architectures"] * bool(self.here and self.matrix.targets)
+        return [RECEIPT.format(job=job) for job in jobs]
 
     def receipts(self, _: Wildcards) -> list[str]:
         return [] if self.partial else [RECEIPT.format(job=job) for job in self.feeders]
