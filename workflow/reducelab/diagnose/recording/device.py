@@ -8,7 +8,6 @@ import numpy as np
 from reducelab.diagnose.recording.launches import Launches
 from reducelab.diagnose.recording.memory import ADDRESSES, Memory
 from reducelab.diagnose.simulator import Launch, Module
-from reducelab.diagnose.simulator.run import refusal
 from reducelab.diagnose.simulator.variables import FIRST_ADDRESS, addresses
 from reducelab.errors import Unsupported
 
@@ -103,7 +102,7 @@ class Device:
         launch = Launch(
             self.module, kernel.name, sizes[:3], sizes[3:], args, shared, buffers, bool(cooperative)
         )
-        if reason := refusal(launch):
+        if reason := launch.refusal():
             return self._refuse(f"a launch of {kernel.title} with {reason}", INVALID_CONFIGURATION)
         words = (
             word for arg in args for word in np.frombuffer(arg, np.uint64, len(arg) // 8).tolist()

@@ -67,8 +67,13 @@ def _library() -> tuple[ctypes.CDLL, dict[str, int]]:
     return library, {name.decode(): k for k, name in enumerate(names)}
 
 
+def arithmetic() -> dict[str, int]:
+    """The number of each operation that the engine has."""
+    return _library()[1]
+
+
 def encode(steps: Sequence[Step]) -> Array:
-    numbers, rest = _library()[1], attrgetter(*(each.name for each in fields(Step)[2:]))
+    numbers, rest = arithmetic(), attrgetter(*(each.name for each in fields(Step)[2:]))
     rows = [(step.kind, numbers[step.arithmetic], *rest(step)) for step in steps]
     return np.array(np.array(rows, object) % 2**64, np.uint64)
 

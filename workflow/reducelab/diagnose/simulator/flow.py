@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from reducelab.diagnose.simulator.steps import STRONG, VOLATILE, Code, Kind, Role, Step
+from reducelab.diagnose.simulator.steps import STRONG, VOLATILE, ZERO, Code, Kind, Role, Step
 
 ACCESSES = (Kind.LOAD, Kind.STORE, Kind.ATOMIC)
 
@@ -30,7 +30,7 @@ def assign_roles(code: Code) -> None:
         if step.kind == Kind.STORE:
             step.role = Role.CLEAR if step.strength else Role.DATA
         elif step.kind == Kind.ATOMIC:
-            step.role = _atomic_role(step, step.d in used)
+            step.role = _atomic_role(step, step.d in used, sources)
         elif step.strength == STRONG or (
             step.strength and (step.d not in data or code.statements[step.statement].line in waits)
         ):
@@ -41,10 +41,12 @@ def assign_roles(code: Code) -> None:
             step.role = Role.PEEK
 
 
-def _atomic_role(step: Step, used: bool) -> Role:
-    swaps = {"cas": step.c, "exch": step.b}
+def _atomic_role(step: Step, used: bool, sources: Mapping[int, list[int]]) -> Role:
+    """A thread takes a lock by swapping in a constant other than zero."""
     if used:
-        return Role.LOCK if swaps.get(step.arithmetic, 0) < 0 else Role.SIGNAL
+        new = {"cas": step.c, "exch": step.b}.get(step.arithmetic, ZERO)
+        moved = sources.get(new, [new])
+        return Role.LOCK if moved[0] < ZERO and set(moved[1:]) <= {ZERO} else Role.SIGNAL
     roles = {"cas": Role.DATA, "exch": Role.CLEAR, "min": Role.BOUND, "max": Role.BOUND}
     return roles.get(step.arithmetic, Role.ACCUMULATE)
 

@@ -305,7 +305,8 @@ def _memory(to: To, m: Match, *operands: str) -> None:
     scope = {"device_scope": not has(m, "cta")}
     fields = place(to, address, m["space"] or "") | typed(type_) | scope
     fields["strength"] = STRONG if strong else VOLATILE if has(m, "volatile", "cv") else WEAK
-    fields["mode"] = name == "add.f32" and not has(m, "noftz")
+    flushes = name == "add.f32" and not has(m, "noftz")
+    fields["mode"] = type_[0] != "f" if kind == Kind.LOAD else flushes
     targets = [to.target(each) for each in items(d)]
     sources = [to.value(each, type_) for each in items(given[0])] if kind != Kind.LOAD else []
     fields["c"] = to.value(given[1]) if name == "cas" else ZERO
@@ -376,7 +377,7 @@ def _shuffle(
     to.assign(d, collective(to, Kind.SHUFFLE, members, mode=mode, bits=32, **fields))
 
 
-@rule(r"vote(?:\.sync)?\.(ballot|any|all|uni)\.(?:b32|pred)")
+@rule(r"vote(?:\.sync)?\.(ballot|any|all|uni)(?:\.sync)?\.(?:b32|pred)")
 def _vote(to: To, m: Match, d: str, a: str, members: str = "%activemask") -> None:
     x = ballot(to, to.op("xor", to.value(a), to.number(m[1] == "all")), members)
     if m[1] == "uni":  # whether some are true and some are false

@@ -1,6 +1,7 @@
 """What the simulator is given, and what it reports."""
 
 import itertools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -11,6 +12,7 @@ from reducelab.diagnose.simulator.ptx import Line, Module
 from reducelab.numerics.dtypes import Array
 
 UNSET = 255  # in `Buffer.unset`: nothing has written this byte
+MOST_SHARED = 227 * 1024
 
 # 64 GiB apart, so that no 32-bit index leads from one buffer into another.
 _addresses = (2**48 + (k % 2**19 << 36) for k in itertools.count())
@@ -51,6 +53,32 @@ class Launch:
     shared_bytes: int | None = 0  # dynamic; None if nobody stated it, so that none is overrun
     buffers: tuple[Buffer, ...] = ()  # others that it may reach; missing variables start afresh
     cooperative: bool = True  # if not, grid.sync() traps
+
+    def reachable(self) -> list[Buffer]:
+        return [*self.buffers, *(arg for arg in self.args if isinstance(arg, Buffer))]
+
+    def arguments(self) -> list[bytes]:
+        plain = (np.uint64(arg.address) if isinstance(arg, Buffer) else arg for arg in self.args)
+        return [arg.tobytes() if isinstance(arg, np.generic) else arg for arg in plain]
+
+    def refusal(self) -> str | None:
+        """Why no GPU would start it."""
+        kernel, grid, block = self.module.kernels[self.kernel], self.grid, self.block
+        most = min(kernel.max_threads, 1024)
+        if min(block) < 1 or math.prod(block) > most or three(block)[2] > 64:
+            return f"a block of {' x '.join(map(str, block))} threads, where the most is {most}"
+        if min(grid) < 1 or grid[0] >= 2**31 or max(three(grid)[1:]) >= 2**16:
+            return f"a grid of {' x '.join(map(str, grid))} blocks, which no GPU takes"
+        if not 0 <= (self.shared_bytes or 0) <= MOST_SHARED:
+            return f"{self.shared_bytes:,} shared bytes, where the most is {MOST_SHARED:,}"
+        given, wanted = list(map(len, self.arguments())), [each.nbytes for each in kernel.params]
+        if given != wanted:
+            return f"arguments of {given} bytes for {kernel.title}, which takes {wanted}"
+        return None
+
+
+def three(sizes: tuple[int, ...]) -> tuple[int, ...]:
+    return (*map(int, sizes), 1, 1)[:3]
 
 
 @dataclass(frozen=True)

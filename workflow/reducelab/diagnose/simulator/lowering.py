@@ -7,6 +7,7 @@ the launch and names it.
 import re
 from dataclasses import dataclass, field
 
+from reducelab.diagnose.simulator import engine
 from reducelab.diagnose.simulator.instructions import rule_for
 from reducelab.diagnose.simulator.ptx import Function, Instruction, Line, Module, Symbol, literal
 from reducelab.diagnose.simulator.steps import (
@@ -86,6 +87,8 @@ class Lowering:
             step.offset = frame.labels[label]
 
     def emit(self, kind: int, arithmetic: str = "mov", /, **fields: int) -> Step:
+        if arithmetic not in engine.arithmetic():
+            raise LookupError(arithmetic)
         step = Step(kind, arithmetic, guard=self.guard, statement=len(self.code.statements) - 1)
         for name, value in fields.items():
             setattr(step, name, value)

@@ -7,9 +7,9 @@ from functools import lru_cache
 
 from reducelab.backends.cuda import nvrtc
 from reducelab.catalogue.launch import Build, LaunchPlan, Limits, Local
-from reducelab.diagnose.simulator.launch import Buffer, Fault, Launch
+from reducelab.diagnose.simulator.launch import MOST_SHARED, Buffer, Fault, Launch
 from reducelab.diagnose.simulator.ptx import Module
-from reducelab.diagnose.simulator.run import MOST_SHARED, simulate
+from reducelab.diagnose.simulator.run import simulate
 from reducelab.diagnose.simulator.variables import variables
 from reducelab.numerics.dtypes import DTYPES, Array
 

@@ -143,6 +143,7 @@ class Machine {
         return nullptr;
     }
 
+    // Modes: of a load, that part of its word may be padding; of an atomic, that it flushes subnormals.
     template <class Word> void access(Block &block, Warp &warp, u32 at, u32 mask)
     {
         const Step &step = job.steps[at];
@@ -171,7 +172,8 @@ class Machine {
             u8 *bytes = (own ? block.data.data() : (u8 *)r->data) + place, *marks = (own ? block.unset.data() : (u8 *)r->unset) + place;
             const Word old = word(bytes), was_unset = word(marks);
             u8 mark = 0;  // one more than the origin, as memory keeps it
-            if (was_unset && step.kind != STORE) {
+            const bool padded = step.kind == LOAD && step.mode && was_unset && memchr(marks, 0, sizeof(Word));
+            if (was_unset && step.kind != STORE && !padded) {
                 mark = *std::max_element(marks, marks + sizeof(Word));
                 origin = mark == NEVER_WRITTEN ? originate({where, {}, r - job.regions, i64(offset)}) : mark - 1;
                 undefined |= 1u << lane, mark = step.role == CLEAR ? 0 : origin + 1;

@@ -200,12 +200,12 @@ class Races {
         const Step &a = steps[earlier.step], &b = c.step;
         const u32 apart = earlier.thread ^ c.access.thread;
         const auto roles = [&](Role x, Role y) { return (a.role == x && b.role == y) || (a.role == y && b.role == x); };
-        const auto atomic = [](const Step &s) { return s.strength == STRONG || (s.strength && s.kind == STORE); };
+        const auto atomic = [](const Step &s, const Step &with) {  // a volatile store is, to those who listen
+            return s.strength == STRONG || (s.strength && s.kind == STORE && (with.signals() || with.kind == LOAD));
+        };
         const bool in_scope = apart < 1024 || (a.device_scope && b.device_scope);
         if (in_scope && observed && a.strength && a.kind != LOAD) return nullptr;
-        if (in_scope && atomic(a) && atomic(b) && std::max(a.strength, b.strength) == STRONG &&
-            !roles(CLEAR, ACCUMULATE) && !roles(CLEAR, BOUND))
-            return nullptr;
+        if (in_scope && atomic(a, b) && atomic(b, a) && !roles(CLEAR, ACCUMULATE) && !roles(CLEAR, BOUND)) return nullptr;
         if (roles(PEEK, BOUND)) return "peek";
         if (!c.block.locked && knows(c.warp.views[c.access.thread % 32].sets[SEEN_DEVICE], earlier)) return "no-acquire";
         return apart < 32 && a.strength == VOLATILE && b.strength == VOLATILE ? "lockstep" : "race";
