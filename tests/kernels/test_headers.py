@@ -26,6 +26,7 @@ WAYS = {
     "absolute": ('#include "DIR/outer.h"', []),
     "computed": ('#define NAME "DIR/outer.h"\n#include NAME', []),
     "computed-by-flag": ("#include NAME", ['-DNAME="DIR/outer.h"']),
+    "computed-beside": ('#define NAME "beside.h"\n#include NAME', []),
     "pasted": (
         "#define TEXT(a) #a\n#define NAME(a) TEXT(a)\n#define OF(a) a##er.h\n"
         "#include NAME(OF(out))",
@@ -40,6 +41,7 @@ def variant(tmp_path, backend, start, flags, value):
     (library / "outer.h").write_text('#include "deep/down/inner.h"\n')
     (library / "deep/down/inner.h").write_text(f"#define VALUE {value}\n")
     folder.mkdir(exist_ok=True)
+    (folder / "beside.h").write_text(f"#define VALUE {value}\n" * ("beside.h" in start))
     source = f"{start}\n{KERNELS[backend]}\n".replace("DIR", str(library))
     (folder / f"kernel{BACKENDS[backend].suffix}").write_text(source)
     manifest = {"about": "Mine.", "op": "sum", "stages": [{"kernel": "k", "args": ["out"]}]}

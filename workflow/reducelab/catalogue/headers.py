@@ -7,11 +7,13 @@ follows every branch of an #if, and takes a name from every folder that has it.
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import xxhash
 
 from reducelab.catalogue.flags import Flags
+from reducelab.catalogue.sources import Source
 from reducelab.hashing import digest
 
 SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".clh", ".inc", ".inl")
@@ -20,10 +22,11 @@ _DEFINITION = re.compile(r"#[ \t]*define\b(.*)")
 _NAME = re.compile(r'"([^"]+)"|<([^>]+)>|([\w./-]*[./][\w./-]*)')
 
 
-def headers_digest(text: str, flags: Flags) -> str | None:
+def headers_digest(source: Source, flags: Flags) -> str | None:
     """None if there are no such headers. Those of the system and the toolkit do not count."""
-    search = _Search(flags)
-    search.read(flags.prelude + text, Path.cwd())  # where a compiler looks, for text with no file
+    search = _Search(replace(flags, folders=(*source.folders, *flags.folders)))
+    # A compiler looks in the working folder, for text with no file.
+    search.read(flags.prelude + source.text, Path.cwd())
     while search.unread:
         file = search.unread.pop()
         content = file.read_bytes()

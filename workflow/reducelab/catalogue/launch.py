@@ -1,7 +1,7 @@
 """What a launch plan is made of: a device's limits, builds, launches and buffers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -56,11 +56,11 @@ class Build:
         return [*defines, *parse_flags(self.flags).plain]
 
     def folders(self) -> tuple[Path, ...]:
-        return parse_flags(self.flags).folders
+        return *self.source.folders, *parse_flags(self.flags).folders
 
     def whole_source(self, prelude: str = "") -> Source:
         text = prelude + parse_flags(self.flags).prelude + self.source.text
-        return Source(text, self.source.files)
+        return replace(self.source, text=text)
 
 
 @dataclass(frozen=True)

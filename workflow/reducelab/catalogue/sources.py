@@ -12,6 +12,7 @@ from pathlib import Path
 from reducelab.layout import INCLUDE
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<([^>]+)>)')
+_COMPUTED = re.compile(r"^\s*#\s*include\s+\w", re.MULTILINE)
 LINE = re.compile(r'\s*#\s*line\s+(\d+)(?:\s+"(.*)")?')
 _ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
 _OUTSIDE = re.compile(r'(["<])(?:\.\.)?/[^"<>\n]*?([^"<>/\n]*[">])')
@@ -21,6 +22,7 @@ _OUTSIDE = re.compile(r'(["<])(?:\.\.)?/[^"<>\n]*?([^"<>/\n]*[">])')
 class Source:
     text: str
     files: tuple[tuple[str, str], ...]  # name and text, the kernel's own file first
+    folders: tuple[Path, ...] = ()  # for the compiler to search, where a macro names a header
 
     @property
     def name(self) -> str:
@@ -81,7 +83,9 @@ def read_source(path: Path, folders: Sequence[Path] = (INCLUDE,)) -> Source:
 
     path = path.resolve()
     text = "\n".join(paste(path, (path,))) + "\n"
-    return Source(text, tuple((file.name, content) for file, content in files.items()))
+    beside = [file.parent for file, content in files.items() if _COMPUTED.search(content)]
+    searched = tuple(dict.fromkeys([*beside, *folders])) if beside else ()
+    return Source(text, tuple((file.name, content) for file, content in files.items()), searched)
 
 
 def _find(line: str, beside: Path, folders: Sequence[Path]) -> Path | None:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from glob import glob
 from pathlib import Path
@@ -81,7 +81,7 @@ class Variant:
     def source(self) -> Source:
         """Its text changes with any header, since caches, the drivers' too, go by the text."""
         note = f'#define RL_HEADERS "{self._headers}"\n' if self._headers else ""
-        return Source(self._pasted.text + note, self._pasted.files)
+        return replace(self._pasted, text=self._pasted.text + note)
 
     @cached_property
     def _pasted(self) -> Source:
@@ -93,7 +93,7 @@ class Variant:
         named = (os.environ.get(name, "") for name in LANGUAGES[self.backend].header_variables)
         folders = [f"-I{folder}" for each in named for folder in each.split(os.pathsep) if folder]
         flags = parse_flags([*self.manifest.get("flags", []), *folders])
-        return headers_digest(self._pasted.text, flags) if self.file else None
+        return headers_digest(self._pasted, flags) if self.file else None
 
     @cached_property
     def files(self) -> dict[str, str]:
