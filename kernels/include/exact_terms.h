@@ -9,6 +9,10 @@
 
 #include "choices.h"
 
+#ifdef __clang__  // the choices are macros, and conditions are meant to fold
+#pragma clang diagnostic ignored "-Wconstant-logical-operand"
+#endif
+
 #ifdef __OPENCL_VERSION__
 #define EXACT_FUNCTION static inline __attribute__((always_inline))
 typedef ulong u64;
@@ -20,18 +24,24 @@ typedef long i64;
 typedef unsigned long long u64;
 typedef long long i64;
 #define high_product __umul64hi
-#define leading_zeros __clz
+#define leading_zeros __clzll
 #else
 #include <stdbool.h>
 #define EXACT_FUNCTION static inline __attribute__((always_inline))
 typedef unsigned long long u64;
 typedef long long i64;
 #define high_product(a, b) (u64)((unsigned __int128)(a) * (b) >> 64)
-#define leading_zeros(word) ((word) ? __builtin_clz(word) : 32)
+#define leading_zeros __builtin_clzll
 EXACT_FUNCTION int min(int a, int b) { return a < b ? a : b; }
 EXACT_FUNCTION int max(int a, int b) { return a > b ? a : b; }
 #endif
 typedef unsigned int u32;
+
+#if defined(__OPENCL_VERSION__) || defined(__CUDACC__)
+#define IN_C 0
+#else
+#define IN_C 1
+#endif
 
 // The bits of an input and of a result.
 #if RL_BYTES(RL_VALUE) == 2
@@ -55,6 +65,9 @@ typedef u64 raw_result_t;
 #define EXPONENT_ONES(type) ((1 << (SIGN_BIT(type) - FRACTION_BITS(type))) - 1)  // NaN, infinity
 #define EXPONENT_BIAS(type) (EXPONENT_ONES(type) / 2)
 
+#ifndef MEAN  // 1 to divide each total by its number of terms, before it is rounded
+#define MEAN 0
+#endif
 #define FACTORS (RL_OP == RL_DOT ? 2 : 1)
 #define UNIT (FACTORS * (1 - EXPONENT_BIAS(RL_VALUE) - FRACTION_BITS(RL_VALUE)))
 #define LAST_POSITION (EXPONENT_ONES(RL_VALUE) - 1)  // where NaN and the infinities fall

@@ -76,6 +76,13 @@ EXACT_FUNCTION u32 funnel(u32 lower, u32 upper, u32 shift)
 // The words that a term of this many bits covers, once shifted by up to 31.
 #define SPAN(bits) (((bits) + 62) / 32)
 
+// The k-th of them, counting from the lowest.
+EXACT_FUNCTION u32 word_of(Term term, int k)
+{
+    const u32 limbs[6] = {0, (u32)term.low, (u32)(term.low >> 32), (u32)term.high, (u32)(term.high >> 32), 0};
+    return funnel(limbs[k], limbs[k + 1], term.position);
+}
+
 EXACT_FUNCTION IN_BLOCK u32 *first_word(IN_BLOCK u32 *column, u32 stride, Term term)
 {
     return column + term.negative * (DIGITS * stride) + term.position / 32 * stride;
@@ -84,15 +91,14 @@ EXACT_FUNCTION IN_BLOCK u32 *first_word(IN_BLOCK u32 *column, u32 stride, Term t
 // Adds a term to the `span` words that it covers, and says whether it carried out of the last.
 EXACT_FUNCTION bool add_words(IN_BLOCK u32 *word, u32 stride, Term term, int span)
 {
-    const u32 limbs[6] = {0, (u32)term.low, (u32)(term.low >> 32), (u32)term.high, (u32)(term.high >> 32), 0};
     u32 carry = 0;
 #pragma unroll
     for (int k = 0; k < span - 1; k++) {
-        const u32 digit = funnel(limbs[k], limbs[k + 1], term.position);
+        const u32 digit = word_of(term, k);
         carry = (u32)(((u64)fetch_add_32(word + k * stride, digit + carry) + digit + carry) >> 32);
     }
     // No term fills its last word, so the carry fits.
-    const u32 last = funnel(limbs[span - 1], limbs[span], term.position) + carry;
+    const u32 last = word_of(term, span - 1) + carry;
     return fetch_add_32(word + (span - 1) * stride, last) + last < last;
 }
 
@@ -167,10 +173,10 @@ EXACT_FUNCTION void device_add(IN_DEVICE u64 *column, u64 stride, u32 digit, i64
 // The flags are in whichever half of their cell comes first; the other half stays zero.
 EXACT_FUNCTION void device_flag(IN_DEVICE u64 *column, u32 flags)
 {
-#if defined(__CUDACC__) || defined(__OPENCL_VERSION__)
-    if (flags) fetch_or((IN_DEVICE u32 *)column, flags);
-#else
+#if IN_C
     *column |= flags;
+#else
+    if (flags) fetch_or((IN_DEVICE u32 *)column, flags);
 #endif
 }
 

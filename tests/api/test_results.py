@@ -125,7 +125,7 @@ def test_wrong_arguments_are_named(send):
 
 def test_too_many_bins_for_the_memory_are_refused(send):
     with pytest.raises(MemoryError, match="2,000,000,000 bins"):
-        reducelab.scatter_add(send(np.ones(4)), send(np.arange(4)), 2 * 10**9)
+        reducelab.segment_sum(send(np.ones((4, 1000))), send(np.arange(4)), 2 * 10**9)
 
 
 def test_arrays_in_different_places_are_refused():

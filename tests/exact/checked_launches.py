@@ -5,6 +5,7 @@ import sys
 import numpy as np
 
 from exact.support import as_gpu, check, hard_input
+from exact.test_exact_shapes import AXIS_CASES, BIN_CASES, check_axes, check_bins
 from reducelab.backends import list_devices, open_device
 
 
@@ -19,6 +20,13 @@ def main(backend, size, *dtypes):
             arrays = hard_input("scatter", dtype, n, bins)
             arrays["x"][7] = np.inf
             check(device, arrays, bins)
+    every = backend == "cuda"  # Oclgrind is slow
+    for name, case in AXIS_CASES.items():
+        if every or name in ("short rows", "columns in pieces", "channels"):
+            check_axes(device, *case)
+    for name, case in BIN_CASES.items():
+        if every or name == "skewed":
+            check_bins(device, *case)
     print("checked", device.info.platform)
 
 

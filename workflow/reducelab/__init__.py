@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from reducelab import forks as forks  # it must be watching before the first fork
 
 if TYPE_CHECKING:
-    from reducelab.api import dot, scatter_add, sum
+    from reducelab.api import Segments, dot, mean, scatter_add, segment_sum, sum
     from reducelab.explanation import explain
 
 __version__ = "0.1.0"
-__all__ = ["dot", "explain", "scatter_add", "sum"]
+__all__ = ["Segments", "dot", "explain", "mean", "scatter_add", "segment_sum", "sum"]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,15 +8,16 @@
 //
 // The host clears `totals`, which is CELLS * bins cells, and `bad_index`. exact_scatter adds to
 // them, so an input may come in pieces. An index outside [0, bins) adds nothing and sets `bad_index`.
+//
+// Where the bins are too many for a long total each, the values are grouped by bin instead, and go
+// through exact_host.h as rows of one.
+#if ON_THREADS
+#include "exact_host.h"
+#else
+#include "exact_layout.h"
 #include "exact_rounding.h"
 
-#if RL_INDEX == RL_INT32
-typedef int index_t;
-#else
-typedef i64 index_t;
-#endif
-
-void exact_scatter(const raw_t *x, const index_t *index, u64 n, u64 bins, u64 *totals, u32 *bad_index)
+void exact_scatter(const raw_t *x, const bin_index_t *index, u64 n, u64 bins, u64 *totals, u32 *bad_index)
 {
     for (u64 i = 0; i < n; i++) {
         if ((u64)index[i] >= bins) {  // a negative index becomes a huge one
@@ -39,5 +40,6 @@ void exact_scatter(const raw_t *x, const index_t *index, u64 n, u64 bins, u64 *t
 
 void exact_round(const u64 *totals, u64 bins, u32 digits, u32 spacing, raw_result_t *result)
 {
-    for (u64 bin = 0; bin < bins; bin++) result[bin] = round_total(totals + bin, bins, digits, spacing);
+    for (u64 bin = 0; bin < bins; bin++) result[bin] = round_total(totals + bin, bins, digits, spacing, 0);
 }
+#endif

@@ -11,31 +11,21 @@
 // other's banks. If not even one copy fits, the bins are cut into slices and a group keeps one
 // slice. The input is then read once for each slice.
 //
-// Headroom: 2^40 values in a bin, whatever they are. With exact_scatter_global, see exact_runs.h:
+// Headroom: 2^40 values in a bin, whatever they are. With exact_scatter_global, see exact_scatter.h:
 // the host sets the digits `spacing` bits apart, to suit n. Otherwise there are DIGITS, 32 apart.
 //
 // The host clears `totals`, which is (1 + digits) * bins cells, and `bad_index`. An index outside
 // [0, bins) adds nothing and sets `bad_index`.
-#include "exact_rounding.h"
-#include "exact_runs.h"
+//
+// Where the bins are too many for a long total each, the values are grouped by bin instead, and go
+// through exact_teams.h as rows of one.
+#ifdef BLOCK
+#include "exact_teams.h"
+#else
+#include "exact_scatter.h"
 #include "types.clh"
 
 #define DEPTH (RL_CPU ? 1 : 4)  // loads in flight from each input
-
-__kernel void exact_scatter_global(__global const raw_t *x, __global const index_t *index, ulong n,
-                                   ulong bins, uint spacing, __global u64 *totals, __global u32 *bad_index)
-{
-    Run run = {0, 0, 0, 0, 0};
-    bool bad = false;
-    FOR_MY_SHARE(i, n) {
-        const ulong bin = index[i];  // a negative index becomes a huge one
-        const raw_t value = x[i];
-        if (bin < bins) add_to_run(&run, totals + bin, bins, spacing, value);
-        else bad = true;
-    }
-    end_run(&run, bins);
-    if (bad) atomic_or(bad_index, 1u);
-}
 
 // The number of groups is a multiple of `slices`, and `copies` a power of two. `columns` is
 // ROWS * ceil(bins / slices) * copies words, laid out [row][bin][copy].
@@ -83,9 +73,4 @@ __kernel void exact_scatter_shared(__global const raw_t *x, __global const index
             hand_over(columns + bin * copies, stride, copies, me, cell, totals + first_bin + bin, bins);
     }
 }
-
-__kernel void exact_round(__global const u64 *restrict totals, ulong bins, uint digits, uint spacing,
-                          __global raw_result_t *restrict result)
-{
-    FOR_MY_SHARE(bin, bins) result[bin] = round_total(totals + bin, bins, digits, spacing);
-}
+#endif

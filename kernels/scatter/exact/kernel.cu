@@ -5,21 +5,26 @@
 // the cache. One of two kernels fills the totals, and exact_round rounds them.
 //
 // exact_scatter_global sends a value straight to its bin, in one 64-bit atomic (two for float64).
-// It runs at the speed of a plain float atomicAdd, and like that one it wants many bins.
+// On a uniform index it runs at the speed of a plain float atomicAdd.
 //
 // exact_scatter_shared is for few bins, where atomics on one address would queue. Each block keeps
 // totals of its own in shared memory: up to 32 copies of them, so that lanes keep off each other's
 // banks. If not even one copy fits, the bins are cut into slices and a block keeps one slice.
 // The input is then read once for each slice, which for a few slices is still the faster way.
 //
-// Headroom: 2^40 values in a bin, whatever they are. With exact_scatter_global, see exact_runs.h:
+// Headroom: 2^40 values in a bin, whatever they are. With exact_scatter_global, see exact_scatter.h:
 // the host sets the digits `spacing` bits apart, to suit n. Otherwise there are DIGITS, 32 apart.
 //
 // The host clears `totals`, which is (1 + digits) * bins cells, and `bad_index`. An index outside
 // [0, bins) adds nothing and sets `bad_index`. The inputs may start at any element.
+//
+// Where the bins are too many for a long total each, the values are grouped by bin instead, and go
+// through exact_teams.h as rows of one.
+#ifdef BLOCK
+#include "exact_teams.h"
+#else
 #include "exact_loads.cuh"
-#include "exact_rounding.h"
-#include "exact_runs.h"
+#include "exact_scatter.h"
 
 constexpr int WIDTH = sizeof(raw_t) == 2 ? 8 : 4;
 
@@ -48,16 +53,6 @@ __device__ inline void for_my_elements(const value_t *values, const index_t *ind
     if (bad) atomicOr(bad_index, 1);
 }
 
-__global__ void __launch_bounds__(1024)
-exact_scatter_global(const value_t *x, const index_t *index, size_t n, size_t bins, u32 spacing,
-                     u64 *totals, u32 *bad_index)
-{
-    Run run = {};
-    for_my_elements(x, index, n, bins, thread_id(), thread_count(), bad_index,
-                    [&](size_t bin, raw_t value) { add_to_run(&run, totals + bin, bins, spacing, value); });
-    end_run(&run, bins);
-}
-
 // The grid is a multiple of `slices`, and `copies` a power of two. Shared memory is
 // ROWS * ceil(bins / slices) * copies words.
 __global__ void __launch_bounds__(1024)
@@ -83,10 +78,4 @@ exact_scatter_shared(const value_t *x, const index_t *index, size_t n, size_t bi
             hand_over(columns + bin * copies, stride, copies, threadIdx.x, cell, totals + first_bin + bin, bins);
     }
 }
-
-__global__ void exact_round(const u64 *__restrict__ totals, size_t bins, u32 digits, u32 spacing,
-                            result_t *__restrict__ result)
-{
-    for (size_t bin = thread_id(); bin < bins; bin += thread_count())
-        result[bin] = reinterpret<result_t>(round_total(totals + bin, bins, digits, spacing));
-}
+#endif

@@ -4,11 +4,11 @@ from math import ceil
 
 import numpy as np
 
+from reducelab.catalogue.exact.segments import plan_segments
+from reducelab.catalogue.exact.teams import FIXED_SCRATCH, HEADROOM_BITS
 from reducelab.catalogue.launch import Build, Local
 from reducelab.catalogue.planner import Planner
 from reducelab.numerics.floats import FLOAT_FORMATS
-
-HEADROOM_BITS = 40  # as in exact_terms.h
 
 
 def plan(planner: Planner) -> None:
@@ -20,24 +20,32 @@ def plan(planner: Planner) -> None:
     bin_bytes = 4 * (2 * digits + 1)
     room = max(min(limits.local_bytes, 2**20) - 1024, bin_bytes)
     slices = ceil(bins / (room // bin_bytes))
-    if planner.variant.backend == "host":
+    on_host = planner.variant.backend == "host"
+    # Each slice of the bins reads the whole input, which for a few still beats global atomics.
+    shared = not on_host and slices <= (1 if limits.cpu else 12 if wide else 5) and n >= 16 * bins
+    if not (on_host or shared or wide):  # see exact_scatter.h
+        spacing = min(32, 64 - form.precision - max(n - 1, 0).bit_length())
+        digits = last_position // spacing + 1
+    totals_bytes = 8 * (1 + digits) * bins
+    # The totals are cleared and read whole, which a few values for each do not repay.
+    if totals_bytes > min(48 * n + 2**22, 32 * (n + bins) + FIXED_SCRATCH):
+        plan_segments(planner)
+        return
+    if on_host:
         build = planner.build("exact_scatter", "exact_round")
         planner.block(1), planner.grid(1)
         planner.launch(build, "exact_scatter", (*inputs, "totals", "bad_index"))
-    # Each slice of the bins reads the whole input, which for a few still beats global atomics.
-    elif slices <= (1 if limits.cpu else 12 if wide else 5) and n >= 16 * bins:
+    elif shared:
         build = _through_shared_memory(planner, slices, ceil(bins / slices) * bin_bytes, room)
     else:
-        if not wide:  # see exact_runs.h
-            spacing = min(32, 64 - form.precision - max(n - 1, 0).bit_length())
-            digits = last_position // spacing + 1
         build = planner.build("exact_scatter_global", "exact_round")
-        block = planner.block(1 if limits.cpu else min(limits.max_block, 256))
-        share, per_unit = (2**14, 4) if limits.cpu else (4 * block, 64)
+        block = planner.block(1 if limits.cpu else min(limits.max_block, 512))
+        share, per_unit = (2**14, 4) if limits.cpu else (4 * block, 32)
         planner.grid(max(1, min(ceil(n / share), per_unit * limits.units)))
         args = (*inputs, np.uint32(spacing), "totals", "bad_index")
         planner.launch(build, "exact_scatter_global", args)
-    planner.buffer("totals", 8 * (1 + digits) * bins, "always")
+    planner.buffer("bad_index", 4, "always")
+    planner.buffer("totals", totals_bytes, "always")
     planner.launch(
         build,
         "exact_round",

@@ -13,6 +13,12 @@
 //
 // Launch exact_reduce in any shape (but see BINNED_ITEMS), then exact_finish with one item.
 // `scratch` is CELLS cells of zero, and is left zero. The inputs may start at any element.
+//
+// A mean, a view with gaps and a sum along an axis go through exact_teams.h instead. Its launches
+// define BLOCK.
+#ifdef BLOCK
+#include "exact_teams.h"
+#else
 #include "exact_rounding.h"
 #include "types.clh"
 
@@ -139,6 +145,7 @@ __kernel void exact_reduce(RAW_INPUTS, ulong n, __global u64 *scratch)
 
 __kernel void exact_finish(__global u64 *scratch, __global raw_result_t *result)
 {
-    *result = round_total(scratch, 1, DIGITS, 32);
+    *result = round_total(scratch, 1, DIGITS, 32, 0);
     for (int cell = 0; cell < CELLS; cell++) scratch[cell] = 0;
 }
+#endif

@@ -14,8 +14,15 @@
 //
 // Launch from 1 to 2^26 blocks of any size, with dynamic_shared_bytes(block) of shared memory.
 // `scratch` is SCRATCH_CELLS cells of zero, and is left zero. The inputs may start at any element.
+//
+// A mean, a view with gaps, a 16-bit dot product and a very short input go through exact_teams.h
+// instead, as does a sum along an axis. Its launches define BLOCK.
+#ifdef BLOCK
+#include "exact_teams.h"
+#else
 #include "exact_loads.cuh"
 #include "exact_rounding.h"
+#include "exact_threads.h"
 
 #if RL_OP == RL_SUM && RL_VALUE != RL_FLOAT64
 #include "exact_bins.cuh"
@@ -75,20 +82,6 @@ __device__ inline void add_my_share(Adder &adder, const raw_t *x, const raw_t *y
     adder.finish();
 }
 
-// True in every thread of the one block that knows all others' additions to be done.
-// `ticket` wraps back to zero for the next launch.
-__device__ inline bool arrive_last(u32 *ticket)
-{
-    __syncthreads();
-    bool last = false;
-    if (threadIdx.x == 0) {
-        __threadfence();  // the block's additions must be visible before its ticket is
-        last = atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;
-        if (last) __threadfence();
-    }
-    return __syncthreads_or(last);
-}
-
 __global__ void __maxnreg__(REGISTERS) exact_reduce(INPUTS, size_t n, u64 *scratch, result_t *result)
 {
     constexpr int COPIES = Adder::COPIES;
@@ -107,10 +100,11 @@ __global__ void __maxnreg__(REGISTERS) exact_reduce(INPUTS, size_t n, u64 *scrat
         if (const i64 amount = block_digit(columns, COPIES, COPIES, threadIdx.x, digit))
             atomicAdd(digit_cell(scratch, 1, digit), u64(amount));
     if (threadIdx.x < COPIES) device_flag(scratch, columns[FLAGS_ROW * COPIES + threadIdx.x]);
-    if (!arrive_last(reinterpret_cast<u32 *>(scratch + CELLS))) return;
+    if (!arrive_last(reinterpret_cast<u32 *>(scratch + CELLS), gridDim.x)) return;
 
     __shared__ u64 total[CELLS + 1];  // one spare, as the compiler reads cells in pairs
     for (u32 cell = threadIdx.x; cell < CELLS; cell += blockDim.x) total[cell] = atomicExch(scratch + cell, 0);
     __syncthreads();
-    if (threadIdx.x == 0) *result = reinterpret<result_t>(round_total(total, 1, DIGITS, 32));
+    if (threadIdx.x == 0) *result = reinterpret<result_t>(round_total(total, 1, DIGITS, 32, n));
 }
+#endif

@@ -10,9 +10,5 @@ accumulator_name: long integer
 raw_bits: true
 requires:
   - {that: n <= 2 ^ 40, reason: takes at most 2^40 terms}
-buffers:
-  scratch: {type: uint64, count: 136, clear: once}  # enough for every type
 host:
-  stages:
-    - {kernel: exact_reduce, args: [inputs, n, scratch]}
-    - {kernel: exact_finish, args: [scratch, out]}
+  accumulator_name: enclosure, then long integer

@@ -4,14 +4,35 @@ from math import ceil
 
 import numpy as np
 
+from reducelab.catalogue.exact.axes import plan_axes
+from reducelab.catalogue.exact.layout import layout_of
+from reducelab.catalogue.exact.teams import encloses
 from reducelab.catalogue.launch import Local
 from reducelab.catalogue.planner import Planner
 
 BIN_BYTES = {"float16": 32, "bfloat16": 128, "float32": 128}  # a CUDA thread's, in exact_bins.cuh
+SCRATCH_BYTES = 8 * 136  # enough for every type
+ONE_BLOCK_BYTES = 2**15  # up to here, a long integer costs more to set up than the terms to add
 
 
 def plan(planner: Planner) -> None:
-    {"cuda": _cuda, "opencl": _opencl}[planner.variant.backend](planner)
+    backend = planner.variant.backend
+    if backend == "host" or not layout_of(planner.problem).plain or _enclosure_wins(planner):
+        plan_axes(planner)
+        return
+    planner.buffer("scratch", SCRATCH_BYTES, "once")
+    {"cuda": _cuda, "opencl": _opencl}[backend](planner)
+
+
+def _enclosure_wins(planner: Planner) -> bool:
+    problem, itemsize = planner.problem, planner.dtype("input").itemsize
+    if planner.variant.backend != "cuda" or not encloses(planner):
+        return False
+    if len(planner.inputs) == 2:
+        slow = itemsize == 2
+    else:  # the bins of a float32 sum are float64
+        slow = itemsize == 4 and "slow_float64" in planner.limits.features
+    return slow or problem.nbytes <= ONE_BLOCK_BYTES
 
 
 def _waves(planner: Planner, most: int) -> int:

@@ -7,21 +7,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from cupy.cuda import runtime
 
-from reducelab.api.libraries import bad_index, exact
-from reducelab.api.prepared_launches import PreparedLaunches, prepare_launches
+from reducelab.api.arrangement import Operand, arrange
+from reducelab.api.prepared_launches import Arena, PreparedLaunches, prepare_launches
+from reducelab.api.reduction import Reduction
 from reducelab.api.views import View, gather
 from reducelab.backends.cuda import lifetimes
 from reducelab.backends.cuda.device import CudaDevice
 from reducelab.backends.cuda.discovery import describe
-from reducelab.backends.operation import Request
 from reducelab.catalogue.launch import Launch, Local
-from reducelab.ops.problem import Problem
+
+LOAD_BYTES = 16  # a view's `start` is its address modulo this
 
 
 class Stream(NamedTuple):
     """All that CuPy asks of a stream to launch on it."""
 
     ptr: int
+
+
+class Call(NamedTuple):
+    reduction: Reduction
+    operands: tuple[Operand, ...]
+    prepared: PreparedLaunches
 
 
 @cache
@@ -33,10 +40,15 @@ def _device(ordinal: int) -> CudaDevice:
 
 
 @lru_cache(maxsize=4096)
-def _prepared(ordinal: int, problem: Problem) -> PreparedLaunches:
+def prepare(ordinal: int, reduction: Reduction, *views: View) -> Call:
     device = _device(ordinal)
-    plan = Request(device, exact(problem, "cuda"), problem, {}).plan()
-    return prepare_launches(plan, lambda launch: device.function(launch.build, launch.kernel))
+    problem, operands = arrange(reduction, *views)
+
+    def load(launch: Launch) -> Any:
+        return device.function(launch.build, launch.kernel)
+
+    prepared = prepare_launches(reduction, problem, "cuda", device.info.limits, device, load)
+    return Call(reduction, operands, prepared)
 
 
 def _launch(function: Any, launch: Launch, places: Mapping[str, int], stream: int) -> None:
@@ -53,37 +65,46 @@ def _launch(function: Any, launch: Launch, places: Mapping[str, int], stream: in
     function(launch.grid, launch.block, tuple(values), launch.local_bytes, Stream(stream))
 
 
-def reduce(
+def run(
     ordinal: int,
     stream: int,
-    problem: Problem,
-    views: Sequence[View],
+    call: Call,
+    addresses: Sequence[int],
     out: int,
     make_room: Callable[[], object],
 ) -> None:
-    """Queue the reduction of `views` into the address `out`."""
-    prepared = _prepared(ordinal, problem)
-    checks_index = "bad_index" in prepared.offsets
+    """Queue the reduction of the arrays at `addresses` into the address `out`."""
+    reduction, operands, prepared = call
+    checks_index = "bad_index" in prepared.scratch.parts
     if checks_index and lifetimes.capturing(stream):
-        raise RuntimeError("scatter_add waits to check its index, so a graph cannot capture it")
-    temporary: list[int] = []
+        raise RuntimeError(
+            "this call waits to check its index, so a graph cannot capture it; "
+            "make a Segments beforehand, and call segment_sum"
+        )
+    places, temporary = {"out": out}, []
 
     def allocate(nbytes: int) -> int:
         temporary.append(lifetimes.allocate(ordinal, stream, nbytes, make_room))
         return temporary[-1]
 
+    def place(arena: Arena, start: int, clear: bool = True) -> None:
+        places.update({name: start + offset for name, (offset, _) in arena.parts.items()})
+        if clear and arena.zeros:
+            runtime.memsetAsync(start, 0, arena.zeros, stream)
+
     try:
-        scratch = allocate(prepared.scratch_bytes)
-        places = {name: scratch + offset for name, offset in prepared.offsets.items()}
-        places["out"] = out
-        for role, view in zip(problem.input_dtypes(), views, strict=True):
-            places[role] = view.start if view.dense else allocate(problem.n * view.itemsize)
-            if not view.dense:
-                device = _device(ordinal)
-                copy = gather(View(0, *view[1:]), problem.n, device.info.limits)
-                ends = {"source": view.start, "target": places[role]}
-                _launch(device.function(copy.build, copy.kernel), copy, ends, stream)
-        runtime.memsetAsync(scratch, 0, prepared.scratch_bytes, stream)
+        if prepared.scratch.nbytes:
+            place(prepared.scratch, allocate(prepared.scratch.nbytes))
+        if reduction.grouping:
+            making = reduction.grouping == "make"
+            place(prepared.grouping, out if making else addresses[2], making)
+        for role, (offset, copy), address in zip(prepared.roles, operands, addresses, strict=False):
+            places[role] = source = address - address % LOAD_BYTES + offset
+            if copy:
+                device, places[role] = _device(ordinal), allocate(copy.nbytes)
+                launch = gather(copy, device.info.limits)
+                ends = {"source": source, "target": places[role]}
+                _launch(device.function(launch.build, launch.kernel), launch, ends, stream)
         for function, launch in prepared.steps:
             _launch(function, launch, places, stream)
         if checks_index:
@@ -91,7 +112,7 @@ def reduce(
             runtime.memcpyAsync(flag.ctypes.data, places["bad_index"], flag.nbytes, to_host, stream)
             runtime.streamSynchronize(stream)
             if flag[0]:
-                raise bad_index(problem)
+                raise reduction.bad_index()
     finally:
         for address in temporary:
             lifetimes.release(ordinal, stream, address)

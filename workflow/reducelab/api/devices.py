@@ -1,25 +1,29 @@
 """`device=`: finding the device that it names, and sending host arrays there."""
 
+import math
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from reducelab import forks
 from reducelab.api import host
-from reducelab.api.libraries import bad_index, exact
+from reducelab.api.arrangement import arrange
+from reducelab.api.prepared_launches import Arena, prepare_launches
+from reducelab.api.reduction import Reduction
+from reducelab.api.views import View, gather
 from reducelab.backends import BACKENDS, list_devices, open_device
 from reducelab.backends.cuda.contexts import Visit
-from reducelab.backends.operation import Operation, Request, kernel_operation
 from reducelab.backends.protocol import Buffer, Device, DeviceInfo
 from reducelab.backends.selection import check_named, select
+from reducelab.catalogue.launch import Launch
 from reducelab.catalogue.variants import builtin
 from reducelab.numerics.dtypes import Array
-from reducelab.ops.problem import Problem
 
 # These calls share one queue a device, and are bound by their copies anyway.
 _one_at_a_time = threading.Lock()
@@ -66,31 +70,58 @@ def _using(info: DeviceInfo) -> Iterator[None]:
         yield
 
 
-def reduce(problem: Problem, arrays: Sequence[Array], info: DeviceInfo) -> Array:
+def reduce(reduction: Reduction, arrays: Sequence[Array], info: DeviceInfo) -> Array:
     if info.backend == "host":
-        return host.reduce(problem, arrays)
+        return host.reduce(reduction, arrays)
     with _using(info), _one_at_a_time:
         if info.id not in _opened:
             _opened[info.id] = open_device(info)
         device = _opened[info.id]
-        operation = enqueue(device, problem, [_send(device, array) for array in arrays])
-        return operation.fetch().reshape(problem.shape)
+        arrays = [np.asarray(a, a.dtype.newbyteorder("="), "C") for a in arrays]
+        buffers = [device.allocate(array.nbytes) for array in arrays]
+        for buffer, array in zip(buffers, arrays, strict=True):
+            device.write(buffer, array.reshape(-1))
+        views = [View(0, a.itemsize, a.shape, a.strides) for a in arrays]
+        out, shape, dtype = enqueue(device, reduction, buffers, views)
+        return device.read(out, dtype, math.prod(shape)).reshape(shape)
 
 
-def _send(device: Device, array: Array) -> Buffer:
-    buffer = device.allocate(array.nbytes)
-    device.write(buffer, np.ascontiguousarray(array, array.dtype.newbyteorder("=")).reshape(-1))
-    return buffer
+def enqueue(
+    device: Device, reduction: Reduction, buffers: Sequence[Buffer], views: Sequence[View]
+) -> tuple[Buffer, tuple[int, ...], np.dtype[Any]]:
+    """Queue the reduction, and give its result's buffer, shape and dtype.
+
+    It waits only if there is an index to check.
+    """
+    info = device.info
+    problem, operands = arrange(reduction, *views[:2])
+    prepared = prepare_launches(reduction, problem, info.backend, info.limits, device)
+    if info.limits.cpu:
+        host.check_memory(prepared.scratch.nbytes + prepared.out_bytes)
+    out = device.allocate(prepared.out_bytes)
+    named = {"out": out}
+
+    def place(arena: Arena, buffer: Buffer, clear: bool = True) -> None:
+        named.update({name: device.part(buffer, *part) for name, part in arena.parts.items()})
+        device.fill(buffer, arena.zeros * clear)
+
+    place(prepared.scratch, device.allocate(prepared.scratch.nbytes))
+    making = reduction.grouping == "make"
+    place(prepared.grouping, out if making else buffers[-1], making)
+    for role, (offset, copy), buffer, view in zip(
+        prepared.roles, operands, buffers, views, strict=False
+    ):
+        if offset:  # a buffer cannot start at any element
+            copy = View(offset, view.itemsize, (problem.layout.terms,), (view.itemsize,))
+        named[role] = device.allocate(copy.nbytes) if copy else buffer
+        if copy:
+            launch_on(device, gather(copy, info.limits), {"source": buffer, "target": named[role]})
+    for _, launch in prepared.steps:
+        launch_on(device, launch, named)
+    if "bad_index" in named and device.read(named["bad_index"], np.dtype(np.uint32), 1)[0]:
+        raise reduction.bad_index()
+    return out, prepared.out_shape, prepared.out_dtype
 
 
-def enqueue(device: Device, problem: Problem, buffers: Sequence[Buffer]) -> Operation:
-    """Queue the reduction. Only a scatter waits for it, to learn whether an index was bad."""
-    inputs = dict(zip(problem.input_dtypes(), buffers, strict=True))
-    operation = kernel_operation(
-        Request(device, exact(problem, device.info.backend), problem, inputs)
-    )
-    operation.enqueue()
-    flag = operation.buffers.get("bad_index")
-    if flag is not None and device.read(flag, np.dtype(np.uint32), 1)[0]:
-        raise bad_index(problem)
-    return operation
+def launch_on(device: Device, launch: Launch, named: Mapping[str, Buffer]) -> None:
+    device.bind(launch, [named[arg] if isinstance(arg, str) else arg for arg in launch.args])()

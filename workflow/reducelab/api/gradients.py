@@ -1,15 +1,15 @@
 """Derivatives for torch. They are those of the exact value: the last rounding is ignored."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch.autograd import forward_ad
 
-from reducelab.ops.problem import Problem
+from reducelab.api import dot
+from reducelab.api.reduction import Reduction
 
-Reduce = Callable[[Problem, Sequence[Any]], Any]
+Reduce = Callable[[Reduction, Sequence[Any]], Any]
 
 
 def is_watched(tensors: Sequence[Any]) -> bool:
@@ -21,49 +21,61 @@ def is_watched(tensors: Sequence[Any]) -> bool:
     )
 
 
-class Reduction(torch.autograd.Function):  # type: ignore[misc]
+def _spread(tensor: Any, r: Reduction) -> Any:
+    """A factor in the shape of the terms."""
+    return (
+        tensor.reshape(r.shape)
+        if tensor.numel() == torch.Size(r.shape).numel()
+        else tensor.expand(r.shape)
+    )
+
+
+class Differentiable(torch.autograd.Function):  # type: ignore[misc]
     """Each output is a sum of terms, and a term is an element of x, or its product with y's."""
 
     @staticmethod
-    def forward(problem: Problem, reduce: Reduce, *tensors: Any) -> Any:
-        return reduce(problem, tensors)
+    def forward(reduction: Reduction, reduce: Reduce, *tensors: Any) -> Any:
+        return reduce(reduction, tensors)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.problem, ctx.reduce, *tensors = inputs
-        ctx.roles, ctx.dtype = list(ctx.problem.input_dtypes()), tensors[0].dtype
-        ctx.shapes = [tensor.shape for tensor in tensors]
+        ctx.reduction, ctx.reduce, *tensors = inputs
         # Values that are only added are not kept, so they may be changed in place afterwards.
-        kept = tensors if "y" in ctx.roles else [None, *tensors[1:]]
+        kept = tensors if ctx.reduction.op == "dot" else [None, *tensors[1:]]
         ctx.save_for_backward(*kept)
         ctx.save_for_forward(*kept)
 
     @staticmethod
     def backward(ctx: Any, grad: Any) -> tuple[Any, ...]:
-        saved = dict(zip(ctx.roles, ctx.saved_tensors, strict=True))
-        if "index" in saved:
-            index = saved["index"].reshape(-1)
-            return None, None, grad.to(ctx.dtype).index_select(0, index).view(ctx.shapes[0]), None
-        if "y" not in saved:
-            return None, None, grad.to(ctx.dtype).expand(ctx.shapes[0])
+        r, saved = ctx.reduction, ctx.saved_tensors
+        dtype, others = getattr(torch, r.dtype), (None,) * (len(saved) - 1)
+        if r.bins is not None:
+            rows = grad.to(dtype).index_select(0, saved[1].reshape(-1))
+            return None, None, rows.view(r.shape), *others
+        grad = grad.reshape([1 if k in r.axes else length for k, length in enumerate(r.shape)])
+        if r.op == "sum":
+            return None, None, (grad / r.terms if r.mean else grad).to(dtype).expand(r.shape)
         # A scaled loss's gradient may not fit the inputs' type, though its products do.
-        wide = torch.promote_types(grad.dtype, ctx.dtype)
-        others = zip((saved["y"], saved["x"]), ctx.shapes, ctx.needs_input_grad[2:], strict=True)
-        return (
-            None,
-            None,
-            *(
-                (grad * other.to(wide)).to(ctx.dtype).reshape(shape) if needed else None
-                for other, shape, needed in others
-            ),
-        )
+        wide = torch.promote_types(grad.dtype, dtype)
+
+        def of(own: Any, other: Any) -> Any:
+            other = _spread(other, r).to(wide)
+            if own.numel() == other.numel():
+                return (grad * other).to(dtype).reshape(own.shape)
+            lengths = (1,) * (other.dim() - own.dim()) + own.shape
+            repeated = tuple(k for k, length in enumerate(lengths) if length == 1)
+            return dot(grad.to(wide), other, axis=repeated, dtype=dtype).reshape(own.shape)
+
+        pairs = zip((saved, saved[::-1]), ctx.needs_input_grad[2:], strict=True)
+        return None, None, *(of(*pair) if needed else None for pair, needed in pairs)
 
     @staticmethod
-    def jvp(ctx: Any, _problem: None, _reduce: None, *tangents: Any) -> Any:
-        problem, saved = ctx.problem, ctx.saved_tensors
-        if "y" not in ctx.roles:
-            return Reduction.apply(problem, ctx.reduce, tangents[0], *saved[1:])
+    def jvp(ctx: Any, _reduction: None, _reduce: None, *tangents: Any) -> Any:
+        r, saved = ctx.reduction, ctx.saved_tensors
+        if r.op != "dot":
+            return Differentiable.apply(r, ctx.reduce, tangents[0], *saved[1:])
         # dx . y + x . dy, as one dot product, so that it too is rounded once.
-        left = torch.cat([tangents[0].reshape(-1), saved[0].reshape(-1)])
-        right = torch.cat([saved[1].reshape(-1), tangents[1].reshape(-1)])
-        return Reduction.apply(replace(problem, n=2 * problem.n), ctx.reduce, left, right)
+        left = torch.stack([_spread(tangents[0], r), _spread(saved[0], r)], -1)
+        right = torch.stack([_spread(saved[1], r), _spread(tangents[1], r)], -1)
+        both = r._replace(shape=(*r.shape, 2), axes=(*r.axes, len(r.shape)))
+        return Differentiable.apply(both, ctx.reduce, left, right)

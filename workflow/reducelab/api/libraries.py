@@ -5,9 +5,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any, Protocol, cast
 
-from reducelab.catalogue.variants import Variant, builtin
+from reducelab.api.reduction import Reduction
 from reducelab.numerics.dtypes import DTYPES
-from reducelab.ops.problem import Problem
 
 PACKAGES = ("cupy", "torch", "pyopencl", "numpy")
 HOST = "the host"
@@ -20,8 +19,13 @@ class Library(Protocol):
     def describe(self, array: Any) -> tuple[str, tuple[int, ...], str]:
         """The array's dtype, its shape, and the name of where it lies."""
 
-    def reduce(self, problem: Problem, arrays: Sequence[Any], device: object, /) -> Any:
-        """Run `exact`, and give the result as an array of this library, beside the input."""
+    def copy(self, array: Any, /) -> Any: ...
+
+    def reduce(self, reduction: Reduction, arrays: Sequence[Any], device: object, /) -> Any:
+        """Run `exact`, and give the result as an array of this library, beside the input.
+
+        A reduction that uses a grouping has it as a third array.
+        """
 
 
 def library_of(array: Any) -> Library:
@@ -35,13 +39,3 @@ def _library(kind: type) -> Library:
         if package in PACKAGES and base.__name__ in ("ndarray", "generic", "Tensor", "Array"):
             return cast(Library, import_module(f"reducelab.api.{package}"))
     raise TypeError(f"expected a CuPy, torch, PyOpenCL or NumPy array, not {kind.__name__}")
-
-
-def exact(problem: Problem, backend: str) -> Variant:
-    return builtin(problem.op, "exact")[backend]
-
-
-def bad_index(problem: Problem) -> IndexError:
-    return IndexError(
-        f"an index is out of range: each must be from 0 to {(problem.bins or 1) - 1:,}"
-    )

@@ -7,7 +7,7 @@ import numpy as np
 
 from reducelab.api import host
 from reducelab.api.libraries import DTYPE_NAMES, HOST
-from reducelab.ops.problem import Problem
+from reducelab.api.reduction import Reduction
 
 NAME = "NumPy"
 
@@ -18,10 +18,13 @@ def describe(array: Any) -> tuple[str, tuple[int, ...], str]:
     return DTYPE_NAMES.get(array.dtype) or array.dtype.name, array.shape, HOST
 
 
-def reduce(problem: Problem, arrays: Sequence[Any], device: object) -> Any:
+copy = np.array
+
+
+def reduce(reduction: Reduction, arrays: Sequence[Any], device: object) -> Any:
     arrays = [np.asarray(array) for array in arrays]
     if device is None:
-        return host.reduce(problem, arrays)[()]
+        return host.reduce(reduction, arrays)[()]
     from reducelab.api import devices
 
-    return devices.reduce(problem, arrays, devices.choose(device))[()]
+    return devices.reduce(reduction, arrays, devices.choose(device))[()]

@@ -9,12 +9,10 @@ import pyopencl.array as cla
 
 from reducelab import forks
 from reducelab.api import devices
-from reducelab.api.views import View, gather, in_memory_order
+from reducelab.api.reduction import Reduction
+from reducelab.api.views import View, gather
 from reducelab.backends.opencl import discovery
 from reducelab.backends.opencl.device import OpenClDevice
-from reducelab.backends.protocol import Buffer
-from reducelab.numerics.dtypes import DTYPES
-from reducelab.ops.problem import Problem
 
 NAME = "PyOpenCL"
 
@@ -30,11 +28,35 @@ def _compiler(context: Any, device: Any) -> OpenClDevice:
     return OpenClDevice(discovery.describe(device), cl.CommandQueue(context, device))
 
 
-def reduce(problem: Problem, arrays: Sequence[Any], _: object) -> Any:
+def copy(array: Any) -> Any:
+    """Of one axis. PyOpenCL's own refuses a view with gaps."""
     forks.check_opencl()
-    queue = arrays[0].queue
-    if queue is None:
+    new = cla.empty(_queue(array), array.shape, array.dtype)
+    if array.size:
+        device = _compiler(new.context, new.queue.device).on(new.queue)
+        cl.enqueue_barrier(new.queue, wait_for=array.events)
+        devices.launch_on(
+            device,
+            gather(_view(array), device.info.limits),
+            {"source": array.base_data, "target": new.base_data},
+        )
+        new.add_event(device.last)
+    return new
+
+
+def _view(array: Any) -> View:
+    return View(array.offset, array.dtype.itemsize, array.shape, array.strides)
+
+
+def _queue(array: Any) -> Any:
+    if array.queue is None:
         raise ValueError("the array has no queue; give it one with x.with_queue(queue)")
+    return array.queue
+
+
+def reduce(reduction: Reduction, arrays: Sequence[Any], _: object) -> Any:
+    forks.check_opencl()
+    queue = _queue(arrays[0])
     compiler = _compiler(queue.context, queue.device)
     earlier = [event for array in arrays for event in array.events]
     # Our launches must run in order, so an out-of-order queue is only waited for.
@@ -45,23 +67,9 @@ def reduce(problem: Problem, arrays: Sequence[Any], _: object) -> Any:
     device = compiler.on(compiler.queue if detour else queue)
     if earlier:
         cl.enqueue_barrier(device.queue, wait_for=earlier)
-    views = in_memory_order([View(a.offset, a.dtype.itemsize, a.shape, a.strides) for a in arrays])
-    buffers = [_dense(device, *pair) for pair in zip(arrays, views, strict=True)]
-    operation = devices.enqueue(device, problem, buffers)
+    buffers = [device.allocate(0) if a.base_data is None else a.base_data for a in arrays]
+    out, shape, dtype = devices.enqueue(device, reduction, buffers, [_view(a) for a in arrays])
     if detour:
         device.queue.flush()
         cl.enqueue_barrier(queue, wait_for=[device.last])
-    dtype, out = DTYPES[operation.result_dtype], operation.buffers["out"]
-    return cla.Array(queue, problem.shape, dtype, data=out, events=[device.last])
-
-
-def _dense(device: OpenClDevice, array: Any, view: View) -> Buffer:
-    """A buffer that starts with just the view: the array's own where it can be, or else a copy."""
-    if array.size and view.dense and view.start == 0:
-        return array.base_data
-    buffer = device.allocate(array.nbytes)
-    if array.size:
-        copy = gather(view, array.size, device.info.limits)
-        ends = {"source": array.base_data, "target": buffer}
-        device.bind(copy, [ends[arg] if isinstance(arg, str) else arg for arg in copy.args])()
-    return buffer
+    return cla.Array(queue, shape, dtype, data=out, events=[device.last])

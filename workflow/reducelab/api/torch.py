@@ -8,16 +8,16 @@ import numpy as np
 import torch
 
 from reducelab.api import numpy as on_host
-from reducelab.api.gradients import Reduction, is_watched
-from reducelab.api.libraries import HOST
-from reducelab.api.views import View, in_memory_order
+from reducelab.api.gradients import Differentiable, is_watched
+from reducelab.api.libraries import DTYPE_NAMES, HOST
+from reducelab.api.reduction import Reduction
+from reducelab.api.views import View
 from reducelab.backends.cuda.contexts import Visit
 from reducelab.errors import OutOfMemory
-from reducelab.ops.problem import Problem
 
 NAME = "torch"
 FX_TRACER = torch._C._TorchDispatchModeKey.PROXY
-AS_INTEGERS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
+AS_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 def describe(array: Any) -> tuple[str, tuple[int, ...], str]:
@@ -38,24 +38,27 @@ def describe(array: Any) -> tuple[str, tuple[int, ...], str]:
     return str(array.dtype).removeprefix("torch."), tuple(array.shape), place
 
 
-def reduce(problem: Problem, arrays: Sequence[Any], device: object) -> Any:
+copy = torch.clone
+
+
+def reduce(reduction: Reduction, arrays: Sequence[Any], device: object) -> Any:
     if is_watched(arrays):
-        return Reduction.apply(problem, partial(_reduce, device=device), *arrays)
-    return _reduce(problem, arrays, device)
+        return Differentiable.apply(reduction, partial(_reduce, device=device), *arrays)
+    return _reduce(reduction, arrays, device)
 
 
-def _reduce(problem: Problem, arrays: Sequence[Any], device: object) -> Any:
-    result_dtype = getattr(torch, problem.result_dtype or problem.dtype)
+def _dtype(dtype: np.dtype[Any]) -> Any:
+    return getattr(torch, DTYPE_NAMES.get(dtype) or dtype.name)
+
+
+def _reduce(reduction: Reduction, arrays: Sequence[Any], device: object) -> Any:
     tensors = [_in_memory(array) for array in arrays]
     if tensors[0].is_cuda:
-        return _on_cuda(problem, tensors, result_dtype)
-    # By way of integers, because torch will not hand a bfloat16 to NumPy.
-    views = [
-        tensor.view(AS_INTEGERS[dtype.itemsize]).numpy().view(dtype)
-        for tensor, dtype in zip(tensors, problem.input_dtypes().values(), strict=True)
-    ]
-    result = np.asarray(on_host.reduce(problem, views, device))
-    return torch.from_numpy(result.view(f"i{result.itemsize}")).view(result_dtype)
+        return _on_cuda(reduction, tensors)
+    # By way of integers, because torch will not hand a bfloat16 to NumPy. The kernels read bits.
+    views = [tensor.view(AS_INTEGERS[tensor.itemsize]).numpy() for tensor in tensors]
+    result = np.asarray(on_host.reduce(reduction, views, device))
+    return torch.from_numpy(result.view(f"i{result.itemsize}")).view(_dtype(result.dtype))
 
 
 def _in_memory(tensor: Any) -> Any:
@@ -79,25 +82,25 @@ def _cuda_modules() -> tuple[Any, Any]:
     return cuda, lifetimes
 
 
-def _on_cuda(problem: Problem, tensors: Sequence[Any], result_dtype: Any) -> Any:
+def _on_cuda(reduction: Reduction, tensors: Sequence[Any]) -> Any:
     cuda, lifetimes = _cuda_modules()
-    if tensors[0].is_contiguous() and tensors[-1].is_contiguous():
-        views = [View(t.data_ptr(), t.itemsize) for t in tensors]
-    else:
-        views = in_memory_order(
-            [
-                View(t.data_ptr(), t.itemsize, t.shape, tuple([t.itemsize * s for s in t.stride()]))
-                for t in tensors
-            ]
-        )
+    addresses = [t.data_ptr() for t in tensors]
+    views = [
+        View(at % cuda.LOAD_BYTES, t.itemsize, t.shape, tuple([t.itemsize * s for s in t.stride()]))
+        for at, t in zip(addresses, tensors[:2], strict=False)
+    ]
     ordinal = tensors[0].get_device()
     with Visit(ordinal):
         stream = torch._C._cuda_getCurrentRawStream(ordinal)  # the public way takes 5 µs
+        call = cuda.prepare(ordinal, reduction, *views)
         try:
-            out = torch.empty(problem.shape, dtype=result_dtype, device=ordinal)
+            dtype = _dtype(call.prepared.out_dtype)
+            out = torch.empty(call.prepared.out_shape, dtype=dtype, device=ordinal)
         except torch.cuda.OutOfMemoryError as error:
             raise OutOfMemory(str(error)) from None
-        cuda.reduce(ordinal, stream, problem, views, out.data_ptr(), torch.cuda.empty_cache)
+        cuda.run(ordinal, stream, call, addresses, out.data_ptr(), torch.cuda.empty_cache)
         if not lifetimes.capturing(stream):  # torch keeps a graph's tensors in a pool of its own
-            lifetimes.keep_until_done(stream, out.untyped_storage())
+            lifetimes.keep_until_done(stream, (out.untyped_storage(), tensors[2:]))
+        elif tensors[2:]:
+            lifetimes.keep_with_graph(stream, tensors[2:])
     return out

@@ -42,7 +42,7 @@ def compile_c(build: Build) -> Path:
     if not shutil.which(_command()[0]):
         raise Unavailable("there is no C compiler; install one as `cc`, or name it in CC")
     folders = (f"-I{folder}" for folder in build.folders())
-    command = [*_command(), *flags(build), *folders, "-shared", "-fPIC", "-xc", "-"]
+    command = [*_command(), *flags(build), *folders, "-shared", "-fPIC", "-xc", "-", "-lm"]
     name = digest(
         command, machine.stamps(programs()), machine.cpu_hardware(), build.whole_source().text
     )

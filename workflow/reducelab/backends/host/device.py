@@ -87,6 +87,8 @@ def load_function(launch: Launch) -> Any:
 
 
 def _argument(arg: Any) -> Any:
+    if isinstance(arg, np.void):  # a struct, which C takes by its address
+        return ctypes.create_string_buffer(arg.tobytes())
     if isinstance(arg, np.generic):
         return np.ctypeslib.as_ctypes(np.array(arg))
     return arg.ctypes.data_as(ctypes.c_void_p)

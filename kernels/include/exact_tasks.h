@@ -1,0 +1,165 @@
+// How the outputs of a launch are shared out among blocks and threads. For CUDA and OpenCL.
+//
+// A block takes a task: a tile of consecutive outputs, and their terms or a piece of them. Within it
+// a team of threads, the lanes, shares the terms of one unit. With ALONG_ROWS a unit is one output,
+// a load is VECTOR of its terms, and the lanes are neighbours. Otherwise a unit is VECTOR outputs
+// side by side, a load is one term of each, and the units are neighbours. Either way a warp reads
+// consecutive addresses.
+//
+// Bins differ in size, so they make three kinds of task, in this order:
+//
+//     a bin of more than `piece_rows`   a task for each multiple of `piece_rows` in its stretch of the list
+//     a bin of more than `few`          a block to itself
+//     the rest                          many to a block
+#ifndef RL_EXACT_TASKS_H
+#define RL_EXACT_TASKS_H
+
+#include "exact_groups.h"
+
+#define OUTPUTS (ALONG_ROWS ? 1 : VECTOR)  // of a unit
+
+typedef struct {
+    span_t lane_bits;  // a team has 2^this lanes
+    span_t pieces;  // into which each output's terms are cut; or the multiples of `piece_rows`
+    span_t large_lane_bits, few, piece_rows;  // for bins
+} Tiling;
+
+// A launch's arguments.
+typedef struct {
+    IN_DEVICE const raw_t *x, *y;
+    IN_DEVICE const row_t *counts, *starts, *order, *tally;
+    IN_DEVICE const u32 *large, *marks;
+    Layout layout;
+    Tiling tiling;
+} Job;
+
+typedef struct {
+    span_t first_output;
+    u32 outputs, lane_bits;
+    span_t first, last;  // of the terms, or of the places in the list
+    span_t most;  // a bin of more rows is another task's
+    u32 piece, pieces;
+    // The scratch of a tile that is in pieces. Piece k leaves its enclosures at slot + k * tiles.
+    u32 slot, tiles;
+} Task;
+
+typedef struct {
+    u32 unit, lane, lanes;
+    u32 gap;  // between the threads of neighbouring lanes
+} Team;
+
+EXACT_FUNCTION Team team_of(u32 lane_bits)
+{
+    const u32 lanes = 1u << lane_bits, units = BLOCK >> lane_bits;
+    const Team along = {THREAD >> lane_bits, THREAD & (lanes - 1), lanes, 1};
+    const Team across = {THREAD & (units - 1), THREAD >> (BLOCK_BITS - lane_bits), lanes, units};
+    return ALONG_ROWS ? along : across;
+}
+
+EXACT_FUNCTION span_t least(span_t a, span_t b) { return a < b ? a : b; }
+
+// Of numbers that are not negative, which is faster.
+EXACT_FUNCTION span_t quotient(span_t a, span_t b) { return sizeof a == 8 ? a / b : (u32)a / (u32)b; }
+
+EXACT_FUNCTION span_t tiles_of(span_t outputs, u32 lane_bits) { return ((outputs / OUTPUTS - 1) >> (BLOCK_BITS - lane_bits)) + 1; }
+
+EXACT_FUNCTION Task whole_tile(span_t first_output, span_t outputs, span_t tile, u32 lane_bits, span_t most)
+{
+    const span_t size = (BLOCK >> lane_bits) * OUTPUTS;
+    const Task task = {first_output + tile * size, (u32)least(size, outputs - tile * size), lane_bits, 0, most, most, 0, 1, 0, 0};
+    return task;
+}
+
+#define ANY_NUMBER ((span_t)1 << (8 * sizeof(span_t) - 2))
+
+#if GROUPED
+// The tasks that may be in pieces come first.
+EXACT_FUNCTION span_t split_tasks(const Job *job)
+{
+    return job->tiling.pieces * tiles_of(job->layout.columns, job->tiling.large_lane_bits);
+}
+
+EXACT_FUNCTION span_t large_tasks(const Job *job)
+{
+    return split_tasks(job) + (span_t)read_only(job->tally + LARGE_BINS) * tiles_of(job->layout.columns, job->tiling.large_lane_bits);
+}
+
+EXACT_FUNCTION span_t all_tasks(const Job *job)
+{
+    return large_tasks(job) + tiles_of(job->layout.groups * job->layout.columns, job->tiling.lane_bits);
+}
+
+// A task with no outputs is to be passed over.
+EXACT_FUNCTION Task task_of(const Job *job, span_t number)
+{
+    const span_t width = job->layout.columns, rows = job->tiling.piece_rows, bits = job->tiling.large_lane_bits;
+    Task task = whole_tile(0, job->layout.groups * width, number - large_tasks(job), job->tiling.lane_bits, job->tiling.few);
+    task.last = ANY_NUMBER;
+    if (number >= large_tasks(job)) return task;
+
+    const span_t tiles = tiles_of(width, bits), which = quotient(number, tiles), tile = number - which * tiles;
+    const bool split = which < job->tiling.pieces;
+    task.outputs = 0;
+    if (split && which * rows >= job->tally[LISTED_ROWS]) return task;
+    const span_t bin = split ? job->marks[which * rows / MARK_EVERY] : job->large[which - job->tiling.pieces];
+    const span_t start = job->starts[bin], count = job->counts[bin];
+    if (split != (count > rows)) return task;
+    task = whole_tile(bin * width, width, tile, bits, ANY_NUMBER);
+    if (split) {
+        const span_t first = quotient(start + rows - 1, rows);
+        task.piece = which - first;
+        task.pieces = quotient(start + count + rows - 1, rows) - first;
+        task.first = task.piece ? which * rows : 0;
+        task.last = (which + 1) * rows;
+        task.slot = first * tiles + tile;
+        task.tiles = tiles;
+    }
+    return task;
+}
+#else
+EXACT_FUNCTION span_t all_tasks(const Job *job)
+{
+    return job->tiling.pieces * tiles_of(job->layout.groups * job->layout.columns, job->tiling.lane_bits);
+}
+
+#define split_tasks all_tasks
+
+EXACT_FUNCTION Task task_of(const Job *job, span_t number)
+{
+    const span_t outputs = job->layout.groups * job->layout.columns, pieces = job->tiling.pieces;
+    if (!SPLIT) return whole_tile(0, outputs, number, job->tiling.lane_bits, ANY_NUMBER);
+    const span_t tiles = tiles_of(outputs, job->tiling.lane_bits), piece = quotient(number, tiles);
+    Task task = whole_tile(0, outputs, number - piece * tiles, job->tiling.lane_bits, ANY_NUMBER);
+    const span_t terms = quotient(job->layout.runs * job->layout.length + pieces - 1, pieces);
+    const span_t whole_lines = ALONG_ROWS ? (terms + 63) & -64 : terms;
+    task.first = piece * whole_lines;
+    task.last = task.first + whole_lines;
+    task.piece = piece, task.pieces = pieces;
+    task.slot = number - piece * tiles, task.tiles = tiles;
+    return task;
+}
+#endif
+
+// The k-th output of a task. Its `out` is -1 if there is none such, or it is another task's.
+EXACT_FUNCTION Place place_of(const Job *job, const Task *task, u32 k)
+{
+    const span_t output = task->first_output + k, columns = job->layout.columns;
+    const span_t group = job->layout.groups == 1 ? 0 : GROUPED && columns == 1 ? output : quotient(output, columns);
+    Place place = place_at(&job->layout, group, output - group * columns);
+    bool mine = k < task->outputs;
+    if (GROUPED && mine) {
+        const span_t count = read_only(job->counts + group);
+        place.first = read_only(job->starts + group);
+        place.last = place.first + count;
+        mine = count <= task->most;
+    }
+    if (SPLIT) {
+        place.first = -least(-place.first, -task->first);
+        place.last = least(place.last, task->last);
+    }
+    if (!mine) place.out = -1;
+    if (!mine || place.last < place.first) place.last = place.first;
+    return place;
+}
+
+#endif

@@ -1,0 +1,1 @@
+"""Planning the launches that the `exact` variants of several operations share."""
