@@ -77,7 +77,7 @@ experiments:
   - name: axis-sum
     op: axis_sum
     measure: [time, accuracy, determinism]
-    variants: [thread_per_row, warp_per_row, block_per_row, thread_per_column, split]
+    variants: [thread_per_row, warp_per_row, block_per_row, thread_per_column, split, exact]
     backends: *devices
     shapes: [256 x 1000, 4096 x 4096]
     axes: [1, 0]
@@ -87,7 +87,7 @@ experiments:
   - name: segment-sum
     op: segment_sum
     measure: [time, accuracy, determinism]
-    variants: [atomic, torch_deterministic]
+    variants: [atomic, exact, torch_deterministic]
     backends: *devices
     sizes: [2^12, 2^17]
     widths: [64]

@@ -127,7 +127,7 @@ experiments:
     name: axis-sum-rows
     op: axis_sum
     measure: [time]
-    variants: [thread_per_row, warp_per_row, block_per_row, split, torch_compile]
+    variants: [thread_per_row, warp_per_row, block_per_row, split, exact, torch_compile]
     backends: [cuda]
     dtypes: &three [float32, bfloat16, float64]
     datasets: &both [normal, wide]
@@ -136,21 +136,21 @@ experiments:
 
   - <<: *rows
     name: axis-sum-columns
-    variants: [thread_per_column, split, torch_compile]
+    variants: [thread_per_column, split, exact, torch_compile]
     shapes: [16384 x 4096, 2^19 x 128, 512 x 2^17, 10007 x 1001, 5000011 x 3, 7 x 3000017]
     axes: [0]
 
   - <<: *rows
     name: axis-sum-middle
-    variants: [thread_per_column, split, torch_compile]
+    variants: [thread_per_column, split, exact, torch_compile]
     shapes: [32 x 2048 x 768, 129 x 1001 x 35]
     axes: [1]
 
   - name: axis-sum-error
     op: axis_sum
     measure: [accuracy, determinism]
-    variants: [atomic, thread_per_row, warp_per_row, block_per_row, thread_per_column, split, cub,
-      cupy, torch, numpy]
+    variants: [atomic, thread_per_row, warp_per_row, block_per_row, thread_per_column, split, exact,
+      cub, cupy, torch, numpy]
     dtypes: *three
     datasets: &hard [normal, wide, "cancelling:1e9"]
     shapes: [512 x 4099]
@@ -161,19 +161,29 @@ experiments:
   - name: axis-sum-cancelling
     op: axis_sum
     measure: [time]
-    variants: [split]
+    variants: [exact]
     backends: [cuda]
     dtypes: *three
     datasets: [normal, "cancelling:1e30"]
     shapes: [4096 x 4096]
     axes: [1, 0]
 
+  - name: axis-sum-host
+    op: axis_sum
+    measure: [time]
+    variants: [exact]
+    backends: [host]
+    dtypes: *main
+    shapes: [4096 x 4096, 2^20 x 16]
+    axes: [1, 0]
+    run_seconds: 1
+
   # The messages of a citation graph's edges, added at their ends.
   - &segments
     name: segment-sum-graph
     op: segment_sum
     measure: [time]
-    variants: [atomic, torch_deterministic, torch_compile]
+    variants: [atomic, exact, torch_deterministic, torch_compile]
     backends: [cuda]
     dtypes: *three
     datasets: *both
@@ -191,10 +201,18 @@ experiments:
   - {<<: *segments, name: segment-sum-narrow, sizes: [10^7], widths: [4], bins: [10^6]}
   - {<<: *segments, name: segment-sum-odd, sizes: [300007], widths: [3, 77], bins: [9, 70001]}
 
+  - <<: *segments
+    name: segment-sum-cancelling
+    variants: [exact]
+    datasets: [normal, "cancelling:1e30"]
+    sizes: [2^18]
+    widths: [64]
+    bins: [1000]
+
   - name: segment-sum-error
     op: segment_sum
     measure: [accuracy, determinism]
-    variants: [atomic, torch, torch_scatter_add, torch_deterministic, cupy, numpy]
+    variants: [atomic, exact, torch, torch_scatter_add, torch_deterministic, cupy, numpy]
     dtypes: *three
     datasets: *hard
     sizes: [30011]
