@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11
   - cuda-version=12.9
   - cuda-cudart-dev
+  - cuda-nvcc
   - cuda-nvdisasm
   - cuda-nvrtc
   - cupy-core>=13.6,<14.3

@@ -85,8 +85,8 @@ def test_cub_is_built_for_what_is_asked_with_an_operator_that_it_tunes_for(monke
 
     def load_without_gpu(path, *args):
         library = load(path, *args)
-        assert library.cub_sum
-        library.cub_sum = lambda *values: calls.append(values)
+        assert library.run_to_run and library.not_guaranteed
+        library.run_to_run = lambda *values: calls.append(values)
         paths.append(path)
         return library
 

@@ -45,6 +45,7 @@ rule plan:
     log:
         "results/logs/plan.{job}.log",
     localrule: True
+    threads: 0
     conda:
         ENVIRONMENT
     params:

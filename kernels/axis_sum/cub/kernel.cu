@@ -11,8 +11,8 @@
 // plain pointer, which CUB can load in vectors.
 using Plus = cuda::std::plus<std::conditional_t<sizeof(RL_INPUT) == 2, float, void>>;
 
-EXPORT int cub_sum(void *scratch, size_t *bytes, const RL_INPUT *x, int64_t rows, int64_t length,
-                   RL_TOTAL *totals, cudaStream_t stream)
+EXPORT int run_to_run(void *scratch, size_t *bytes, const RL_INPUT *x, int64_t rows, int64_t length,
+                      RL_TOTAL *totals, cudaStream_t stream)
 {
     return cub::DeviceSegmentedReduce::Reduce(scratch, *bytes, x, totals, rows, int(length), Plus{},
                                               RL_TOTAL{}, stream);

@@ -1,5 +1,5 @@
-// CUB's DeviceReduce behind a C interface, so that ctypes can call it. nvcc builds it for one mode
-// and one set of types. As in CUB, a call with no scratch only reports how much it needs.
+// CUB's DeviceReduce behind a C interface, so that ctypes can call it. nvcc builds it for one set
+// of types. As in CUB, a call with no scratch only reports how much it needs.
 #include <algorithm>
 #include <cub/device/device_reduce.cuh>
 #include <cuda/execution.determinism.h>
@@ -54,9 +54,16 @@ cudaError_t sum(Mode mode, Scratch scratch, const In *x, Count n, Out *total, cu
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
-EXPORT int cub_sum(void *scratch, size_t *bytes, const RL_INPUT *x, int64_t n, RL_TOTAL *total, cudaStream_t stream)
-{
-    return sum(determinism::RL_MODE, {scratch, bytes}, x, RL_LENGTH(n), total, stream);
-}
+#define EXPORT_SUM(mode) \
+    EXPORT int mode(void *scratch, size_t *bytes, const RL_INPUT *x, int64_t n, RL_TOTAL *total, cudaStream_t stream) \
+    { return sum(determinism::mode, {scratch, bytes}, x, RL_LENGTH(n), total, stream); }
+
+// Most of a build goes to reading CUB's headers, so the two modes that add little share one.
+#if RL_BINNED
+EXPORT_SUM(gpu_to_gpu)
+#else
+EXPORT_SUM(run_to_run)
+EXPORT_SUM(not_guaranteed)
+#endif
 
 EXPORT int cub_version() { return CUB_VERSION; }

@@ -24,8 +24,8 @@ class Pool:
 
     def __exit__(self, *_: object) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        for worker in self._workers:
-            worker.close()
+        with ThreadPoolExecutor(len(self._workers)) as closing:  # a GPU's context is slow to end
+            list(closing.map(Worker.close, self._workers))
 
     def start(self, use: Callable[[Worker, T], R], item: T) -> Future[R]:
         """`use` runs in a thread of this process, with a worker to itself."""

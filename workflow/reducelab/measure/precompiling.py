@@ -18,6 +18,7 @@ from reducelab.hashing import digest
 from reducelab.isolation.pool import Pool
 from reducelab.isolation.worker import Worker, WorkerLost, announce
 from reducelab.measure.cell import Cell
+from reducelab.measure.costs import FIRST_N
 from reducelab.measure.determinism import other_shapes
 from reducelab.measure.group import Group
 from reducelab.measure.memory import GuardedMemory
@@ -82,15 +83,18 @@ def _tasks(groups: Iterable[Group]) -> Iterator[tuple[str, Task]]:
     for group in (group for group in groups if not group.too_long_for_cpu):
         device, problem = group.device, group.data.problem.resized(0)
         for variant in (each for each in group.variants if not each.manifest.get("prebuilt")):
-            # A library may compile apart for each small size, as CuPy does by powers of two.
-            sized = variant.script and not variant.file
-            n = min(N, max(LEAST_N, 2 ** (group.data.n - 1).bit_length())) if sized else N
+            layout, sizes = problem, {N}
+            if variant.script and not variant.file:
+                # A library may compile apart for each small size, as CuPy does by powers of two.
+                n = min(N, max(LEAST_N, 2 ** (group.data.n - 1).bit_length()))
+                layout, sizes = replace(problem, bins=None), {n, min(n, FIRST_N)}
             shapes = (
                 variant.compiled and "determinism" in group.measures and not group.settings.question
             )
-            parts = (variant.source_hash, variant.values, problem, group.shape(variant), n, shapes)
-            name = digest(device.id, device.versions, *parts)
-            yield f"precompiled/{name}", (replace(group, variants=[variant]), n)
+            parts = (variant.source_hash, variant.values, layout, group.shape(variant), shapes)
+            for n in sizes:
+                name = digest(device.id, device.versions, *parts, n)
+                yield f"precompiled/{name}", (replace(group, variants=[variant]), n)
 
 
 def compilers(devices: Iterable[DeviceInfo]) -> Pool:

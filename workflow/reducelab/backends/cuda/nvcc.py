@@ -54,7 +54,7 @@ def compile_library(
     nvcc, release = choose(arch)
     number = arch.removeprefix("sm_")
     flags = ["-O3", "-std=c++17", f"-gencode=arch=compute_{number},code=sm_{number}"]
-    command = [str(nvcc), *flags, *SHARED_LIBRARY, *options]
+    command = [str(nvcc), "--threads=2", *flags, *SHARED_LIBRARY, *options]
 
     def make() -> bytes:
         with tempfile.TemporaryDirectory(prefix="reducelab-") as scratch:

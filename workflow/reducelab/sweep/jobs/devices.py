@@ -1,6 +1,8 @@
 """Print a hash of this machine's devices and drivers, and refuse a name that fits none of them."""
 
 from argparse import Namespace
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 from reducelab.backends import list_devices
 from reducelab.backends.selection import check_named
@@ -13,7 +15,10 @@ from reducelab.sweep.targets import plan_targets
 def run(spec: Spec, _: Namespace) -> None:
     targets = plan_targets(spec["config"]).values()
     backends = sorted({backend for target in targets for backend in target.backends})
-    found = {backend: list_devices(backend) for backend in backends}
+    with ProcessPoolExecutor(
+        max(1, len(backends)), get_context("fork")
+    ) as drivers:  # each is slow to start
+        found = dict(zip(backends, drivers.map(list_devices, backends), strict=True))
     for target in targets:
         if any(word.lower() not in ("auto", "all") for word in target.devices):
             check_named([d for backend in target.backends for d in found[backend]], target.devices)

@@ -28,11 +28,14 @@ C_TYPES = {
 def device_reduce(
     request: Request, mode: str, accumulator: str | None = None, counts: Sequence[int] = ()
 ) -> Operation:
-    """`mode` is a name in `cuda::execution::determinism`. Any `counts` are passed in place of n."""
+    """`mode` is a name in `cuda::execution::determinism`, and of the C function.
+
+    Any `counts` are passed in place of n.
+    """
     device, problem = request.device, request.problem
     result_dtype = "float32" if problem.dtype in HALVES else problem.dtype
     defines = (
-        f"-DRL_MODE={mode}",
+        f"-DRL_BINNED={int(mode == 'gpu_to_gpu')}",
         f"-DRL_INPUT={C_TYPES[problem.dtype]}",
         f"-DRL_TOTAL={C_TYPES[result_dtype]}",
         # CUB indexes in the type of the length, so it gets the faster 32-bit one where that fits.
@@ -42,7 +45,7 @@ def device_reduce(
     if isinstance(built, CompileError):
         raise built
     library, flags = built
-    function = library.cub_sum
+    function = getattr(library, mode)
     out = device.allocate(problem.cells * DTYPES[result_dtype].itemsize)
     scratch_bytes = ctypes.c_size_t()
 
