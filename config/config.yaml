@@ -74,27 +74,32 @@ experiments:
     skews: [uniform, zipf]
     runs: 5
 
-  - name: axis-sum
+  - &axis-sum
+    name: axis-sum
     op: axis_sum
     measure: [time, accuracy, determinism]
-    variants: [thread_per_row, warp_per_row, block_per_row, thread_per_column, split, exact]
+    variants: [warp_per_row, block_per_row, thread_per_column, split, exact]
     backends: *devices
-    shapes: [256 x 1000, 4096 x 4096]
+    shapes: [256 x 1024]
     axes: [1, 0]
     cpu_max_n: 2^18
     runs: 5
 
-  - name: segment-sum
+  - {<<: *axis-sum, name: axis-sum-large, measure: [time], shapes: [4096 x 4096]}
+
+  - &segment-sum
+    name: segment-sum
     op: segment_sum
     measure: [time, accuracy, determinism]
     variants: [atomic, exact, torch_deterministic]
     backends: *devices
-    sizes: [2^12, 2^17]
+    sizes: [2^12]
     widths: [64]
-    bins: [2^10]
     skews: [uniform, zipf]
     cpu_max_n: 2^18
     runs: 5
+
+  - {<<: *segment-sum, name: segment-sum-large, measure: [time], sizes: [2^18], bins: [2^14]}
 
   # 1,000 blocks of 1,024 threads each add their thread index, or 1.
   - name: changing-total

@@ -13,7 +13,9 @@ experiments:
   - dot
   - scatter
   - axis-sum
+  - axis-sum-large
   - segment-sum
+  - segment-sum-large
   - changing-total
   - racy-dot
   - cleared-total

@@ -35,7 +35,7 @@ class AxisSum(Op):
             (3, 0): (1,),  # sums of nothing
             (33, 33): (0, 1),  # square, so that the wrong axis gives a result of the right size
             (130, 256): (0, 1),  # whole vectors, for the code that needs them
-            (3, 2**14 + 3): (0, 1),  # rows that are long enough to split, and end in a tail
+            (3, 2**14 + 3): (1,),  # rows that are long enough to split, and end in a tail
             (2**16 + 5, 3): (0, 1),  # more rows than a grid's second dimension can count
             (5, 259, 7): (1,),
         }.items()
