@@ -87,6 +87,7 @@ CASES = {
         2,
         "",
     ),
+    "plain flag": ("if (i == 127) flag = 1; if (!i) while (!flag) __threadfence();", 2, "race"),
     "lock": (locked(FENCE, FENCE), 3, ""),
     "lock for every thread": (locked(FENCE, FENCE, "true"), 2, ""),
     "lock with no release": (locked(FENCE, ""), 3, "race"),

@@ -25,15 +25,17 @@ from reducelab.numerics.dtypes import Array
 SOURCES = Path(__file__).parent / "machine"
 FLAGS = "-O2 -ftree-vectorize -march=native -ffp-contract=off -fno-math-errno -fno-trapping-math"
 
-Report = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.POINTER(ctypes.c_int64))
 _REGION = "address size space stated data unset read_from read_to written_from written_to"
 REGION = np.dtype([(name, np.uint64) for name in _REGION.split()])
+
+
+class Report(ctypes.Structure):
+    _fields_ = (("kind", ctypes.c_char_p), ("fault", ctypes.c_int64 * 9))
 
 
 class Job(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_void_p) for name in ("steps", "constants", "regions", "counts")),
-        ("report", Report),
         ("sizes", ctypes.c_uint64 * 12),
         ("seconds", ctypes.c_double),
     )
@@ -63,6 +65,7 @@ def _library() -> tuple[ctypes.CDLL, dict[str, int]]:
         str(compile_cpp(SOURCES / "machine.cpp", [*FLAGS.split(), "-shared", "-fPIC"]))
     )
     library.arithmetic_name.restype = ctypes.c_char_p
+    library.simulate.restype = ctypes.POINTER(Report)
     names = takewhile(bool, map(library.arithmetic_name, count()))
     return library, {name.decode(): k for k, name in enumerate(names)}
 
@@ -82,10 +85,8 @@ def execute(
     steps: Array, constants: Array, regions: Array, sizes: Sequence[int], seconds: float
 ) -> tuple[list[tuple[str, list[int]]], Array]:
     """What was reported, and how many threads ran each step. `regions` is filled in."""
-    reports, counts = [], np.zeros(len(steps), np.uint64)
-    report = Report(lambda kind, fault: reports.append((kind.decode(), fault[:9])))
-    arrays = (steps, constants, regions, counts)
+    counts = np.zeros(len(steps), np.uint64)
     lengths = (ctypes.c_uint64 * 12)(len(steps), len(constants), len(regions), *sizes)
-    job = Job(*(each.ctypes.data for each in arrays), report, lengths, seconds)
-    _library()[0].simulate(ctypes.byref(job))
-    return reports, counts
+    job = Job(*(each.ctypes.data for each in (steps, constants, regions, counts)), lengths, seconds)
+    reports = takewhile(attrgetter("kind"), _library()[0].simulate(ctypes.byref(job)))
+    return [(each.kind.decode(), each.fault[:]) for each in reports], counts

@@ -304,7 +304,7 @@ def _memory(to: To, m: Match, *operands: str) -> None:
     strong = kind == Kind.ATOMIC or has(m, "relaxed", "acquire", "release")
     scope = {"device_scope": not has(m, "cta")}
     fields = place(to, address, m["space"] or "") | typed(type_) | scope
-    fields["strength"] = STRONG if strong else VOLATILE if has(m, "volatile", "cv") else WEAK
+    fields["strength"] = STRONG if strong else VOLATILE if has(m, "volatile", "cv", "cg") else WEAK
     flushes = name == "add.f32" and not has(m, "noftz")
     fields["mode"] = type_[0] != "f" if kind == Kind.LOAD else flushes
     targets = [to.target(each) for each in items(d)]

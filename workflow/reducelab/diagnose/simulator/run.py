@@ -16,6 +16,7 @@ from reducelab.diagnose.simulator.variables import addresses
 from reducelab.errors import Unsupported
 from reducelab.numerics.dtypes import Array
 
+WATCHED, WATCHED_WITH_LOCKS = 2**21, 2**17  # threads; of a larger grid, the two ends are watched
 ACTIONS = {Kind.LOAD: "read", Kind.STORE: "write", Kind.ATOMIC: "atomic"}
 ENDINGS = ("hang", "timeout", "trap")
 REFUSALS = {
@@ -35,13 +36,14 @@ def simulate(
     if reason := launch.refusal():
         raise Unsupported(reason)
     code, steps = _prepare(launch.module, launch.kernel)
-    reports = []
-    if watch and any(step.role == Role.LOCK for step in code.steps):
+    locks, reports = any(step.role == Role.LOCK for step in code.steps), []
+    watched = watch * (WATCHED_WITH_LOCKS if locks else WATCHED)
+    if watch and locks:
         # What a lock orders depends on who takes it first, so the other order is watched too.
         copies = Regions(launch, code, on_copies=True)
-        reports = _execute(launch, code, steps, copies, (True, not backwards), seconds / 20)[0]
+        reports = _execute(launch, code, steps, copies, (watched, not backwards), seconds / 20)[0]
     regions = Regions(launch, code, on_copies=False)
-    own, counts = _execute(launch, code, steps, regions, (watch, backwards), seconds)
+    own, counts = _execute(launch, code, steps, regions, (watched, backwards), seconds)
     regions.hand_back()
     reports = own + [report for report in reports if report[0] == "race"]
 
@@ -86,7 +88,7 @@ def _prepare(module: Module, kernel: str) -> tuple[Code, Array]:
 
 
 def _execute(
-    launch: Launch, code: Code, steps: Array, regions: Regions, how: tuple[bool, bool], time: float
+    launch: Launch, code: Code, steps: Array, regions: Regions, how: tuple[int, bool], time: float
 ) -> tuple[list[tuple[str, list[int]]], Array]:
     values: dict[str | Symbol, int] = {"%dynamic_smem_size": launch.shared_bytes or 0}
     values |= {"%envreg1": launch.cooperative * PARAMETERS >> 32, "%envreg2": 0}

@@ -17,12 +17,11 @@ struct Job {
     const u64 *constants;
     Region *regions;
     u64 *counts;  // of the threads that ran each step
-    void (*report)(const char *kind, const Fault *);
-    u64 step_count, constant_count, region_count, registers, grid[3], block[3], watch, backwards;
+    u64 step_count, constant_count, region_count, registers, grid[3], block[3], watch, backwards;  // `watch`: how many threads
     double seconds;
 };
 
-struct Stop { const char *kind; Fault fault; };
+struct Report { const char *kind; Fault fault; };  // thrown, it ends the launch
 
 class Machine {
   public:
@@ -36,22 +35,22 @@ class Machine {
                 r.data = block_bytes, block_bytes += r.size * (r.space == LOCAL ? threads : 1);
     }
 
-    void run()
+    void run(std::vector<Report> &reports)
     {
         try {
             schedule();
-        } catch (const Stop &stop) {
+        } catch (const Report &stop) {
             faults(stop.kind, stop.fault);
         }
-        for (auto &[key, fault] : faults.found) job.report(std::get<0>(key), &fault);
-        for (auto [step, region] : touched) notify("touch", {{step}, {}, region});
-        if (races.sampled) notify("sampled", {});
+        for (auto &[key, fault] : faults.found) reports.push_back({std::get<0>(key), fault});
+        for (auto [step, region] : touched) reports.push_back({"touch", {{step}, {}, region}});
+        if (races.sampled) reports.push_back({"sampled", {}});
     }
 
   private:
     // An H100's, so that a wait for a block that could never start there is a hang here too.
     static constexpr u64 MOST_THREADS = 132 * 2048, MOST_BLOCKS = 132 * 32, MOST_BYTES = 900 << 20;
-    static constexpr u64 WATCHED_THREADS = 1 << 21, LOOPS_A_TURN = 4096, NEVER_WRITTEN = 255;
+    static constexpr u64 LOOPS_A_TURN = 4096, NEVER_WRITTEN = 255;
     const Job &job;
     const u64 threads = job.block[0] * job.block[1] * job.block[2], blocks = job.grid[0] * job.grid[1] * job.grid[2];
     Faults faults;
@@ -65,7 +64,6 @@ class Machine {
     u64 block_bytes = 0, changes = 0, clock = 0;
     bool skipped = false;  // blocks were left out for lack of time
 
-    void notify(const char *kind, Fault fault) { job.report(kind, &fault); }
     u64 *lanes(Warp &warp, i64 operand) { return (operand < 0 ? &*constants.end() : warp.registers.data()) + 32 * operand; }
     static u32 unset(const Warp &warp, i64 operand) { return operand < 0 ? 0 : warp.unset[operand]; }
     static Site site(const Block &block, const Warp &warp, u32 at, u32 mask) { return {at, i64(block.index), warp.first + __builtin_ctz(mask)}; }
@@ -138,7 +136,7 @@ class Machine {
         if (near) touched.insert({where.step, r - first});
         if (u64(offset) < r->size && offset + size <= r->size) return nearest[where.step] = r;
         if (!near || offset < 0 || r->stated || r->space != GLOBAL) faults("out-of-bounds", {where, {}, near ? r - first : -1, near ? offset : i64(address)});
-        else if (job.steps[where.step].kind != LOAD) throw Stop{"too-far", {where, {}, r - first, offset}};
+        else if (job.steps[where.step].kind != LOAD) throw Report{"too-far", {where, {}, r - first, offset}};
         else r->read_to = std::max(r->read_to, offset + size);
         return nullptr;
     }
@@ -192,9 +190,10 @@ class Machine {
             }
             d[lane] = type.extend(old);
             if (r->space == LOCAL) continue;
+            block.looks_out |= global || (step.strength && !own);
             if (step.strength) {
                 if (step.signals()) warp.polled += address, block.locked |= step.role == LOCK;
-                block.polls |= !own;
+                block.polls |= !own && step.signals();
                 if (job.watch) races.signal(block, warp.views[lane], step, address, !own);
             }
             if (block.watched && r->space != PRIVATE)
@@ -350,7 +349,7 @@ class Machine {
                 return park(group, at + 1), meet(block, warp);
             case SHUFFLE: case MATCH: case REDUCE:
                 return park(group, at + 1), park(mask, at), warp.meeting |= mask, meet(block, warp);
-            default: throw Stop{step.kind == TRAP ? "trap" : "lack", {site(block, warp, at, mask)}};
+            default: throw Report{step.kind == TRAP ? "trap" : "lack", {site(block, warp, at, mask)}};
             }
         }
         park(group, at);
@@ -379,7 +378,7 @@ class Machine {
             if (moved || std::any_of(block.warps.begin(), block.warps.end(), [](const Warp &w) { return w.yielded; })) continue;
             for (Warp &warp : block.warps)
                 if (warp.meeting) meet(block, warp, true), moved = true;
-            if (!moved && block.live) throw Stop{"hang", {standing(block)}};
+            if (!moved && block.live) throw Report{"hang", {standing(block)}};
         }
     }
 
@@ -406,13 +405,13 @@ class Machine {
             mix(warp.live), mix(warp.waiting), mix(warp.meeting);
         }
         block.stuck = block.idle_turns++ && state == block.state;
-        if (!(block.idle_turns & (block.idle_turns - 1)) && !block.stuck) block.state = state, block.polls = false;
-        if (block.stuck && !block.polls) throw Stop{skipped ? "timeout" : "hang", {standing(block)}};
+        if (!(block.idle_turns & (block.idle_turns - 1)) && !block.stuck) block.state = state, block.looks_out = false;
+        if (block.stuck && !block.looks_out) throw Report{skipped ? "timeout" : "hang", {standing(block)}};
     }
 
     void start(Block &block, u64 number)
     {
-        const u64 index = job.backwards ? blocks - 1 - number : number, edge = WATCHED_THREADS / 4 / threads;
+        const u64 index = job.backwards ? blocks - 1 - number : number, edge = job.watch / 4 / threads;
         block.index = index, block.live = block.live_before = threads, block.born = ++races.now, block.serial = races.watched.size();
         block.place[0] = index % job.grid[0], block.place[1] = index / job.grid[0] % job.grid[1], block.place[2] = index / job.grid[0] / job.grid[1];
         block.watched = job.watch && races.now < 1u << 31 && (blocks <= 4 * edge || number < edge || number >= blocks - edge);
@@ -436,14 +435,14 @@ class Machine {
         std::fill_n(block.barriers, 16, Barrier{});
         block.detours.clear();
         if (!block.signals.empty()) block.signals = {};
-        block.synced = block.fenced = block.locked = block.polls = block.stuck = block.idle_turns = 0;
+        block.synced = block.fenced = block.locked = block.looks_out = block.stuck = block.idle_turns = 0;
     }
 
     void schedule()
     {
         const u64 each = block_bytes * 2 + (threads + 31) / 32 * (job.registers * 261 + sizeof(Warp));
         const u64 on_a_gpu = std::min(MOST_BLOCKS, MOST_THREADS / threads), room = std::min(on_a_gpu, MOST_BYTES / each);
-        if (!room) throw Stop{"too-big", {}};
+        if (!room) throw Report{"too-big", {}};
         const auto began = std::chrono::steady_clock::now();
         std::vector<std::unique_ptr<Block>> resident;
         u64 next = 0, active = 0, wanted = 1;
@@ -460,15 +459,15 @@ class Machine {
                     block.stuck = false, turn(block);
                     if (block.live) look_for_circle(block);
                 }
-                all_stuck &= block.stuck, waits |= block.live && block.polls;
+                all_stuck &= block.stuck, waits |= block.live && (std::exchange(block.polls, false) || block.stuck);
                 const double spent = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count() / job.seconds;
-                if (spent > 1 && (block.live || next < blocks)) throw Stop{"timeout", {standing(block)}};
+                if (spent > 1 && (block.live || next < blocks)) throw Report{"timeout", {standing(block)}};
                 // The last blocks are where most overruns are, so they get the last of the time.
                 if (spent > 0.9 && next + 2 < blocks) next = blocks - 2, skipped = true, faults("timeout", {});
                 if (!block.live) std::swap(resident[k--], resident[--active]);
             }
             if (all_stuck && changes == changes_before && (next == blocks || active == room))
-                throw Stop{skipped ? "timeout" : next < blocks && room < on_a_gpu ? "too-big" : "hang", {standing(*resident[0])}};
+                throw Report{skipped ? "timeout" : next < blocks && room < on_a_gpu ? "too-big" : "hang", {standing(*resident[0])}};
             if (active < active_before) wanted = std::max<u64>(active, 1);
             else if (waits && (changes == changes_before || round % 256 == 0)) wanted = std::min(2 * active, room);
         }
@@ -477,15 +476,18 @@ class Machine {
 
 extern "C" const char *arithmetic_name(u64 k) { return k < std::size(ARITHMETIC) ? ARITHMETIC[k].name : nullptr; }
 
-extern "C" void simulate(const Job *job)
+// The reports end with one of no kind, and last until this thread's next call.
+extern "C" const Report *simulate(const Job *job)
 {
+    thread_local std::vector<Report> reports;
+    reports.clear();
     fenv_t callers;  // a library built for fast maths may have turned subnormals off
     fegetenv(&callers), fesetenv(FE_DFL_ENV);
     try {
-        Machine(*job).run();
+        Machine(*job).run(reports);
     } catch (const std::bad_alloc &) {
-        const Fault none;
-        job->report("too-big", &none);
+        reports = {{"too-big", {}}};
     }
     fesetenv(&callers);
+    return reports.push_back({}), reports.data();
 }

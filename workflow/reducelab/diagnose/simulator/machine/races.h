@@ -31,8 +31,8 @@ class Races {
     {
         if (!block.watched) return nullptr;
         const u32 first = block.serial << 10 | warp.first;
-        Knowledge all = join(leaf(first, 10, block.synced), leaf(first, 5, mask == warp.live ? now : warp.synced));
-        if (mask != warp.live) EACH_LANE(lane, mask) {
+        Knowledge all = join(leaf(first, 10, block.synced), leaf(first, 5, !~mask ? now : warp.synced));
+        if (~mask) EACH_LANE(lane, mask) {
             all = join(all, leaf(first + lane, 0, now));
             for (u32 other = 0; warp.met_in_part && other < 32; other++)
                 all = join(all, leaf(first + other, 0, warp.synced_with[lane][other]));
@@ -86,8 +86,8 @@ class Races {
         if (all.size() <= offset >> 12) all.resize((offset >> 12) + 1);
         Page &page = all[offset >> 12];
         if (shift < page.shift) split(page.reads, page.shift - shift), split(page.writes, page.shift - shift), page.shift = shift;
-        const bool kept = step.kind == LOAD ? provide(page.reads, page.shift, global ? READS_BYTES : ~u64(0))
-                                            : provide(page.writes, page.shift, global ? ALL_BYTES : ~u64(0));
+        const bool kept = step.kind == LOAD ? provide(page.reads, page.shift, global ? READS_BYTES : ALL_BYTES)
+                                            : provide(page.writes, page.shift, global ? GLOBAL_BYTES : ALL_BYTES);
         const Current current{block, warp, step, {block.serial << 10 | (warp.first + lane), now, at},
                               global ? 1 : block.born, region, offset};
         for (u32 cell = (offset & 4095) >> page.shift, left = 1 << (shift - page.shift); left--; cell++) {
@@ -101,7 +101,8 @@ class Races {
     }
 
   private:
-    static constexpr u64 READS_BYTES = 256 << 20, ALL_BYTES = 448 << 20;
+    // Past these, no new history is kept: first of global reads, then of global writes, then any.
+    static constexpr u64 READS_BYTES = 256 << 20, GLOBAL_BYTES = 448 << 20, ALL_BYTES = 512 << 20;
     const Step *steps;
     std::vector<Pages> pages;
     Faults &faults;

@@ -97,7 +97,8 @@ struct Barrier { u32 arrived, expected, votes, step, thread; View view; };
 struct Block {
     u64 index;
     u32 place[3], serial, live, live_before, born, synced;
-    bool watched, fenced, locked, polls, stuck;
+    bool watched, fenced, locked;  // `fenced`: some view is not empty; `locked`: it has taken a lock
+    bool polls, looks_out, stuck;  // it reads a signal; it uses global memory; it goes in a circle
     std::vector<Warp> warps;
     std::vector<u8> data, unset;
     std::vector<Pages> pages;
