@@ -24,6 +24,7 @@ __global__ void partial(const float *x, int n, float *sums)
 struct Target { int step, *total; };
 __global__ void count(Target to) { atomicAdd(to.total, to.step); }
 __global__ void call() { atomicAdd(&calls, 1); }
+__global__ void old(int *x) { if (const int sum = __shfl_xor(1, 1) + __popc(__ballot(1)); !threadIdx.x) *x = sum; }
 __global__ void spin() { while (atomicAdd(&calls, 0)); }
 
 void stages(int n)
@@ -62,6 +63,10 @@ int main(int, char **words)
         }
         cudaMemcpy(&answer, total, 4, cudaMemcpyDeviceToHost);
         printf("%d %d\n", calls, answer);
+    } else if (is("old")) {
+        old<<<1, 32>>>(total);
+        cudaThreadSynchronize(), cudaMemcpy(&answer, total, 4, cudaMemcpyDeviceToHost);
+        printf("%d\n", answer);
     } else if (is("refused")) {
         call<<<1, 2048>>>();
         const int first = cudaGetLastError(), second = cudaGetLastError();

@@ -72,6 +72,10 @@ def test_repeats_are_run_but_not_kept(run):
     assert recording.output == "6401 64\n"
 
 
+def test_calls_that_the_toolkit_has_removed_still_work(run):
+    assert run("old").output == "33\n"
+
+
 def test_calls_that_a_gpu_refuses_are_refused(run):
     recording = run("refused")
     assert (recording.output, recording.launches) == ("9 0 1\n", ())

@@ -68,6 +68,7 @@ def build_program(path: Path, flags: Sequence[str] = ()) -> Iterator[Program]:
             "--keep-dir",
             scratch,
         ]
+        command += ["-include", str(NATIVE / "removed.cuh")]
         run_compiler([*command, *flags, "-x", "cu", str(path.absolute())], folder / "host.o")
         module = Module(next(folder.glob("*.ptx")).read_text(errors="replace"))
         yield Program(module, "main" in _symbols(folder / "host.o", defined=True), folder, nvccs[0])

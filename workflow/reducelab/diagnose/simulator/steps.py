@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from reducelab.diagnose.simulator.ptx import Line, Symbol
 
-# As in engine/state.h.
+# As in machine/state.h.
 Kind = IntEnum(
     "Kind",
     "COMPUTE LOAD STORE ATOMIC BRANCH EXIT BARRIER FENCE SPECIAL SHUFFLE MATCH REDUCE TRAP LACK",
     start=0,
 )
+# What an access is for: see flow.py. A PEEK only steers; CLEAR, ACCUMULATE and BOUND (a minimum or
+# maximum) are strong writes whose old value nobody reads.
 Role = IntEnum("Role", "DATA SIGNAL PEEK CLEAR ACCUMULATE BOUND LOCK", start=0)
 WEAK, VOLATILE, STRONG = range(3)
 
@@ -37,10 +39,12 @@ class Step:
     guard: int = 0  # below zero if it is negated
     bits: int = 64
     is_signed: int = 0
+    # Of a load: part of its word may be padding. An atomic: it flushes subnormals. A branch: it can
+    # go round a barrier. A fence: 1 release, 2 acquire. A barrier: 1 aligned, 2 arrive and go on.
     mode: int = 0
     rounding: int = 0  # to nearest, to zero, down, up
     offset: int = 0  # from an address; the target of a branch
-    window: int = 0
+    window: int = 0  # what makes its address a generic one
     align: int = 1
     strength: int = WEAK
     device_scope: int = 1

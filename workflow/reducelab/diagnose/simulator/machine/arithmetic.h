@@ -2,8 +2,8 @@
 //
 // A register's bits above its type's width mean nothing, so an operation extends what it needs.
 // Floats round in the host's current mode, which the machine sets for each instruction.
+#pragma once
 #include <algorithm>
-#include <cfenv>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -12,9 +12,6 @@ using u8 = uint8_t;
 using u32 = uint32_t;
 using u64 = uint64_t;
 using i64 = int64_t;
-
-#define EACH_LANE(lane, mask) \
-    for (u32 left_ = (mask), lane; left_ && (lane = __builtin_ctz(left_), true); left_ &= left_ - 1)
 
 inline u64 ones(u64 count) { return count >= 64 ? ~u64(0) : (u64(1) << count) - 1; }
 
@@ -40,14 +37,16 @@ template <class T> u64 compare(T a, T b, u64 mode)
 
 // A 16-bit float with FRACTION stored bits: 10 for float16, 7 for bfloat16.
 template <int FRACTION> struct Half {
-    static constexpr int BIAS = (1 << (14 - FRACTION)) - 1, INFINITE = 0x7fff >> FRACTION << FRACTION;
+    static constexpr int BIAS = (1 << (14 - FRACTION)) - 1;
+    static constexpr int INFINITE = 0x7fff >> FRACTION << FRACTION;
     static double power(int exponent) { return f64(u64(1023 + exponent) << 52); }
 
     static double widen(u64 x)
     {
         const int size = x & 0x7fff, exponent = std::max(size >> FRACTION, 1);
-        const double value = (size - ((exponent - 1) << FRACTION)) * power(exponent - BIAS - FRACTION);
-        return (size > INFINITE ? NAN : size == INFINITE ? INFINITY : value) * (x & 0x8000 ? -1 : 1);
+        double value = (size - ((exponent - 1) << FRACTION)) * power(exponent - BIAS - FRACTION);
+        if (size >= INFINITE) value = size == INFINITE ? INFINITY : NAN;
+        return x & 0x8000 ? -value : value;
     }
     static u64 narrow(double x)
     {
@@ -55,8 +54,8 @@ template <int FRACTION> struct Half {
         if (!std::isfinite(x)) return x != x ? 0x7fff : sign | INFINITE;
         const int exponent = std::clamp(int(raw(x) >> 52 & 2047) - 1023, 1 - BIAS, BIAS);
         // What lies beyond the largest value rounds either to it or to infinity.
-        const double most = (2 << FRACTION) - 0.25;
-        const double steps = std::nearbyint(std::clamp(x * power(FRACTION - exponent), -most, most));
+        const double most = (2 << FRACTION) - 0.25, scaled = x * power(FRACTION - exponent);
+        const double steps = std::nearbyint(std::clamp(scaled, -most, most));
         return sign | (((exponent + BIAS - 1) << FRACTION) + u64(std::fabs(steps)));
     }
     static u64 add(u64 a, u64 b)  // of one value or a pair
@@ -83,8 +82,10 @@ inline u64 permute(u64 bytes, u64 selectors)
 
 inline u64 field(u64 a, u64 start, u64 length, Type t)
 {
-    start = std::min(start, t.bits - !!t.sign), length = std::min(length, t.bits - start);
-    return length ? Type{length, ones(length), u64(!!t.sign) << (length - 1), 0}.extend(a >> start) : 0;
+    start = std::min(start, t.bits - !!t.sign);
+    length = std::min(length, t.bits - start);
+    if (!length) return 0;
+    return Type{length, ones(length), u64(!!t.sign) << (length - 1), 0}.extend(a >> start);
 }
 
 inline u64 reversed(u64 a, Type t)
@@ -97,9 +98,21 @@ inline u64 reversed(u64 a, Type t)
 // The place of the n-th set bit from `start` on, or back from it where n is negative.
 inline u64 nth_set(u32 bits, u32 start, int n)
 {
-    for (u32 k = start, left = n < 0 ? -u32(n) : std::max(n, 1); k < 32; k += n > 0 ? 1 : n ? -1 : 32)
+    u32 left = n < 0 ? -u32(n) : std::max(n, 1);
+    for (u32 k = start; k < 32; k += n > 0 ? 1 : n ? -1 : 32)
         if (bits >> k & 1 && !--left) return k;
     return ~u64(0);
+}
+
+inline u64 divide(u64 a, u64 b, Type t)
+{
+    if (!(b & t.mask)) return ~u64(0);
+    return t.sign ? u64(t.value(a) / t.value(b)) : (a & t.mask) / (b & t.mask);
+}
+
+inline u64 to_integer(double x, u64 for_nan, Type t)
+{
+    return x != x ? for_nan : t.clamp(__int128(std::clamp(x, -0x1p65, 0x1p65)));
 }
 
 struct Arithmetic {
@@ -131,8 +144,7 @@ const Arithmetic ARITHMETIC[] = {
     FAST("shr.s", i64(t.extend(a)) >> std::min<u64>(u32(b), 63)),
     FAST("join", (a & t.mask) | b << (t.bits & 63)),
     SLOW("mad.hi", u64((unsigned __int128)t.value(a) * t.value(b) >> t.bits) + c),
-    SLOW("div", !(b & t.mask) ? ~u64(0) : t.sign ? u64(t.value(a) / t.value(b)) : (a & t.mask) / (b & t.mask)),
-    SLOW("rem", !(b & t.mask) ? ~u64(0) : t.sign ? u64(t.value(a) % t.value(b)) : (a & t.mask) % (b & t.mask)),
+    SLOW("div", divide(a, b, t)), SLOW("rem", a - b * divide(a, b, t)),
     SLOW("carry", ((unsigned __int128)(a & t.mask) + (b & t.mask) + (c & 1)) >> t.bits),
     SLOW("saturate", t.clamp(t.mode ? __int128(i64(a)) : __int128(a))),
     SLOW("popc", __builtin_popcountll(a & t.mask)), SLOW("brev", reversed(a, t)),
@@ -140,12 +152,14 @@ const Arithmetic ARITHMETIC[] = {
     SLOW("bfe", field(a, b & 255, c & 255, t)), SLOW("ones", ones(a & 255)),
     SLOW("prmt", permute(u32(a) | b << 32, c)), SLOW("fns", nth_set(a, b, c)),
     SLOW("exch", b), SLOW("cas", (a ^ b) & t.mask ? a : c),
-    SLOW("inc", t.key(a) >= t.key(b) ? 0 : a + 1), SLOW("dec", !t.key(a) || t.key(a) > t.key(b) ? b : a - 1),
+    SLOW("inc", t.key(a) >= t.key(b) ? 0 : a + 1),
+    SLOW("dec", !t.key(a) || t.key(a) > t.key(b) ? b : a - 1),
 
     FAST("add.f32", raw(f32(a) + f32(b))), FAST("add.f64", raw(f64(a) + f64(b))),
     FAST("sub.f32", raw(f32(a) - f32(b))), FAST("sub.f64", raw(f64(a) - f64(b))),
     FAST("mul.f32", raw(f32(a) * f32(b))), FAST("mul.f64", raw(f64(a) * f64(b))),
-    FAST("fma.f32", raw(std::fma(f32(a), f32(b), f32(c)))), FAST("fma.f64", raw(std::fma(f64(a), f64(b), f64(c)))),
+    FAST("fma.f32", raw(std::fma(f32(a), f32(b), f32(c)))),
+    FAST("fma.f64", raw(std::fma(f64(a), f64(b), f64(c)))),
     FAST("compare.f64", compare(f64(a), f64(b), t.mode)),
     FAST("widen.f32", raw(double(f32(a)))), FAST("narrow.f32", raw(float(f64(a)))),
     SLOW("widen.f16", raw(Half<10>::widen(a))), SLOW("narrow.f16", Half<10>::narrow(f64(a))),
@@ -153,7 +167,8 @@ const Arithmetic ARITHMETIC[] = {
     SLOW("atom.add.f16", Half<10>::add(a, b)), SLOW("atom.add.bf16", Half<7>::add(a, b)),
     SLOW("flush.f32", flush(a)), SLOW("flush.f16", a & 0x7c00 ? a : a & 0x8000),
     SLOW("flush.f64", a << 1 >> 53 ? a : a >> 63 << 63),
-    SLOW("min.f64", extreme(f64(a), f64(b), false, t.mode)), SLOW("max.f64", extreme(f64(a), f64(b), true, t.mode)),
+    SLOW("min.f64", extreme(f64(a), f64(b), false, t.mode)),
+    SLOW("max.f64", extreme(f64(a), f64(b), true, t.mode)),
     SLOW("div.f64", raw(f64(a) / f64(b))), SLOW("rcp.f64", raw(1 / f64(a))),
     SLOW("sqrt.f64", raw(std::sqrt(f64(a)))), SLOW("rsqrt.f64", raw(1 / std::sqrt(f64(a)))),
     SLOW("ex2.f64", raw(std::exp2(f64(a)))), SLOW("lg2.f64", raw(std::log2(f64(a)))),
@@ -161,5 +176,5 @@ const Arithmetic ARITHMETIC[] = {
     SLOW("tanh.f64", raw(std::tanh(f64(a)))), SLOW("round.f64", raw(std::nearbyint(f64(a)))),
     SLOW("from_integer.f32", raw(t.sign ? float(i64(t.extend(a))) : float(a & t.mask))),
     SLOW("from_integer.f64", raw(t.sign ? double(i64(t.extend(a))) : double(a & t.mask))),
-    SLOW("to_integer", f64(a) != f64(a) ? b : t.clamp(__int128(std::clamp(f64(a), -0x1p65, 0x1p65)))),
+    SLOW("to_integer", to_integer(f64(a), b, t)),
 };
