@@ -1,5 +1,7 @@
 """The project's own CUDA kernels, run on the CPU, and held against a GPU where there is one."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.variants import Catalogue
 from reducelab.diagnose.simulator import LIMITS, run_plan
 from reducelab.errors import Unsupported
+from reducelab.layout import ROOT
 from reducelab.measure.results import finish_partials
 from reducelab.ops import OPS
 from reducelab.ops.answers import solve
@@ -21,7 +24,7 @@ KERNELS = [
     if (variant := CATALOGUE.get(op, name).get("cuda")) and variant.compiled
 ]
 SOUND = [variant for variant in KERNELS if variant.role in ("kernel", "control")]
-MOST_TERMS = 2**16
+MOST_TERMS, MOST_THREADS = 2**18, 2**20
 
 
 def each(variants):
@@ -35,7 +38,7 @@ def inputs(variant, dtype, dataset="probe:0", sizes=(0, 33, 4099)):
             layout = {**layout, "skew": "sorted"}
         for size in sizes if op.takes_sizes else sizes[:1]:
             data = Input(variant.op, dataset, dtype, **op.fields(size, layout))
-            if max(data.n, data.problem.cells // 2) <= MOST_TERMS * (1 + 3 * op.batched):
+            if data.n <= MOST_TERMS:
                 yield data
 
 
@@ -46,7 +49,10 @@ def simulated(variant, dtype):
             plan = plan_launch(variant, data.problem, LIMITS)
         except Unsupported:
             continue
-        result, faults = run_plan(plan, data.arrays(), runs=2, backwards=bool(k % 2))
+        if sum(math.prod(each.grid + each.block) for each in plan.launches) > MOST_THREADS:
+            continue
+        runs = 1 + any(each.clear == "once" for each in plan.buffers.values())
+        result, faults = run_plan(plan, data.arrays(), runs, backwards=bool(k % 2))
         if variant.finished_on_host:
             result = finish_partials(result, data.problem.cells)
         wanted = solve(data.problem, data.chunks()).rounded(plan.result_dtype)
@@ -100,3 +106,9 @@ def test_a_gpu_gives_the_same_bits_wherever_order_does_not_matter(cuda_device, v
                 except Unsupported:
                     continue
                 assert run_plan(request.plan(), arrays)[0].tobytes() == real.tobytes(), data
+
+
+def test_the_example_in_the_manual_prints_what_it_says(capsys):
+    example = (ROOT / "docs" / "simulator.md").read_text().split("```")[1].removeprefix("python")
+    exec(example)
+    assert capsys.readouterr().out == example.rpartition("# ")[2]

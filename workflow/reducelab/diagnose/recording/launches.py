@@ -14,7 +14,8 @@ from reducelab.errors import Unsupported
 MOST_OF_A_KERNEL = 32
 COPY_BYTES = 256 * 2**20
 SMALL_BYTES = 2**20  # such a buffer is copied even if no argument points to it
-REPEAT_SECONDS = 4.0
+REPEAT_SECONDS = 4.0  # with no new launch, after which it is taken for a benchmark
+REPEATING = "was stopped while it repeated its launches"
 
 
 @dataclass
@@ -48,17 +49,21 @@ class Launches:
             before = {each: self._copy(each) for each in (*pointed_to, *small)}
             seen = self._simulate(launch, watch=True)
             self._keep(key, launch, seen, before, pointed_to)
+            self._repeating = 0
         else:
             self._repeat(key, launch, pointed_to)
             self._repeating += time.monotonic() - began
         if not self.kept[self.latest].observation.finished:
             raise Unsupported("was stopped, as a launch did not finish")
         if self._repeating > REPEAT_SECONDS:
-            raise Unsupported("was stopped while it repeated its launches")
+            raise Unsupported(REPEATING)
 
     def _simulate(self, launch: Launch, watch: bool) -> Observation:
+        left = max(self._deadline - time.monotonic(), 1)
         try:
-            return simulate(launch, watch=watch, seconds=max(self._deadline - time.monotonic(), 1))
+            return simulate(
+                launch, watch=watch, seconds=left if watch else min(left, REPEAT_SECONDS)
+            )
         except Unsupported as error:
             raise Unsupported(f"was stopped, as {error}") from None
 
@@ -75,6 +80,8 @@ class Launches:
                 buffer.data[:], buffer.unset[:] = copy.data, copy.unset
             return
         seen = self._simulate(launch, watch=False)
+        if any(fault.kind == "timeout" for fault in seen.faults):
+            raise Unsupported(REPEATING)
         known = {(fault.kind, fault.site.line) for fault in first.observation.faults}
         if any((fault.kind, fault.site.line) not in known for fault in seen.faults):
             self._keep(key, launch, seen, {}, pointed_to)
