@@ -3,7 +3,8 @@
     python benchmarks/shapes.py [--compile] [--data normal wide] [section ...]
 
 A figure is the median device time in microseconds of a whole call through the Python API, with a
-cold cache. Each side allocates its own result. A call that waits to check its index includes that.
+cold cache, and each line starts with the ratio of the first to the fastest peer's. A call that
+checks an index also waits for the device, so there the first figure is of its kernels alone.
 `--compile` adds torch.compile to the peers, which takes seconds for each shape.
 """
 
@@ -11,13 +12,17 @@ import argparse
 import math
 import statistics
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import cupy
 import torch
 
 import reducelab
+from reducelab.backends import list_devices, open_device
+from reducelab.backends.operation import Request, kernel_operation
+from reducelab.catalogue.variants import builtin
+from reducelab.ops.problem import Problem
 
 Call = Callable[[], object]
 Case = tuple[str, dict[str, Call]]
@@ -97,13 +102,29 @@ def scatter_add(x: Any, index: Any, bins: int) -> Any:
     return x.new_zeros(bins, x.shape[1]).scatter_add_(0, index[:, None].expand_as(x), x)
 
 
+@cache
+def gpu() -> Any:
+    return open_device(list_devices("cuda")[0])
+
+
+def kernels(x: Any, index: Any, bins: int) -> Call:
+    op, width = ("segment_sum", x.shape[1]) if x.dim() > 1 else ("scatter", None)
+    dtype = str(x.dtype).removeprefix("torch.")
+    problem = Problem(op, dtype, x.numel(), bins, "int64", width=width)
+    inputs = {"x": cupy.from_dlpack(x.view(torch.uint8)), "index": cupy.from_dlpack(index)}
+    return kernel_operation(Request(gpu(), builtin(op, "exact")["cuda"], problem, inputs)).enqueue
+
+
 def into_bins(shapes: list[Any], data: str, dtype: Any, compile: bool) -> Iterator[Case]:
     for *shape, bins in shapes:
         x = values(data, dtype, *shape)
         for skew in ("uniform", "zipf"):
             args = x, index_of(skew, shape[0], bins), bins
             exact = reducelab.segment_sum if x.dim() > 1 else reducelab.scatter_add
-            calls: dict[str, Call] = {"exact": partial(exact, *args)}
+            calls: dict[str, Call] = {
+                "exact": kernels(*args),
+                "exact, waiting": partial(exact, *args),
+            }
             if x.dim() > 1:
                 calls["exact, grouped"] = partial(exact, x, reducelab.Segments(*args[1:]))
                 calls["scatter_add_"] = partial(scatter_add, *args)

@@ -223,6 +223,8 @@ EXACT_FUNCTION raw_result_t result_of(real x)
 {
     const real_bits bits = bits_of(x);
     if (RL_RESULT == REAL) return bits;
+    // With the same exponent field, the whole word can be rounded as an integer.
+    if (RL_RESULT == RL_BFLOAT16 && REAL == RL_FLOAT32) return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
     const int position = max((int)(bits >> REAL_FRACTION & EXPONENT_ONES(REAL)) - 1, 0);
     const u64 significand = (u64)(real_bits)(bits - ((real_bits)position << REAL_FRACTION)) << (63 - REAL_FRACTION);
     return nearest_float(bits >> SIGN_BIT(REAL), significand, position + 1 - EXPONENT_BIAS(REAL));
@@ -249,7 +251,7 @@ EXACT_FUNCTION bool settles(Enclosure e, u64 terms, raw_result_t *result)
     }
     *result = result_of(low);
     const bool finite = fabs(low) + fabs(high) < real_of((real_bits)EXPONENT_ONES(REAL) << REAL_FRACTION);
-    return ENCLOSED && finite && (bits_of(low) == bits_of(high) || *result == result_of(high));
+    return ENCLOSED & finite & ((!IN_C && bits_of(low) == bits_of(high)) || *result == result_of(high));
 }
 
 #endif

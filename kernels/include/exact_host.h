@@ -25,7 +25,8 @@
 
 #define TILE 1024  // lanes
 #define ROW_LANES 32  // that share one output
-#define AT_ONCE 4  // terms for a lane between fetching its enclosure and putting it back
+#define AT_ONCE (GROUPED ? 4 : 8)  // terms for a lane between fetching its enclosure and putting it back
+#define ROW_STEPS 4  // the same, for the lanes of one output
 #define TERMS_A_THREAD (1 << 18)  // fewer do not repay starting it
 #define MOST_THREADS 64
 #define APART __attribute__((noinline))
@@ -66,16 +67,16 @@ EXACT_FUNCTION void put(Lanes *lanes, i64 k, Enclosure e)
 EXACT_FUNCTION void add_to_lanes(Lanes *restrict lanes, i64 count, const raw_t *const *x, const raw_t *const *y,
                                  int rows, i64 x_apart, i64 y_apart)
 {
-#pragma omp simd
+#pragma GCC ivdep
     for (i64 k = 0; k < count; k++) {
         Enclosure e = get(lanes, k);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int row = 0; row < rows; row++) enclose(&e, x[row][k * x_apart], FACTORS == 2 ? y[row][k * y_apart] : 0);
         put(lanes, k, e);
     }
 }
 
-// Lane k takes element k of each of `rows` rows, which are 1 or AT_ONCE.
+// Lane k takes element k of each of `rows` rows, a number that the compiler knows.
 EXACT_FUNCTION void add_rows(Lanes *lanes, i64 count, const raw_t *const *x, const raw_t *const *y, int rows,
                              i64 x_apart, i64 y_apart)
 {
@@ -90,7 +91,7 @@ static APART void add_row(Lanes *lanes, i64 count, const raw_t *x, const raw_t *
 
 EXACT_FUNCTION void join_lanes(Lanes *lanes, const Lanes *others, i64 first_other, i64 count)
 {
-#pragma omp simd
+#pragma GCC ivdep
     for (i64 k = 0; k < count; k++) {
         Enclosure e = get(lanes, k);
         join(&e, get(others, first_other + k));
@@ -114,10 +115,10 @@ static Enclosure enclose_along(const Job *job, Place place)
         const raw_t *x = job->x + place.x + offset_of(job, &job->layout.x, place.first);
         const raw_t *y = job->y + place.y + offset_of(job, &job->layout.y, place.first);
         place.first += left;
-        for (; left >= AT_ONCE * ROW_LANES; left -= AT_ONCE * ROW_LANES) {
-            const raw_t *xs[AT_ONCE], *ys[AT_ONCE];
-            for (int row = 0; row < AT_ONCE; row++, x += ROW_LANES * x_step, y += ROW_LANES * y_step) xs[row] = x, ys[row] = y;
-            add_rows(&lanes, ROW_LANES, xs, ys, AT_ONCE, x_step, y_step);
+        for (; left >= ROW_STEPS * ROW_LANES; left -= ROW_STEPS * ROW_LANES) {
+            const raw_t *xs[ROW_STEPS], *ys[ROW_STEPS];
+            for (int row = 0; row < ROW_STEPS; row++, x += ROW_LANES * x_step, y += ROW_LANES * y_step) xs[row] = x, ys[row] = y;
+            add_rows(&lanes, ROW_LANES, xs, ys, ROW_STEPS, x_step, y_step);
         }
         for (; left > 0; left -= ROW_LANES, x += ROW_LANES * x_step, y += ROW_LANES * y_step)
             add_row(&lanes, least(left, ROW_LANES), x, y, x_step, y_step);
@@ -192,7 +193,8 @@ static APART void redo(const Job *job, const Place *places, int count)
 
 static void store_results(const Job *job, i64 group, i64 column, const Lanes *lanes, i64 count)
 {
-    raw_result_t results[TILE], unsettled[TILE], any = 0;
+    raw_result_t results[TILE];
+    real_bits unsettled[TILE], any = 0;
     const u64 terms = job->layout.runs * job->layout.length;
     for (i64 k = 0; k < count; k++) any |= unsettled[k] = !settles(get(lanes, k), terms, results + k);
     raw_result_t *out = job->out + place_at(&job->layout, group, column).out;

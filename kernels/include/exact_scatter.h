@@ -11,7 +11,8 @@
 //
 // Atomics on one address queue, and a skewed or sorted index sends most values to a few. So a block
 // on a GPU keeps the first cells that it meets in a hash table, and empties that after each tile of
-// the input. A frequent cell is among the first.
+// the input. A frequent cell is among the first. If a tile's first values seldom meet in a cell, the
+// rest pass the table by.
 #ifndef RL_EXACT_SCATTER_H
 #define RL_EXACT_SCATTER_H
 
@@ -46,6 +47,7 @@ KERNEL exact_scatter_global(IN_DEVICE const raw_t *x, IN_DEVICE const bin_index_
                             u32 spacing, IN_DEVICE u64 *totals, IN_DEVICE u32 *bad_index)
 {
     SHARED u32 tags[HOT], words[HOT_WORDS * HOT];  // [word][slot]
+    SHARED u32 meetings;
     for (u32 slot = THREAD; slot < HOT; slot += BLOCK_SIZE) {
         tags[slot] = 0;
         for (int w = 0; w < HOT_WORDS; w++) words[w * HOT + slot] = 0;
@@ -55,8 +57,11 @@ KERNEL exact_scatter_global(IN_DEVICE const raw_t *x, IN_DEVICE const bin_index_
     const u64 tile = RL_CPU || share < STEPS * step ? share : STEPS * step;
     bool bad = false;
     for (u64 start = BLOCK_ID * tile; start < n; start += BLOCKS * tile) {
-        if (!RL_CPU) sync_block();
-        for (u64 first = start + THREAD; first < start + tile && first < n; first += step) {
+        bool hashing = !RL_CPU;
+        if (hashing && THREAD == 0) meetings = 0;
+        if (hashing) sync_block();
+        for (u64 first = start + THREAD; first < start + tile; first += step) {
+            u32 met = 0;
             raw_t values[AT_ONCE];
             u64 targets[AT_ONCE];  // a negative index becomes a huge one
 #pragma unroll
@@ -75,11 +80,17 @@ KERNEL exact_scatter_global(IN_DEVICE const raw_t *x, IN_DEVICE const bin_index_
                 const u32 apart = IS_WIDE ? 32 : spacing, digit = term.position / apart;
                 term.position -= digit * apart;
                 const u32 tag = (bin >> HOT_BITS) * 1024 + digit * 4 + (term.negative ? 3 : 1);
-                const u32 slot = (first_slot(tag) + bin) % HOT, owner = RL_CPU ? ~0u : compare_and_swap(tags + slot, 0u, tag);
-                if (RL_CPU || (owner && owner != tag))
+                const u32 slot = (first_slot(tag) + bin) % HOT, owner = hashing ? compare_and_swap(tags + slot, 0u, tag) : ~0u;
+                met += owner == tag;
+                if (owner && owner != tag)
                     send(totals + bin, bins, digit, term.negative, term.low << term.position, IS_WIDE ? word_of(term, 2) : 0);
                 else if (add_words(words + slot, HOT, term, SPAN(TERM_BITS)) && IS_WIDE)
                     fetch_add(words + (HOT_WORDS - 1) * HOT + slot, 1u);
+            }
+            if (!RL_CPU && first - THREAD == start) {
+                if (met) fetch_add(&meetings, met);
+                sync_block();
+                hashing = 64 * meetings >= step;
             }
         }
         if (RL_CPU) continue;

@@ -6,22 +6,24 @@
 // side by side, a load is one term of each, and the units are neighbours. Either way a warp reads
 // consecutive addresses.
 //
-// Bins differ in size, so they make three kinds of task, in this order:
+// Most tasks are plain: whole outputs, many to a block, and `turns` tiles one after another. The
+// first `leading` blocks of a launch share out the others:
 //
+//     outputs too few to fill the chip  each tile is cut into `pieces`
 //     a bin of more than `piece_rows`   a task for each multiple of `piece_rows` in its stretch of the list
 //     a bin of more than `few`          a block to itself
-//     the rest                          many to a block
 #ifndef RL_EXACT_TASKS_H
 #define RL_EXACT_TASKS_H
 
 #include "exact_groups.h"
 
 #define OUTPUTS (ALONG_ROWS ? 1 : VECTOR)  // of a unit
+#define ANY_NUMBER ((span_t)1 << (8 * sizeof(span_t) - 2))
 
 typedef struct {
-    span_t lane_bits;  // a team has 2^this lanes
-    span_t pieces;  // into which each output's terms are cut; or the multiples of `piece_rows`
-    span_t large_lane_bits, few, piece_rows;  // for bins
+    span_t lane_bits, turns;  // of plain tasks, whose teams have 2^lane_bits lanes
+    span_t leading, leading_lane_bits, pieces;
+    span_t few, piece_rows;  // for bins, whose `pieces` counts the multiples of `piece_rows`
 } Tiling;
 
 // A launch's arguments.
@@ -66,79 +68,59 @@ EXACT_FUNCTION span_t tiles_of(span_t outputs, u32 lane_bits) { return ((outputs
 EXACT_FUNCTION Task whole_tile(span_t first_output, span_t outputs, span_t tile, u32 lane_bits, span_t most)
 {
     const span_t size = (BLOCK >> lane_bits) * OUTPUTS;
-    const Task task = {first_output + tile * size, (u32)least(size, outputs - tile * size), lane_bits, 0, most, most, 0, 1, 0, 0};
+    const Task task = {first_output + tile * size, (u32)least(size, outputs - tile * size), lane_bits, 0, ANY_NUMBER, most, 0, 1, 0, 0};
     return task;
 }
 
-#define ANY_NUMBER ((span_t)1 << (8 * sizeof(span_t) - 2))
+EXACT_FUNCTION Task plain_task(const Job *job, span_t tile)
+{
+    return whole_tile(0, job->layout.groups * job->layout.columns, tile, job->tiling.lane_bits, job->tiling.few);
+}
 
+EXACT_FUNCTION span_t leading_tiles(const Job *job)
+{
+    return tiles_of((GROUPED ? 1 : job->layout.groups) * job->layout.columns, job->tiling.leading_lane_bits);
+}
+
+// Those that may be in pieces come first.
+EXACT_FUNCTION span_t leading_tasks(const Job *job)
+{
+    return (job->tiling.pieces + (GROUPED ? (span_t)job->tally[LARGE_BINS] : 0)) * leading_tiles(job);
+}
+
+// One with no outputs is to be passed over.
+EXACT_FUNCTION Task leading_task(const Job *job, span_t number)
+{
+    const span_t tiles = leading_tiles(job), which = quotient(number, tiles), tile = number - which * tiles;
+    const span_t pieces = job->tiling.pieces, bits = job->tiling.leading_lane_bits, width = job->layout.columns;
+    Task task = whole_tile(0, GROUPED ? 0 : job->layout.groups * width, tile, bits, ANY_NUMBER);
 #if GROUPED
-// The tasks that may be in pieces come first.
-EXACT_FUNCTION span_t split_tasks(const Job *job)
-{
-    return job->tiling.pieces * tiles_of(job->layout.columns, job->tiling.large_lane_bits);
-}
-
-EXACT_FUNCTION span_t large_tasks(const Job *job)
-{
-    return split_tasks(job) + (span_t)read_only(job->tally + LARGE_BINS) * tiles_of(job->layout.columns, job->tiling.large_lane_bits);
-}
-
-EXACT_FUNCTION span_t all_tasks(const Job *job)
-{
-    return large_tasks(job) + tiles_of(job->layout.groups * job->layout.columns, job->tiling.lane_bits);
-}
-
-// A task with no outputs is to be passed over.
-EXACT_FUNCTION Task task_of(const Job *job, span_t number)
-{
-    const span_t width = job->layout.columns, rows = job->tiling.piece_rows, bits = job->tiling.large_lane_bits;
-    Task task = whole_tile(0, job->layout.groups * width, number - large_tasks(job), job->tiling.lane_bits, job->tiling.few);
-    task.last = ANY_NUMBER;
-    if (number >= large_tasks(job)) return task;
-
-    const span_t tiles = tiles_of(width, bits), which = quotient(number, tiles), tile = number - which * tiles;
-    const bool split = which < job->tiling.pieces;
+    const span_t rows = job->tiling.piece_rows;
+    const bool split = which < pieces;
     task.outputs = 0;
     if (split && which * rows >= job->tally[LISTED_ROWS]) return task;
-    const span_t bin = split ? job->marks[which * rows / MARK_EVERY] : job->large[which - job->tiling.pieces];
+    const span_t bin = split ? job->marks[which * rows / MARK_EVERY] : job->large[which - pieces];
     const span_t start = job->starts[bin], count = job->counts[bin];
     if (split != (count > rows)) return task;
     task = whole_tile(bin * width, width, tile, bits, ANY_NUMBER);
-    if (split) {
-        const span_t first = quotient(start + rows - 1, rows);
-        task.piece = which - first;
-        task.pieces = quotient(start + count + rows - 1, rows) - first;
-        task.first = task.piece ? which * rows : 0;
-        task.last = (which + 1) * rows;
-        task.slot = first * tiles + tile;
-        task.tiles = tiles;
-    }
-    return task;
-}
+    if (!split) return task;
+    const span_t first = quotient(start + rows - 1, rows);
+    task.piece = which - first;
+    task.pieces = quotient(start + count + rows - 1, rows) - first;
+    task.first = task.piece ? which * rows : 0;
+    task.last = (which + 1) * rows;
+    task.slot = first * tiles + tile;
 #else
-EXACT_FUNCTION span_t all_tasks(const Job *job)
-{
-    return job->tiling.pieces * tiles_of(job->layout.groups * job->layout.columns, job->tiling.lane_bits);
-}
-
-#define split_tasks all_tasks
-
-EXACT_FUNCTION Task task_of(const Job *job, span_t number)
-{
-    const span_t outputs = job->layout.groups * job->layout.columns, pieces = job->tiling.pieces;
-    if (!SPLIT) return whole_tile(0, outputs, number, job->tiling.lane_bits, ANY_NUMBER);
-    const span_t tiles = tiles_of(outputs, job->tiling.lane_bits), piece = quotient(number, tiles);
-    Task task = whole_tile(0, outputs, number - piece * tiles, job->tiling.lane_bits, ANY_NUMBER);
     const span_t terms = quotient(job->layout.runs * job->layout.length + pieces - 1, pieces);
     const span_t whole_lines = ALONG_ROWS ? (terms + 63) & -64 : terms;
-    task.first = piece * whole_lines;
+    task.piece = which, task.pieces = pieces;
+    task.first = which * whole_lines;
     task.last = task.first + whole_lines;
-    task.piece = piece, task.pieces = pieces;
-    task.slot = number - piece * tiles, task.tiles = tiles;
+    task.slot = tile;
+#endif
+    task.tiles = tiles;
     return task;
 }
-#endif
 
 // The k-th output of a task. Its `out` is -1 if there is none such, or it is another task's.
 EXACT_FUNCTION Place place_of(const Job *job, const Task *task, u32 k)
@@ -153,7 +135,7 @@ EXACT_FUNCTION Place place_of(const Job *job, const Task *task, u32 k)
         place.last = place.first + count;
         mine = count <= task->most;
     }
-    if (SPLIT) {
+    if (SPLIT && task->pieces > 1) {
         place.first = -least(-place.first, -task->first);
         place.last = least(place.last, task->last);
     }

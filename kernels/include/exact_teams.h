@@ -14,7 +14,7 @@
 // on every piece, into `totals`, which are then rounded. In CUDA the last piece to finish does the
 // joining, or the rounding. OpenCL has the launches exact_join and exact_round_pieces for them.
 //
-// Any number of blocks of BLOCK threads gives the same bits. A task has under 2^31 terms an output.
+// Blocks have BLOCK threads. A task has under 2^31 terms for each output.
 // `tickets` is zero, and is left zero.
 #ifndef RL_EXACT_TEAMS_H
 #define RL_EXACT_TEAMS_H
@@ -150,7 +150,7 @@ EXACT_FUNCTION void redo_output(const Job *job, const Memory *memory, const Task
 }
 
 // The fewer outputs there are to redo, the more lanes each gets.
-EXACT_FUNCTION void redo_outputs(const Job *job, const Memory *memory, const Task *task, u32 unit, u32 unsettled, bool piece)
+EXACT_FUNCTION void redo_outputs(const Job *job, const Memory *memory, const Task *task, u32 unsettled, bool piece)
 {
     IN_BLOCK Redo *redo = (IN_BLOCK Redo *)(memory->shared + THREAD_CELLS * BLOCK);
     if (THREAD == 0) redo->count = 0, redo->lowest = USUAL_BASE, redo->highest = USUAL_BASE + WINDOW - 1;
@@ -160,7 +160,7 @@ EXACT_FUNCTION void redo_outputs(const Job *job, const Memory *memory, const Tas
         for (int k = 0; k < OUTPUTS; k++) count += unsettled >> k & 1;
         int next = fetch_add(&redo->count, count);
         for (int k = 0; k < OUTPUTS; k++)
-            if (unsettled >> k & 1) redo->outputs[next++] = unit * OUTPUTS + k;
+            if (unsettled >> k & 1) redo->outputs[next++] = team_of(task->lane_bits).unit * OUTPUTS + k;
     }
     sync_block();
     const int count = redo->count;
@@ -174,8 +174,9 @@ EXACT_FUNCTION void redo_outputs(const Job *job, const Memory *memory, const Tas
     sync_block();
 }
 
+// Steps 1 to 3. Returns a bit for each of the thread's outputs that the block must redo.
 // With `joining`, the pieces' enclosures take the place of the terms.
-EXACT_FUNCTION void enclose_task(const Job *job, const Memory *memory, const Task *task, bool joining)
+EXACT_FUNCTION u32 enclose_task(const Job *job, const Memory *memory, const Task *task, bool joining)
 {
     const Team team = team_of(task->lane_bits);
     const Place place = place_of(job, task, team.unit * OUTPUTS);
@@ -200,15 +201,46 @@ EXACT_FUNCTION void enclose_task(const Job *job, const Memory *memory, const Tas
 #ifdef __CUDACC__
         joining = arrive_last(memory->tickets + task->slot, task->pieces);
 #endif
-        if (!joining) return;
+        if (!joining) return 0;
     }
     const u32 unsettled = !leads ? 0 : usable ? store_results(job, memory, &place, e) : (1u << OUTPUTS) - 1;
-    if (piece) {
-        if (team.lane == 0) memory->unsettled[task->slot * (tile_size(task) / OUTPUTS) + team.unit] = unsettled;
-        for (u32 k = 0; unsettled >> k; k++)
-            for (u32 cell = 0; cell < CELLS; cell++) total_of(memory, task, team.unit * OUTPUTS + k)[cell * tile_size(task)] = 0;
-    } else if ((GROUPED || !SPLIT) && maybe_any_in_block(unsettled)) {
-        redo_outputs(job, memory, task, team.unit, unsettled, false);
+    if (!piece) return unsettled;
+    if (team.lane == 0) memory->unsettled[task->slot * (tile_size(task) / OUTPUTS) + team.unit] = unsettled;
+    for (u32 k = 0; unsettled >> k; k++)
+        for (u32 cell = 0; cell < CELLS; cell++) total_of(memory, task, team.unit * OUTPUTS + k)[cell * tile_size(task)] = 0;
+    return 0;
+}
+
+// The block's threads wait for each other only once, after the last of its turns.
+EXACT_FUNCTION void do_plain_tasks(const Job *job, const Memory *memory)
+{
+    const span_t first = ((span_t)BLOCK_ID - (LEADING ? job->tiling.leading : 0)) * job->tiling.turns;
+    const int turns = least(job->tiling.turns, tiles_of(job->layout.groups * job->layout.columns, job->tiling.lane_bits) - first);
+    u32 unsettled = 0;
+#pragma unroll 1
+    for (int turn = 0; turn < turns; turn++) {
+        const Task task = plain_task(job, first + turn);
+        unsettled |= enclose_task(job, memory, &task, false) << turn * OUTPUTS;
+    }
+    if (__builtin_expect(!maybe_any_in_block(unsettled), 1)) return;
+#pragma unroll 1
+    for (int turn = 0; turn < turns; turn++) {
+        const Task task = plain_task(job, first + turn);
+        redo_outputs(job, memory, &task, unsettled >> turn * OUTPUTS & ((1u << OUTPUTS) - 1), false);
+    }
+}
+
+EXACT_FUNCTION void do_tasks(const Job *job, const Memory *memory)
+{
+    if (!LEADING || (GROUPED && BLOCK_ID >= job->tiling.leading)) {
+        do_plain_tasks(job, memory);
+        return;
+    }
+    for (span_t number = BLOCK_ID; number < leading_tasks(job); number += job->tiling.leading) {
+        const Task task = leading_task(job, number);
+        if (!task.outputs) continue;
+        const u32 unsettled = enclose_task(job, memory, &task, false);
+        if (GROUPED && maybe_any_in_block(unsettled)) redo_outputs(job, memory, &task, unsettled, false);
     }
 }
 
@@ -219,7 +251,7 @@ EXACT_FUNCTION void redo_piece(const Job *job, const Memory *memory, const Task 
     const u32 unsettled = team.lane ? 0 : memory->unsettled[task->slot * (tile_size(task) / OUTPUTS) + team.unit];
     if (!rounding) {
         if (!maybe_any_in_block(unsettled)) return;
-        redo_outputs(job, memory, task, team.unit, unsettled, true);
+        redo_outputs(job, memory, task, unsettled, true);
 #ifdef __CUDACC__
         rounding = arrive_last(memory->tickets + task->slot, task->pieces);
 #endif
@@ -259,26 +291,26 @@ EXACT_FUNCTION void redo_piece(const Job *job, const Memory *memory, const Task 
 #define BOUNDS
 #endif
 
-// A kernel that calls `step` on each of the first `tasks` tasks for which `condition` holds.
-#define TASK_KERNEL(name, tasks, condition, step, flag)                                                 \
-    KERNEL BOUNDS name(INPUT_PARAMETERS, Layout layout, Tiling tiling,                                  \
-                       IN_DEVICE raw_result_t *out SCRATCH_PARAMETERS SHARED_PARAMETER(i64, shared))    \
-    {                                                                                                   \
-        SHARED_DECLARATION(i64, shared);                                                                \
-        const Job job = {JOB_INPUTS, layout, tiling};                                                   \
-        const Memory memory = {out, SCRATCH, shared};                                                   \
-        for (span_t number = BLOCK_ID; number < tasks(&job); number += BLOCKS) {                        \
-            const Task task = task_of(&job, number);                                                    \
-            if (task.outputs && (condition)) step(&job, &memory, &task, flag);                          \
-        }                                                                                               \
+#define TASK_KERNEL(name, call)                                                                      \
+    KERNEL BOUNDS name(INPUT_PARAMETERS, Layout layout, Tiling tiling,                               \
+                       IN_DEVICE raw_result_t *out SCRATCH_PARAMETERS SHARED_PARAMETER(i64, shared)) \
+    {                                                                                                \
+        SHARED_DECLARATION(i64, shared);                                                             \
+        const Job job = {JOB_INPUTS, layout, tiling};                                                \
+        const Memory memory = {out, SCRATCH, shared};                                                \
+        call;                                                                                        \
     }
 
-TASK_KERNEL(exact_enclose, all_tasks, true, enclose_task, false)
+TASK_KERNEL(exact_enclose, do_tasks(&job, &memory))
+
+// These have a block for each task that may be in pieces.
+#define PIECE_KERNEL(name, condition, call) \
+    TASK_KERNEL(name, const Task task = leading_task(&job, BLOCK_ID); if (task.outputs && (condition)) call)
 #if SPLIT
-TASK_KERNEL(exact_redo, split_tasks, task.pieces > 1, redo_piece, false)
+PIECE_KERNEL(exact_redo, task.pieces > 1, redo_piece(&job, &memory, &task, false))
 #ifdef __OPENCL_VERSION__
-TASK_KERNEL(exact_join, split_tasks, task.piece == 1, enclose_task, true)
-TASK_KERNEL(exact_round_pieces, split_tasks, task.piece == 1, redo_piece, true)
+PIECE_KERNEL(exact_join, task.piece == 1, enclose_task(&job, &memory, &task, true))
+PIECE_KERNEL(exact_round_pieces, task.piece == 1, redo_piece(&job, &memory, &task, true))
 #endif
 #endif
 #endif

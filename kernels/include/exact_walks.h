@@ -64,7 +64,7 @@ EXACT_FUNCTION Cursor cursor_at(const Job *job, const Place *place, span_t term,
     term -= run * layout->length;
     jump -= runs * layout->length;
     const Cursor cursor = {
-        place->x + (GROUPED ? 0 : run * layout->x.run + term * layout->x.step),
+        place->x + (LISTS_ROWS ? 0 : run * layout->x.run + term * layout->x.step),
         place->y + run * layout->y.run + term * layout->y.step,
         runs * layout->x.run + jump * layout->x.step,
         runs * layout->y.run + jump * layout->y.step,
@@ -74,12 +74,12 @@ EXACT_FUNCTION Cursor cursor_at(const Job *job, const Place *place, span_t term,
     return cursor;
 }
 
-// Gives the term's offsets, if it is wanted, and moves on.
+// Gives the term's offsets, or its row's number if that is wanted, and moves on.
 EXACT_FUNCTION void next_term(const Job *job, Cursor *cursor, bool wanted, span_t *x, span_t *y)
 {
     const Layout *layout = &job->layout;
     *x = cursor->x, *y = cursor->y;
-    if (GROUPED) *x += (span_t)(wanted ? read_only(job->order + cursor->position) : 0) * layout->x.step;
+    if (LISTS_ROWS) *x = wanted ? read_only(job->order + cursor->position) : 0;
     else cursor->x += cursor->x_jump, cursor->y += cursor->y_jump;
     cursor->position += cursor->jump;
     if (RUNS && cursor->position >= layout->length) {
@@ -87,6 +87,11 @@ EXACT_FUNCTION void next_term(const Job *job, Cursor *cursor, bool wanted, span_
         cursor->x += layout->x.run - layout->length * layout->x.step;
         cursor->y += layout->y.run - layout->length * layout->y.step;
     }
+}
+
+EXACT_FUNCTION IN_DEVICE const raw_t *x_at(const Job *job, const Cursor *cursor, span_t x)
+{
+    return job->x + (LISTS_ROWS ? cursor->x + x * job->layout.x.step : x);
 }
 
 // Adds the lane's share of a unit's terms to the OUTPUTS enclosures at `e`.
@@ -97,21 +102,28 @@ EXACT_FUNCTION void enclose_share(const Job *job, const Place *place, Team team,
     const int head = RAGGED ? min(terms, (int)(-(place->x + place->first) & (VECTOR - 1))) : 0;
     const int loads = (u32)(terms - head) / TERMS_A_LOAD;
     Cursor cursor = cursor_at(job, place, place->first + head + (int)team.lane * TERMS_A_LOAD, team.lanes * TERMS_A_LOAD);
+    int left = loads - (int)team.lane;
+    span_t x[DEPTH], y[DEPTH];
+    // Rows' numbers are fetched a step ahead, or each step would wait twice.
+#pragma unroll
+    for (int d = 0; LISTS_ROWS && d < DEPTH; d++) next_term(job, &cursor, d * (int)team.lanes < left, x + d, y + d);
 #pragma unroll 1
-    for (int left = loads - (int)team.lane; left > 0; left -= DEPTH * team.lanes) {
-        span_t x[DEPTH], y[DEPTH];
+    for (; left > 0; left -= DEPTH * team.lanes) {
         Load xs[DEPTH], ys[DEPTH];
 #pragma unroll
-        for (int d = 0; d < DEPTH; d++) next_term(job, &cursor, d * (int)team.lanes < left, x + d, y + d);
-#pragma unroll
         for (int d = 0; d < DEPTH; d++) {
-            xs[d] = load_if(d * (int)team.lanes < left, job->x + x[d]);
+            if (!LISTS_ROWS) next_term(job, &cursor, true, x + d, y + d);
+            xs[d] = load_if(d * (int)team.lanes < left, x_at(job, &cursor, x[d]));
             ys[d] = FACTORS == 2 ? load_if(d * (int)team.lanes < left, job->y + y[d]) : xs[d];
         }
 #pragma unroll
-        for (int d = 0; d < DEPTH; d++)
+        for (int d = 0; LISTS_ROWS && d < DEPTH; d++) next_term(job, &cursor, (DEPTH + d) * (int)team.lanes < left, x + d, y + d);
+#pragma unroll
+        for (int d = 0; d < DEPTH; d++) {
+            if (GROUPED && d * (int)team.lanes >= left) break;  // most bins end part way through a step
 #pragma unroll
             for (int k = 0; k < VECTOR; k++) enclose(e + k % OUTPUTS, element_of(xs + d, k), element_of(ys + d, k));
+        }
     }
 #pragma unroll 1
     for (int k = team.lane; RAGGED && k < terms - loads * VECTOR; k += team.lanes) {
@@ -134,7 +146,7 @@ EXACT_FUNCTION void add_share(const Job *job, const Place *place, Team team, Win
             const bool wanted = d * (int)team.lanes < left;
             span_t x, y;
             next_term(job, &cursor, wanted, &x, &y);
-            xs[d] = wanted ? read_only(job->x + x) : 0;
+            xs[d] = wanted ? read_only(x_at(job, &cursor, x)) : 0;
             ys[d] = wanted && FACTORS == 2 ? read_only(job->y + y) : 0;
         }
 #pragma unroll

@@ -29,7 +29,7 @@ def _enclosure_wins(planner: Planner) -> bool:
     if planner.variant.backend != "cuda" or not encloses(planner):
         return False
     if len(planner.inputs) == 2:
-        slow = itemsize == 2
+        slow = itemsize == 2 and problem.n >= 2**21  # shorter ones do not repay a second launch
     else:  # the bins of a float32 sum are float64
         slow = itemsize == 4 and "slow_float64" in planner.limits.features
     return slow or problem.nbytes <= ONE_BLOCK_BYTES

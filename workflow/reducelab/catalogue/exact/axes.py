@@ -10,7 +10,6 @@ from reducelab.catalogue.exact.teams import (
     host_build,
     launch_on_host,
     launch_teams,
-    log2,
     power_of_two,
     widest_load,
 )
@@ -25,16 +24,14 @@ def plan_axes(planner: Planner) -> None:
         launch_on_host(planner, host_build(planner, layout), planner.inputs, layout)
         return
     tiling = choose_tiling(planner, layout)
-    tiles = ceil(layout.outputs / tiling.tile)
+    blocks = tiling.plain_blocks(layout.outputs)
     launch_teams(
         planner,
         planner.inputs,
         layout,
         tiling,
-        (log2(tiling.lanes), tiling.pieces, 0, 0, 0),
-        tiles * tiling.pieces,
         tiling,
-        tiles * (tiling.pieces > 1),
+        (blocks * tiling.pieces, 0) if tiling.pieces > 1 else (0, blocks),
         RAGGED=int(tiling.along_rows and _whole_loads(planner, layout) < tiling.vector),
     )
 
@@ -44,44 +41,72 @@ def _whole_loads(planner: Planner, layout: Layout) -> int:
     return widest_load(planner, layout.length, *layout.x[:4], *layout.y[:4])
 
 
-def _loads(planner: Planner, layout: Layout) -> tuple[bool, int]:
-    """Whether loads run along an output's terms or across outputs, and their elements."""
-    x, y = layout.x, layout.y
-    if layout.columns > 1 and (abs(x.column) < abs(x.step) or layout.terms <= 1):
-        if (x.column, y.column) != (1, 1):
-            return False, 1
-        return False, widest_load(planner, layout.columns, *x[:2], *x[3:], *y[:2], *y[3:])
-    if (x.step, y.step) != (1, 1) or planner.limits.cpu:
-        return True, 1
-    if layout.runs > 1 or layout.length < 256:
-        return True, _whole_loads(planner, layout)
-    return True, widest_load(planner, *(a - b for a, b in zip(x[:3], y[:3], strict=True)))
-
-
 def choose_tiling(planner: Planner, layout: Layout) -> Tiling:
-    along_rows, vector = _loads(planner, layout)
-    outputs = 1 if along_rows else vector
-    load_bytes = vector * planner.dtype("input").itemsize
-    teams, loads = max(1, layout.outputs // outputs), ceil(layout.terms * outputs / vector)
-    full_depth = power_of_two(64 // (load_bytes * len(planner.inputs)), 1, 8)
-    chip = planner.limits.units * (4 if planner.limits.cpu else THREADS_A_UNIT)
-    block = choose_block(planner, 256, outputs)
-    # A lane should have several steps to repay its part in the join, unless the chip is left idle.
-    busy = power_of_two(min(chip / teams, loads / full_depth))
-    if along_rows:
-        lanes = max(
-            busy,
-            power_of_two(loads / (4 * full_depth)),
-            min(32 // load_bytes, power_of_two(loads / 2)),
-        )
-    else:
-        neighbours = min(128 // load_bytes or 1, power_of_two(2 * layout.columns // vector - 1))
-        lanes = min(busy, max(1, block // neighbours))
-    lanes = min(lanes, block)
-    tiles = ceil(teams * lanes / block)
-    pieces = min(chip // (tiles * block), loads // (lanes * full_depth * 2))
-    if loads <= 8 * lanes * full_depth:
-        pieces = 1
+    """The rules come from a search of all tilings, over 22 shapes on an H200."""
+    size, cpu, inputs = planner.dtype("input").itemsize, planner.limits.cpu, len(planner.inputs)
+    # Runs too short to fill a memory sector do not count.
+    summed = "run" if layout.runs > 1 and layout.length * size < 32 else "step"
+    column, step = (
+        max(abs(getattr(strides, name)) for strides in (layout.x, layout.y))
+        for name in ("column", summed)
+    )
+    across = layout.columns > 1 and (column < step or layout.terms <= 1)
+    chip = planner.limits.units * (4 if cpu else THREADS_A_UNIT)
+    tiling = (_across if across else _along)(planner, layout, chip)
+
+    loads = ceil(layout.terms * tiling.outputs / tiling.vector / tiling.lanes)  # of a lane
+    threads = max(1, tiling.plain_blocks(layout.outputs)) * tiling.block
+    # Pieces cost a second launch, which only a long walk repays.
+    worth_cutting = threads < 0.45 * chip and loads > (2**12 if cpu else 48)
+    pieces = min(chip // threads, loads // 8) if worth_cutting else 1
     pieces = max(1, pieces, ceil(layout.terms / MOST_TERMS))
-    depth = power_of_two(2 * ceil(loads / lanes) - 1, 1, full_depth)
-    return Tiling(along_rows, vector, depth, block, lanes, pieces)
+    # A thread keeps 64 bytes in flight, or twice that where the threads are few.
+    in_flight = (64 if threads * pieces > 0.75 * chip else 128) // (tiling.vector * size * inputs)
+    depth = power_of_two(
+        min(2 * ceil(loads / pieces) - 1, in_flight), 1, 2 if cpu else 16 // inputs
+    )
+    light = pieces == 1 and loads * tiling.vector * size < (64 if size > 2 else 128)
+    turns = power_of_two(threads / (4 * chip), 1, min(8, 32 // tiling.outputs)) if light else 1
+    return tiling._replace(depth=depth, pieces=pieces, turns=turns)
+
+
+def _along(planner: Planner, layout: Layout, chip: int) -> Tiling:
+    x, y, size = layout.x, layout.y, planner.dtype("input").itemsize
+    if (x.step, y.step) != (1, 1) or planner.limits.cpu:
+        vector = 1
+    elif layout.runs > 1 or layout.length < (100 if size < 8 else 1000):
+        vector = _whole_loads(planner, layout)
+    else:  # ragged rows will do, if x's and y's are ragged alike
+        vector = widest_load(planner, *(a - b for a, b in zip(x[:3], y[:3], strict=True)))
+    loads, share = layout.terms / vector, chip / max(layout.outputs, 1)
+    # One wave of threads, if that leaves a team lanes enough to read whole cache lines. Otherwise
+    # many waves, with a few steps for each lane to repay its part in the join.
+    one_wave = power_of_two(max(min(share, loads / 16), min(share / 2, loads / 2.7, 256)))
+    many_waves = max(power_of_two(layout.terms * size / 43, 1, 4), power_of_two(loads / 7.5, 1, 32))
+    lanes = one_wave if one_wave >= 8 else max(one_wave, many_waves)
+    lanes = min(lanes, 1024 if share < 2048 else 512 if loads < 2**13 or loads > 2**19 else 256)
+    block = choose_block(planner, max(256 if one_wave >= 8 and loads > 512 else 128, lanes), 1)
+    return Tiling(True, vector, 1, block, min(lanes, block))
+
+
+def _across(planner: Planner, layout: Layout, chip: int) -> Tiling:
+    x, y, size = layout.x, layout.y, planner.dtype("input").itemsize
+    vector = 1
+    if (x.column, y.column) == (1, 1):
+        vector = widest_load(planner, layout.columns, *x[:2], *x[3:], *y[:2], *y[3:])
+    if layout.outputs < vector * chip and not planner.limits.cpu:  # fewer enclosures to join
+        vector = min(vector, 8 // size)
+    teams, line = max(1, layout.outputs // vector), max(1, 128 // (vector * size))
+    lines = teams / line / planner.limits.units  # for each unit
+    # Neighbours read a cache line together: half of one if that gives most units a block, and
+    # several if the rows start anywhere in a line.
+    if x.step * size % 32 and layout.terms > 2048 and layout.columns > 512:
+        neighbours, largest = 64, 256
+    elif lines < 0.7 and (lines >= 0.35 or layout.terms <= 2048):
+        neighbours, largest = max(1, line // 2), 1024 if layout.terms > 2048 else 256
+    else:
+        neighbours, largest = line, 1024 if lines >= 0.7 else 512
+    neighbours = power_of_two(2 * layout.columns // vector - 1, 1, neighbours)
+    lanes = power_of_two(min(chip / teams, layout.terms / 8), 1, largest // neighbours)
+    block = choose_block(planner, max(128, lanes * neighbours), vector)
+    return Tiling(False, vector, 1, block, min(lanes, max(1, block // neighbours)))

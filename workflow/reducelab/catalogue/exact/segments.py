@@ -15,7 +15,6 @@ from reducelab.catalogue.exact.teams import (
     host_build,
     launch_on_host,
     launch_teams,
-    log2,
     power_of_two,
     total_cells,
     widest_load,
@@ -25,6 +24,7 @@ from reducelab.errors import Unsupported
 
 MARK_EVERY = 256  # as in exact_groups.h
 ROWS_A_THREAD = 4
+COUNT_BLOCK = 512
 # The grouping depends only on the index and the bins, so the API's `Segments` keeps it.
 GROUPING_KERNELS = ("exact_group", "exact_count", "exact_allot", "exact_place")
 GROUPING_BUFFERS = ("counts", "starts", "order", "tally", "large", "marks")
@@ -36,8 +36,8 @@ def plan_segments(planner: Planner) -> None:
     long_rows = int(chosen(planner, "LONG_ROWS", rows >= 2**32))
     row_bytes = 8 if long_rows else 4
     planner.buffer("bad_index", 4, "always")
-    planner.buffer("order", rows * row_bytes)
     if planner.variant.backend == "host":
+        planner.buffer("order", rows * row_bytes)
         build = host_build(planner, layout, "exact_group", LONG_ROWS=long_rows)
         planner.buffer("starts", (bins + 2) * row_bytes, "always")
         sizes = (np.uint64(rows), np.uint64(bins))
@@ -48,20 +48,25 @@ def plan_segments(planner: Planner) -> None:
     if long_rows and planner.variant.backend == "opencl" and not has_atomics:
         raise Unsupported("the device lacks cl_khr_int64_base_atomics, which 2^32 rows need")
     # A bin well above the average would hold up the other bins of its block.
-    few = min(2 * rows // bins + 30, 1024)
+    few = MOST_TERMS if planner.limits.cpu else min(2 * rows // bins + 30, 1024)
     _group(planner, rows, bins, few, row_bytes)
     _gather(planner, layout, few, long_rows)
 
 
 def _group(planner: Planner, rows: int, bins: int, few: int, row_bytes: int) -> None:
     limits = planner.limits
-    block = 1 if limits.cpu else power_of_two(limits.max_block, 1, 256)
+    fitting = (min(limits.local_bytes, 2**15 + 2**10) - 2**10) // (ROWS_A_THREAD * (4 + row_bytes))
+    wanted = min(limits.max_block, fitting, COUNT_BLOCK if rows > 2**19 else 256)
+    block = 1 if limits.cpu else power_of_two(wanted)
     build = planner.build(
         *GROUPING_KERNELS[1:], GROUPING=1, BLOCK=block, LONG_ROWS=int(row_bytes == 8)
     )
-    planner.buffer("counts", bins * row_bytes, "always")
+    bins_bytes = ceil(bins / ROWS_A_THREAD) * ROWS_A_THREAD * row_bytes
+    lists_rows = planner.problem.op == "segment_sum"
+    planner.buffer("order", rows * (row_bytes if lists_rows else planner.dtype("input").itemsize))
+    planner.buffer("counts", bins_bytes, "always")
     planner.buffer("tally", 2 * row_bytes, "always")
-    planner.buffer("starts", bins * row_bytes)
+    planner.buffer("starts", bins_bytes)
     planner.buffer("ranks", rows * row_bytes)
     planner.buffer("large", 4 * min(bins, rows // few))
     planner.buffer("marks", 4 * ceil(rows / MARK_EVERY))
@@ -70,7 +75,7 @@ def _group(planner: Planner, rows: int, bins: int, few: int, row_bytes: int) -> 
     for kernel, args, threads in (
         ("exact_count", (*index, "counts", "ranks", "bad_index"), rows / ROWS_A_THREAD),
         ("exact_allot", allotted, bins / ROWS_A_THREAD),
-        ("exact_place", (*index, "ranks", "starts", "order", "marks"), rows),
+        ("exact_place", (*index, "x", "ranks", "starts", "order", "marks"), rows),
     ):
         most = limits.units * (1 if limits.cpu else 2**10)
         planner.launch(build, kernel, args, (min(ceil(threads / block), most),), (block,))
@@ -80,41 +85,40 @@ def choose_tilings(planner: Planner, layout: Layout, few: int) -> tuple[Tiling, 
     """For bins of few rows, and for the others."""
     x, width, average = layout.x, layout.columns, layout.length / layout.groups
     vector = widest_load(planner, width, x.start, x.step) if x.column == 1 else 1
-    units = max(1, width // vector)
-    block = choose_block(planner, 128, vector)
-    depth = power_of_two(average + 1, 2, 4 if vector * planner.dtype("input").itemsize >= 16 else 8)
-    chip = planner.limits.units * 1024
-    lanes = power_of_two(
-        min(min(average, few) / (2 * depth), max(4 * chip / (layout.groups * units), 32 / units)),
-        1,
-        block,
-    )
-    neighbours = power_of_two(2 * units - 1, 1, min(block, 32))
+    if not planner.limits.cpu and average >= 2:
+        vector = min(vector, 4)
+    teams, all_large = max(1, width // vector), average > few
+    block = choose_block(planner, 256 if all_large else 128 if average > 100 else 64, vector)
+    depth = power_of_two(average + 1, 2, 8 if average > 30 and not planner.limits.cpu else 4)
+    waves = layout.groups * teams / (planner.limits.units * 1024)
+    lanes = 1 if all_large else power_of_two(min(average / (2 * depth), 6 / waves), 1, block)
+    neighbours = power_of_two(2 * teams - 1, 1, min(block, 16))
+    turns = power_of_two(min(waves / 4, 32 / (average + 1)), 1, min(8, 32 // vector))
     return (
-        Tiling(False, vector, depth, block, lanes),
+        Tiling(False, vector, depth, block, lanes, turns=turns),
         Tiling(False, vector, depth, block, block // neighbours),
     )
 
 
 def _gather(planner: Planner, layout: Layout, few: int, long_rows: int) -> None:
     rows, width, units = layout.length, layout.columns, planner.limits.units
-    small, large = choose_tilings(planner, layout, few)
+    plain, large = choose_tilings(planner, layout, few)
     tiles = ceil(width / large.tile)
     slot_bytes = large.tile * (8 * total_cells(planner) + enclosure_bytes(planner) + 4)
-    most_tasks = min(units * (4 if planner.limits.cpu else 32), FIXED_SCRATCH // 2 // slot_bytes)
+    most_tasks = min(units * 2**12 // large.block, FIXED_SCRATCH // 2 // slot_bytes)
     wanted = max(rows * tiles / most_tasks, few, 16 * large.lanes)
     piece_rows = min(ceil(wanted / MARK_EVERY) * MARK_EVERY, MOST_TERMS)
-    pieces = ceil(rows / piece_rows) if rows > piece_rows else 0
-    large_tasks = min(min(layout.groups, rows // few) * tiles, 8 * units)
+    pieces = ceil(rows / piece_rows) if rows > piece_rows and width else 0
+    large_bins = min(layout.groups, rows // (few + 1))
+    leading = pieces * tiles + min(large_bins * tiles, units * 2**11 // large.block)
     launch_teams(
         planner,
-        ("x", *GROUPING_BUFFERS),
+        ("x" if planner.problem.op == "segment_sum" else "order", *GROUPING_BUFFERS),
         layout,
-        small,
-        (log2(small.lanes), pieces, log2(large.lanes), few, piece_rows),
-        pieces * tiles + large_tasks + ceil(layout.outputs / small.tile),
+        plain,
         large._replace(pieces=pieces),
-        tiles * bool(pieces),
+        (leading, plain.plain_blocks(layout.outputs)),
+        (few, piece_rows),
         RAGGED=0,
         LONG_ROWS=long_rows,
     )

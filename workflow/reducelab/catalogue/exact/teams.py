@@ -17,8 +17,7 @@ HEADROOM_BITS = 40  # as in exact_terms.h
 FIXED_SCRATCH = 2**28  # bytes that a call may take, beyond 32 for each row and bin
 MOST_TERMS = 2**29  # of one output in one piece: see exact_window.h
 WINDOW = 10  # as in exact_window.h
-MOST_BLOCKS = 2**29
-HOST_FLAGS = ("-O3", "-fno-trapping-math", "-fno-math-errno", "-fopenmp-simd", "-pthread")
+HOST_FLAGS = ("-O3", "-fno-trapping-math", "-fno-math-errno", "-pthread")
 
 
 class Tiling(NamedTuple):
@@ -31,7 +30,7 @@ class Tiling(NamedTuple):
     lanes: int  # threads in a team
     pieces: int = 1
     resident: int = 1024  # threads on a multiprocessor, which limits their registers
-    turns: int = 1  # tasks for each block
+    turns: int = 1  # plain tasks for each block: at most 32 outputs for a thread
 
     @property
     def outputs(self) -> int:
@@ -42,6 +41,9 @@ class Tiling(NamedTuple):
     def tile(self) -> int:
         """The outputs of a block."""
         return self.block // self.lanes * self.outputs
+
+    def plain_blocks(self, outputs: int) -> int:
+        return -(-outputs // (self.tile * self.turns))
 
 
 def power_of_two(at_most: float, low: int = 1, high: int = 2**62) -> int:
@@ -54,7 +56,7 @@ def log2(power: int) -> int:
 
 def widest_load(planner: Planner, *counts: int) -> int:
     """The most elements in a load, if each of these counts of elements must be whole loads."""
-    return gcd((64 if planner.limits.cpu else 16) // planner.dtype("input").itemsize, *counts)
+    return gcd(16 if planner.limits.cpu else 16 // planner.dtype("input").itemsize, *counts)
 
 
 def needs_float64(planner: Planner) -> bool:
@@ -107,50 +109,60 @@ def launch_teams(
     planner: Planner,
     inputs: Sequence[str],
     layout: Layout,
-    tiling: Tiling,
-    fields: Sequence[int],
-    tasks: int,
-    split: Tiling,
-    split_tiles: int,
+    plain: Tiling,
+    leading: Tiling,
+    blocks: tuple[int, int],
+    bin_limits: tuple[int, int] = (0, 0),
     **macros: int,
 ) -> None:
-    """`fields` fill the C struct Tiling. `split_tiles` tiles are cut up as `split` says."""
-    is_split, fused = split_tiles > 0, planner.variant.backend == "cuda"
+    """`blocks` counts those for the leading tasks and for the plain ones. See exact_tasks.h.
+
+    The two tilings differ only in their lanes and pieces. `bin_limits` are `few` and `piece_rows`.
+    """
+    fused, split = planner.variant.backend == "cuda", leading.pieces > 1
     later = ["exact_redo"] if fused else ["exact_join", "exact_redo", "exact_round_pieces"]
-    kernels = ["exact_enclose", *(later if is_split else [])]
+    later = later if split else []
     long_spans = chosen(planner, "LONG_SPANS", layout.span >= 2**30)
     build = planner.build(
-        *kernels,
-        LONG_SPANS=int(long_spans),
-        BLOCK=tiling.block,
-        BLOCK_BITS=log2(tiling.block),
-        RESIDENT=max(1, tiling.resident // tiling.block),
-        ALONG_ROWS=int(tiling.along_rows),
-        VECTOR=tiling.vector,
-        DEPTH=tiling.depth,
-        SPLIT=int(is_split),
+        "exact_enclose",
+        *later,
+        BLOCK=plain.block,
+        BLOCK_BITS=log2(plain.block),
+        RESIDENT=max(1, plain.resident // plain.block),
+        ALONG_ROWS=int(plain.along_rows),
+        VECTOR=plain.vector,
+        DEPTH=plain.depth,
+        LEADING=int(blocks[0] > 0),
+        SPLIT=int(split),
         RUNS=int(layout.runs > 1),
+        LONG_SPANS=int(long_spans),
         MEAN=int(layout.mean),
         ENCLOSED=int(encloses(planner)),
         **macros,
     )
-    scratch = ("partials", "unsettled", "totals", "tickets") if is_split else ()
-    split_tasks = split_tiles * split.pieces
-    if is_split:
-        slots = split_tasks if planner.problem.bins else split_tiles
-        planner.buffer("partials", split_tasks * split.tile * enclosure_bytes(planner))
-        planner.buffer("unsettled", 4 * slots * split.tile // split.outputs)
-        planner.buffer("totals", 8 * slots * split.tile * total_cells(planner))
+    grouped = bool(planner.problem.bins)
+    tiles = ceil((layout.columns if grouped else layout.outputs) / leading.tile)
+    split_tasks, scratch = tiles * leading.pieces, ("partials", "unsettled", "totals", "tickets")
+    if split:
+        slots = split_tasks if grouped else tiles
+        planner.buffer("partials", split_tasks * leading.tile * enclosure_bytes(planner))
+        planner.buffer("unsettled", 4 * slots * leading.tile // leading.outputs)
+        planner.buffer("totals", 8 * slots * leading.tile * total_cells(planner))
         planner.buffer("tickets", 4 * slots, "once")
-    local = Local(tiling.block * _thread_bytes(planner, tiling.outputs) + 16)
     word = "i8" if long_spans else "i4"
-    args: list[str | np.generic | Local]
-    args = [*inputs, layout.struct(word), struct(*fields, word=word), "out", *scratch, local]
-    most = 8 * planner.limits.units if planner.limits.cpu else MOST_BLOCKS
-    grid = planner.grid(min(ceil(tasks / tiling.turns), most))
-    for kernel in kernels:
-        blocks = grid if kernel == "exact_enclose" else min(grid, split_tasks)
-        planner.launch(build, kernel, args, (blocks,), (tiling.block,))
+    pieces = leading.pieces if split else 0
+    fields = (log2(plain.lanes), plain.turns, blocks[0], log2(leading.lanes), pieces, *bin_limits)
+    args: list[str | np.generic | Local] = [
+        *inputs,
+        layout.struct(word),
+        struct(*fields, word=word),
+    ]
+    args += ["out", *(scratch if split else ())]
+    args.append(Local(plain.block * _thread_bytes(planner, plain.outputs) + 16))
+    planner.grid(sum(blocks))
+    planner.launch(build, "exact_enclose", args, (sum(blocks),), (plain.block,))
+    for kernel in later:
+        planner.launch(build, kernel, args, (split_tasks,), (plain.block,))
 
 
 def host_build(planner: Planner, layout: Layout, *kernels: str, **macros: int) -> Build:
