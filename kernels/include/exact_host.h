@@ -237,14 +237,31 @@ static void *work(void *shared)
 }
 
 // If a thread cannot be had, the others do its share.
-static void work_on_threads(Job *job, i64 threads)
+static void on_threads(void *(*function)(void *), void *shared, i64 threads)
 {
     pthread_t helpers[MOST_THREADS];
     int started = 0;
-    job->next_task = 0;
-    while (started + 1 < threads && !pthread_create(helpers + started, NULL, work, job)) started++;
-    work(job);
+    while (started + 1 < threads && !pthread_create(helpers + started, NULL, function, shared)) started++;
+    function(shared);
     while (started) pthread_join(helpers[--started], NULL);
+}
+
+// Cuts the job into tasks, and says how many threads they repay.
+static i64 share_out(Job *job, i64 threads)
+{
+    const Layout *layout = &job->layout;
+    const i64 outputs = layout->groups * layout->columns, terms = layout->runs * layout->length;
+    const i64 work_to_do = GROUPED ? terms * layout->columns + outputs : outputs * (terms + 1);
+    threads = least(least(threads, MOST_THREADS), work_to_do / TERMS_A_THREAD + 1);
+    const bool terms_are_closer = layout->columns == 1 || llabs(layout->x.step) < llabs(layout->x.column);
+    job->along_rows = !GROUPED && terms_are_closer && layout->length >= (layout->columns < 8 ? 8 : 2 * ROW_LANES);
+    // Outputs that lie far apart come in smaller tiles, whose cache lines last until their next terms.
+    job->tile = job->along_rows ? least(64, TERMS_A_THREAD / 4 / terms + 1) : terms_are_closer ? 64 : TILE;
+    job->tiles_a_group = (layout->columns - 1) / job->tile + 1;
+    job->tiles = layout->groups * job->tiles_a_group;
+    job->pieces = threads > 1 && job->tiles < 4 * threads ? (4 * threads - 1) / job->tiles + 1 : 1;
+    job->tasks_a_claim = job->tiles / (64 * threads) + 1;
+    return threads;
 }
 
 #if GROUPED
@@ -270,27 +287,17 @@ void exact_enclose(RAW_INPUTS, const Layout *layout, i64 threads, raw_result_t *
     const raw_t *const inputs[] = {RAW_ARGUMENTS(x, y)};
     Job job = {x, inputs[FACTORS - 1], NULL, NULL, *layout, out};
 #endif
-    const i64 outputs = layout->groups * layout->columns, terms = layout->runs * layout->length;
-    if (!outputs) return;
-    const i64 work_to_do = GROUPED ? terms * layout->columns + outputs : outputs * (terms + 1);
-    threads = least(least(threads, MOST_THREADS), work_to_do / TERMS_A_THREAD + 1);
-    const bool terms_are_closer = layout->columns == 1 || llabs(layout->x.step) < llabs(layout->x.column);
-    job.along_rows = !GROUPED && terms_are_closer && layout->length >= (layout->columns < 8 ? 8 : 2 * ROW_LANES);
-    // Outputs that lie far apart come in smaller tiles, whose cache lines last until their next terms.
-    job.tile = job.along_rows ? least(64, TERMS_A_THREAD / 4 / terms + 1) : terms_are_closer ? 64 : TILE;
-    job.tiles_a_group = (layout->columns - 1) / job.tile + 1;
-    job.tiles = layout->groups * job.tiles_a_group;
-    job.pieces = threads > 1 && job.tiles < 4 * threads ? (4 * threads - 1) / job.tiles + 1 : 1;
-    job.tasks_a_claim = job.tiles / (64 * threads) + 1;
+    if (!layout->groups || !layout->columns) return;
+    threads = share_out(&job, threads);
     if (job.pieces > 1 && !(job.partials = aligned_alloc(64, job.tiles * job.pieces * sizeof(Lanes)))) job.pieces = 1;
 
     // Another library may have set this thread to flush subnormals, or to round another way.
     fenv_t callers;
     fegetenv(&callers);
     fesetenv(FE_DFL_ENV);
-    work_on_threads(&job, threads);
-    job.joining = job.pieces > 1;
-    if (job.joining) work_on_threads(&job, least(threads, job.tiles));
+    on_threads(work, &job, threads);
+    job.joining = job.pieces > 1, job.next_task = 0;
+    if (job.joining) on_threads(work, &job, least(threads, job.tiles));
     fesetenv(&callers);
     free(job.partials);
 }
