@@ -62,9 +62,9 @@ def choose_tiling(planner: Planner, layout: Layout) -> Tiling:
     pieces = max(1, pieces, ceil(layout.terms / MOST_TERMS))
     # A thread keeps 64 bytes in flight, or twice that where the threads are few.
     in_flight = (64 if threads * pieces > 0.75 * chip else 128) // (tiling.vector * size * inputs)
-    depth = power_of_two(
-        min(2 * ceil(loads / pieces) - 1, in_flight), 1, 2 if cpu else 16 // inputs
-    )
+    fewest = 1 if threads > chip else 4  # a small problem does not repay a build of its own
+    depth = power_of_two(min(max(2 * ceil(loads / pieces) - 1, fewest), in_flight), 1, 16 // inputs)
+    depth = 2 if cpu else depth
     light = pieces == 1 and loads * tiling.vector * size < (64 if size > 2 else 128)
     turns = power_of_two(threads / (4 * chip), 1, min(8, 32 // tiling.outputs)) if light else 1
     return tiling._replace(depth=depth, pieces=pieces, turns=turns)

@@ -89,7 +89,7 @@ def choose_tilings(planner: Planner, layout: Layout, few: int) -> tuple[Tiling, 
         vector = min(vector, 4)
     teams, all_large = max(1, width // vector), average > few
     block = choose_block(planner, 256 if all_large else 128 if average > 100 else 64, vector)
-    depth = power_of_two(average + 1, 2, 8 if average > 30 and not planner.limits.cpu else 4)
+    depth = 2 if planner.limits.cpu else power_of_two(average + 1, 2, 8 if average > 30 else 4)
     waves = layout.groups * teams / (planner.limits.units * 1024)
     lanes = 1 if all_large else power_of_two(min(average / (2 * depth), 6 / waves), 1, block)
     neighbours = power_of_two(2 * teams - 1, 1, min(block, 16))
