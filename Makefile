@@ -10,7 +10,9 @@ INSTALLED := .venv/installed-cuda$(CUDA)
 report: $(INSTALLED)
 	$(BIN)/snakemake --cores 1
 
+# The tests start hundreds of processes, and an editable install compiles no bytecode for them.
 test: $(INSTALLED)
+	$(BIN)/python -m compileall -q workflow/reducelab
 	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/cluster -m "not sweep"
 
 test-sweep: $(INSTALLED)

@@ -30,6 +30,13 @@ SIGNATURES = {
     "__kernel void k(volatile __global float *x, ulong n, __global float *out)",
 }
 SERIAL = "float t = 0; for (size_t i = 0; i < n; i++) t += x[i]; *out = t;"
+WORKER = Worker()  # as in a sweep, one serves until a kernel ends it
+
+
+@pytest.fixture(scope="module", autouse=True)
+def worker():
+    with WORKER:
+        yield
 
 
 def own(folder, backend, name, body, **manifest):
@@ -52,9 +59,8 @@ def measure(folder, info, variants, inputs, measures, settings=SETTINGS, arch=No
         for data, file in zip(inputs, files, strict=True)
     ]
     rows = {}
-    with Worker() as worker:
-        for more in supervise(worker, groups):
-            add_rows(rows, more)
+    for more in supervise(WORKER, groups):
+        add_rows(rows, more)
     return rows
 
 
@@ -244,8 +250,10 @@ def test_with_a_fixed_order_two_runs_agree_and_only_chaos_keeps_a_nudge(tmp_path
         assert runs[system, "first"].tolist() == runs[system, "second"].tolist()
 
 
-def test_with_no_c_compiler_the_host_kernels_are_rows_with_a_reason(tmp_path, monkeypatch):
+def test_with_no_c_compiler_the_host_kernels_are_rows_with_a_reason(tmp_path, monkeypatch, request):
     monkeypatch.setenv("CC", "no-such-compiler")
+    WORKER.close()  # so that the next has this environment, and no later test does
+    request.addfinalizer(WORKER.close)
     info = opened("host", 0).info
     rows = measure(tmp_path, info, ["serial", "numpy"], ones(9), ["time", "accuracy"])
     assert {row["variant"]: row["status"] for row in rows["accuracy"]}["serial"] == "unavailable"

@@ -10,9 +10,6 @@ from reducelab.sweep.jobs import COMMAND
 warnings.formatwarning = plain_warning
 # An executor that submits jobs needs --jobs, and a local one never has it.
 HERE = workflow.is_main_process and not workflow.resource_settings.nodes
-if HERE and workflow.scheduling_settings:
-    # Its limit on submissions spares a cluster. Here it would only delay the exit by a second.
-    workflow.scheduling_settings.max_jobs_per_timespan = None
 if not (workflow.output_settings.dryrun or workflow.output_settings.verbose):
     console.keep_chatter_off_the_console(logger, jobs.summary)
 try:
@@ -45,9 +42,9 @@ rule plan:
     log:
         "results/logs/plan.{job}.log",
     localrule: True
-    threads: 0
     conda:
         ENVIRONMENT
+    threads: 0
     params:
         text=sweep.spec,
     shell:

@@ -18,7 +18,7 @@ from reducelab.measure.costs import Costs, run_seconds
 from reducelab.measure.determinism import determinism_rows
 from reducelab.measure.group import Group, add_rows
 from reducelab.measure.memory import GuardedMemory
-from reducelab.measure.results import accuracy
+from reducelab.measure.results import accuracy, result_hash
 from reducelab.measure.simulation import simulation_rows, sums_needed
 from reducelab.measure.timing import Sampler
 from reducelab.ops import OPS
@@ -66,12 +66,14 @@ class Runner:
                     "for. If its file changed during the run, run again. Otherwise the nodes have "
                     "different NumPy versions."
                 )
+            judged: dict[object, Row] = {}  # on a probe, most variants agree
             for cell, runs in timed.items():
                 # Never its first run, so it meets whatever an earlier one left behind.
                 result = runs.pop(0)[0] if runs else cell.run()
                 if "accuracy" in group.measures:
-                    figures = accuracy(result, answer, data.dtype)
-                    rows["accuracy"].append(cell.row(probe=group.is_probe, **figures))
+                    if (bits := (result.dtype, result_hash(result))) not in judged:
+                        judged[bits] = accuracy(result, answer, data.dtype)
+                    rows["accuracy"].append(cell.row(probe=group.is_probe, **judged[bits]))
                 if "determinism" in group.measures:
                     with memory.checked():
                         rows["determinism"] += determinism_rows(cell, result, answer, group, runs)

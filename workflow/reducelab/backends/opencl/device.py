@@ -21,6 +21,7 @@ from reducelab.layout import KERNELS
 from reducelab.numerics.dtypes import Array
 
 LARGEST_DRIVER_FILL = 2**30  # a GPU fills more than this with our own kernel; fill.cl says why
+SMALL_BYTES = 2**20  # not worth asking the system whether it has room
 NVIDIA = "cl_nv_device_attribute_query"
 USUAL_GROUPS = 4  # that a unit runs at once
 
@@ -50,14 +51,15 @@ class OpenClDevice:
 
     def allocate(self, nbytes: int) -> Buffer:
         limit = self.queue.device.max_mem_alloc_size
-        if self.info.limits.cpu:
+        if self.info.limits.cpu and nbytes > SMALL_BYTES:
             limit = min(limit, psutil.virtual_memory().available)
         if nbytes > limit:
             raise OutOfMemory(f"needs a buffer of {nbytes:,} bytes; the device allows {limit:,}")
         try:
             buffer = cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, max(nbytes, 1))
-            # Drivers allocate on first use. Make a shortage show here, not in some kernel.
-            cl.enqueue_fill_buffer(self.queue, buffer, np.uint8(0), 0, 1)
+            if not self.info.limits.cpu:
+                # Drivers allocate on first use. Make a shortage show here, not in some kernel.
+                cl.enqueue_fill_buffer(self.queue, buffer, np.uint8(0), 0, 1)
         except cl.MemoryError:
             raise OutOfMemory(f"the device has no room for {nbytes:,} more bytes") from None
         return buffer
