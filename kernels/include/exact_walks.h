@@ -94,14 +94,29 @@ EXACT_FUNCTION IN_DEVICE const raw_t *x_at(const Job *job, const Cursor *cursor,
     return job->x + (LISTS_ROWS ? cursor->x + x * job->layout.x.step : x);
 }
 
+typedef struct {
+    raw_t x, y;
+} Pair;
+
+// A ragged row has `head` terms before its first whole load, and a few more after its last.
+EXACT_FUNCTION Pair edge_term(const Job *job, const Place *place, int k, int edges, int head, int loads)
+{
+    const span_t term = place->first + (k < head ? k : k + loads * VECTOR);
+    Pair pair = {0, 0};
+    if (RAGGED && k < edges) pair.x = read_once(job->x + place->x + term);
+    if (RAGGED && k < edges && FACTORS == 2) pair.y = read_once(job->y + place->y + term);
+    return pair;
+}
+
 // Adds the lane's share of a unit's terms to the OUTPUTS enclosures at `e`.
 EXACT_FUNCTION void enclose_share(const Job *job, const Place *place, Team team, Enclosure *e)
 {
-    // A ragged row has a few terms before its first whole load, and after its last.
     const int terms = (int)(place->last - place->first);
     const int head = RAGGED ? min(terms, (int)(-(place->x + place->first) & (VECTOR - 1))) : 0;
     const int loads = (u32)(terms - head) / TERMS_A_LOAD;
     Cursor cursor = cursor_at(job, place, place->first + head + (int)team.lane * TERMS_A_LOAD, team.lanes * TERMS_A_LOAD);
+    const int edges = terms - loads * TERMS_A_LOAD;
+    Pair edge = edge_term(job, place, team.lane, edges, head, loads);  // now, so as not to wait for it later
     int left = loads - (int)team.lane;
     span_t x[DEPTH], y[DEPTH];
     // Rows' numbers are fetched a step ahead, or each step would wait twice.
@@ -120,16 +135,14 @@ EXACT_FUNCTION void enclose_share(const Job *job, const Place *place, Team team,
         for (int d = 0; LISTS_ROWS && d < DEPTH; d++) next_term(job, &cursor, (DEPTH + d) * (int)team.lanes < left, x + d, y + d);
 #pragma unroll
         for (int d = 0; d < DEPTH; d++) {
-            if (GROUPED && d * (int)team.lanes >= left) break;  // most bins end part way through a step
+            if ((GROUPED || RAGGED) && d * (int)team.lanes >= left) break;  // most end part way through a step
 #pragma unroll
             for (int k = 0; k < VECTOR; k++) enclose(e + k % OUTPUTS, element_of(xs + d, k), element_of(ys + d, k));
         }
     }
 #pragma unroll 1
-    for (int k = team.lane; RAGGED && k < terms - loads * VECTOR; k += team.lanes) {
-        const span_t term = place->first + (k < head ? k : k + loads * VECTOR);
-        enclose(e, job->x[place->x + term], FACTORS == 2 ? job->y[place->y + term] : 0);
-    }
+    for (int k = team.lane; RAGGED && k < edges; edge = edge_term(job, place, k += team.lanes, edges, head, loads))
+        enclose(e, edge.x, edge.y);
 }
 
 #define EXACT_DEPTH (RL_CPU ? 1 : 8 / FACTORS)

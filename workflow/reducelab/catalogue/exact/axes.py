@@ -66,8 +66,9 @@ def choose_tiling(planner: Planner, layout: Layout) -> Tiling:
     depth = power_of_two(min(max(2 * ceil(loads / pieces) - 1, fewest), in_flight), 1, 16 // inputs)
     depth = 2 if cpu else depth
     light = pieces == 1 and loads * tiling.vector * size < (64 if size > 2 else 128)
-    turns = power_of_two(threads / (4 * chip), 1, min(8, 32 // tiling.outputs)) if light else 1
-    return tiling._replace(depth=depth, pieces=pieces, turns=turns)
+    turns = power_of_two(threads / (4 * chip), 1, min(4, 32 // tiling.outputs)) if light else 1
+    resident = 1536 if light and depth * tiling.vector <= 4 else 1024
+    return tiling._replace(depth=depth, pieces=pieces, resident=resident, turns=turns)
 
 
 def _along(planner: Planner, layout: Layout, chip: int) -> Tiling:
@@ -83,9 +84,9 @@ def _along(planner: Planner, layout: Layout, chip: int) -> Tiling:
     # many waves, with a few steps for each lane to repay its part in the join.
     one_wave = power_of_two(max(min(share, loads / 16), min(share / 2, loads / 2.7, 256)))
     many_waves = max(power_of_two(layout.terms * size / 43, 1, 4), power_of_two(loads / 7.5, 1, 32))
-    lanes = one_wave if one_wave >= 8 else max(one_wave, many_waves)
+    lanes = one_wave if one_wave >= 16 else max(one_wave, many_waves)
     lanes = min(lanes, 1024 if share < 2048 else 512 if loads < 2**13 or loads > 2**19 else 256)
-    block = choose_block(planner, max(256 if one_wave >= 8 and loads > 512 else 128, lanes), 1)
+    block = choose_block(planner, max(256 if one_wave >= 16 and loads > 512 else 128, lanes), 1)
     return Tiling(True, vector, 1, block, min(lanes, block))
 
 

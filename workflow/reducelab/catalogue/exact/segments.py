@@ -24,7 +24,6 @@ from reducelab.errors import Unsupported
 
 MARK_EVERY = 256  # as in exact_groups.h
 ROWS_A_THREAD = 4
-COUNT_BLOCK = 512
 # The grouping depends only on the index and the bins, so the API's `Segments` keeps it.
 GROUPING_KERNELS = ("exact_group", "exact_count", "exact_allot", "exact_place")
 GROUPING_BUFFERS = ("counts", "starts", "order", "tally", "large", "marks")
@@ -56,7 +55,7 @@ def plan_segments(planner: Planner) -> None:
 def _group(planner: Planner, rows: int, bins: int, few: int, row_bytes: int) -> None:
     limits = planner.limits
     fitting = (min(limits.local_bytes, 2**15 + 2**10) - 2**10) // (ROWS_A_THREAD * (4 + row_bytes))
-    wanted = min(limits.max_block, fitting, COUNT_BLOCK if rows > 2**19 else 256)
+    wanted = min(limits.max_block, fitting, 1024 if rows > 2**19 else 256)
     block = 1 if limits.cpu else power_of_two(wanted)
     build = planner.build(
         *GROUPING_KERNELS[1:], GROUPING=1, BLOCK=block, LONG_ROWS=int(row_bytes == 8)
@@ -82,22 +81,22 @@ def _group(planner: Planner, rows: int, bins: int, few: int, row_bytes: int) -> 
 
 
 def choose_tilings(planner: Planner, layout: Layout, few: int) -> tuple[Tiling, Tiling]:
-    """For bins of few rows, and for the others."""
+    """For bins of few rows, and for the others. The rules come from a search on an H100."""
     x, width, average = layout.x, layout.columns, layout.length / layout.groups
+    cpu, size = planner.limits.cpu, planner.dtype("input").itemsize
     vector = widest_load(planner, width, x.start, x.step) if x.column == 1 else 1
-    if not planner.limits.cpu and average >= 2:
+    if not cpu and average >= 2:
         vector = min(vector, 4)
-    teams, all_large = max(1, width // vector), average > few
-    block = choose_block(planner, 256 if all_large else 128 if average > 100 else 64, vector)
-    depth = 2 if planner.limits.cpu else power_of_two(average + 1, 2, 8 if average > 30 else 4)
+    teams = max(1, width // vector)
+    block = choose_block(planner, 128 if average > 100 else 64, vector)
+    depth = 2 if cpu or average < 3 else 8 if average > 30 and vector * size < 16 else 4
     waves = layout.groups * teams / (planner.limits.units * 1024)
-    lanes = 1 if all_large else power_of_two(min(average / (2 * depth), 6 / waves), 1, block)
+    lanes = 1 if average > few else power_of_two(min(average / (2 * depth), 6 / waves), 1, block)
     neighbours = power_of_two(2 * teams - 1, 1, min(block, 16))
-    turns = power_of_two(min(waves / 4, 32 / (average + 1)), 1, min(8, 32 // vector))
-    return (
-        Tiling(False, vector, depth, block, lanes, turns=turns),
-        Tiling(False, vector, depth, block, block // neighbours),
-    )
+    turns = power_of_two(min(waves / 4, 32 / (average + 1)), 1, min(4, 32 // vector))
+    resident = 1536 if depth * vector * size <= 16 else 1024
+    plain = Tiling(False, vector, depth, block, lanes, resident=resident, turns=turns)
+    return plain, plain._replace(lanes=block // neighbours)
 
 
 def _gather(planner: Planner, layout: Layout, few: int, long_rows: int) -> None:
