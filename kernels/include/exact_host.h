@@ -23,6 +23,10 @@
 #include "exact_layout.h"
 #include "exact_window.h"
 
+#ifndef RUNNING_TOTAL  // 1 for an Accumulator, which has its own entry
+#define RUNNING_TOTAL 0
+#endif
+#define RANGED (RUNNING_TOTAL && !HAS_ERROR)  // lanes keep the range of their terms in place of a doubt
 #define TILE 1024  // lanes
 #define ROW_LANES 32  // that share one output
 #define AT_ONCE (GROUPED ? 4 : 8)  // terms for a lane between fetching its enclosure and putting it back
@@ -33,6 +37,8 @@
 
 typedef struct {
     _Alignas(64) real sum[TILE + 8], error[TILE + 8], rest[TILE + 8], doubt[TILE + 8];  // not 4 KiB apart
+    // The bits of twice the largest magnitude; and of twice the least, less one, so that zeros do not count.
+    raw_t largest[RANGED ? TILE : 1], finest[RANGED ? TILE : 1];
 } Lanes;
 
 typedef struct {
@@ -60,8 +66,21 @@ EXACT_FUNCTION Enclosure get(const Lanes *lanes, i64 k)
 
 EXACT_FUNCTION void put(Lanes *lanes, i64 k, Enclosure e)
 {
-    lanes->sum[k] = e.sum, lanes->rest[k] = e.rest, lanes->doubt[k] = e.doubt;
+    lanes->sum[k] = e.sum, lanes->rest[k] = e.rest, lanes->doubt[k] = RANGED ? 0 : e.doubt;
     if (HAS_ERROR) lanes->error[k] = error_of(e);
+}
+
+EXACT_FUNCTION void widen_range(Lanes *lanes, i64 k, raw_t largest, raw_t finest)
+{
+    if (!RANGED) return;
+    lanes->largest[k] = largest > lanes->largest[k] ? largest : lanes->largest[k];
+    lanes->finest[k] = finest < lanes->finest[k] ? finest : lanes->finest[k];
+}
+
+EXACT_FUNCTION void clear_lanes(Lanes *lanes, i64 count)
+{
+    for (i64 k = 0; k < count; k++) put(lanes, k, empty_enclosure());
+    for (i64 k = 0; RANGED && k < count; k++) lanes->largest[k] = 0, lanes->finest[k] = -1;
 }
 
 EXACT_FUNCTION void add_to_lanes(Lanes *restrict lanes, i64 count, const raw_t *const *x, const raw_t *const *y,
@@ -71,7 +90,11 @@ EXACT_FUNCTION void add_to_lanes(Lanes *restrict lanes, i64 count, const raw_t *
     for (i64 k = 0; k < count; k++) {
         Enclosure e = get(lanes, k);
 #pragma GCC unroll 8
-        for (int row = 0; row < rows; row++) enclose(&e, x[row][k * x_apart], FACTORS == 2 ? y[row][k * y_apart] : 0);
+        for (int row = 0; row < rows; row++) {
+            const raw_t term = x[row][k * x_apart];
+            enclose(&e, term, FACTORS == 2 ? y[row][k * y_apart] : 0);
+            widen_range(lanes, k, 2 * term, 2 * term - 1);
+        }
         put(lanes, k, e);
     }
 }
@@ -96,6 +119,7 @@ EXACT_FUNCTION void join_lanes(Lanes *lanes, const Lanes *others, i64 first_othe
         Enclosure e = get(lanes, k);
         join(&e, get(others, first_other + k));
         put(lanes, k, e);
+        if (RANGED) widen_range(lanes, k, others->largest[first_other + k], others->finest[first_other + k]);
     }
 }
 
@@ -105,11 +129,12 @@ EXACT_FUNCTION i64 offset_of(const Job *job, const Strides *strides, i64 term)
     return run * strides->run + (GROUPED ? (i64)job->order[term] : term - run * job->layout.length) * strides->step;
 }
 
-static Enclosure enclose_along(const Job *job, Place place)
+// Into lane k of `into`.
+static void enclose_along(const Job *job, Place place, Lanes *into, i64 k)
 {
     const i64 length = job->layout.length, x_step = job->layout.x.step, y_step = job->layout.y.step;
     Lanes lanes;
-    for (int k = 0; k < ROW_LANES; k++) put(&lanes, k, empty_enclosure());
+    clear_lanes(&lanes, ROW_LANES);
     while (place.first < place.last) {
         i64 left = least(place.last - place.first, length - (job->layout.runs > 1 ? place.first % length : place.first));
         const raw_t *x = job->x + place.x + offset_of(job, &job->layout.x, place.first);
@@ -125,13 +150,14 @@ static Enclosure enclose_along(const Job *job, Place place)
     }
 #pragma GCC unroll 8
     for (int half = ROW_LANES / 2; half > 0; half /= 2) join_lanes(&lanes, &lanes, half, half);
-    return get(&lanes, 0);
+    put(into, k, get(&lanes, 0));
+    if (RANGED) into->largest[k] = lanes.largest[0], into->finest[k] = lanes.finest[0];
 }
 
 static void enclose_across(const Job *job, Place place, Lanes *lanes, i64 count)
 {
     const Layout *layout = &job->layout;
-    for (i64 k = 0; k < count; k++) put(lanes, k, empty_enclosure());
+    clear_lanes(lanes, count);
     while (place.first < place.last) {
         const int rows = place.last - place.first < AT_ONCE ? 1 : AT_ONCE;
         const raw_t *x[AT_ONCE], *y[AT_ONCE];
@@ -220,7 +246,7 @@ static void run_task(const Job *job, i64 task, Lanes *own)
             place.first += (task - tile * pieces) * share;
             place.last = least(place.last, place.first + share);
         }
-        if (job->along_rows) put(lanes, k, enclose_along(job, place));
+        if (job->along_rows) enclose_along(job, place, lanes, k);
         else enclose_across(job, place, lanes, count);
     }
     if (pieces == 1) store_results(job, group, column, lanes, count);
@@ -264,6 +290,7 @@ static i64 share_out(Job *job, i64 threads)
     return threads;
 }
 
+#if !RUNNING_TOTAL
 #if GROUPED
 // A counting sort. `starts` is bins + 2 zeros. Afterwards bin b has order[starts[b]:starts[b + 1]].
 // An index outside [0, bins) is left out, and sets `bad_index`.
@@ -301,5 +328,6 @@ void exact_enclose(RAW_INPUTS, const Layout *layout, i64 threads, raw_result_t *
     fesetenv(&callers);
     free(job.partials);
 }
+#endif
 
 #endif

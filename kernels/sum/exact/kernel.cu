@@ -14,6 +14,7 @@
 //
 // Launch from 1 to 2^26 blocks of any size, with dynamic_shared_bytes(block) of shared memory.
 // `scratch` is SCRATCH_CELLS cells of zero, and is left zero. The inputs may start at any element.
+// With RUNNING_TOTAL there is no phase 3: `scratch` is a total that lasts, and `result` is unused.
 //
 // A mean, a view with gaps, a 16-bit dot product and a very short input go through exact_teams.h
 // instead, as does a sum along an axis. Its launches define BLOCK.
@@ -95,6 +96,9 @@ __global__ void __maxnreg__(REGISTERS) exact_reduce(INPUTS, size_t n, u64 *scrat
     add_my_share(adder, reinterpret_cast<const raw_t *>(x), reinterpret_cast<const raw_t *>(y), n);
     __syncthreads();
 
+#if RUNNING_TOTAL
+    for (u32 cell = threadIdx.x; cell < CELLS; cell += blockDim.x) hand_over(columns, COPIES, COPIES, threadIdx.x, cell, scratch, 1);
+#else
     // A block adds less than 2^37 to a cell, so 2^26 cannot wrap it, and none waits to find out.
     for (u32 digit = threadIdx.x; digit < DIGITS; digit += blockDim.x)
         if (const i64 amount = block_digit(columns, COPIES, COPIES, threadIdx.x, digit))
@@ -106,5 +110,6 @@ __global__ void __maxnreg__(REGISTERS) exact_reduce(INPUTS, size_t n, u64 *scrat
     for (u32 cell = threadIdx.x; cell < CELLS; cell += blockDim.x) total[cell] = atomicExch(scratch + cell, 0);
     __syncthreads();
     if (threadIdx.x == 0) *result = reinterpret<result_t>(round_total(total, 1, DIGITS, 32, n));
+#endif
 }
 #endif
