@@ -42,6 +42,10 @@ def inputs(variant, dtype, dataset="probe:0", sizes=(0, 33, 4099)):
                 yield data
 
 
+def too_large(plan):
+    return sum(math.prod(each.grid + each.block) for each in plan.launches) > MOST_THREADS
+
+
 def simulated(variant, dtype):
     """Whether each answer is right, and the faults. A second run meets what the first left."""
     for k, data in enumerate(inputs(variant, dtype)):
@@ -49,7 +53,7 @@ def simulated(variant, dtype):
             plan = plan_launch(variant, data.problem, LIMITS)
         except Unsupported:
             continue
-        if sum(math.prod(each.grid + each.block) for each in plan.launches) > MOST_THREADS:
+        if too_large(plan):
             continue
         runs = 1 + any(each.clear == "once" for each in plan.buffers.values())
         result, faults = run_plan(plan, data.arrays(), runs, backwards=bool(k % 2))
@@ -102,10 +106,11 @@ def test_a_gpu_gives_the_same_bits_wherever_order_does_not_matter(cuda_device, v
                     cuda_device.write(buffers[role], array)
                 request = Request(cuda_device, variant, data.problem, buffers)
                 try:
-                    real = make_operation(request).run()
+                    plan, real = request.plan(), make_operation(request).run()
                 except Unsupported:
                     continue
-                assert run_plan(request.plan(), arrays)[0].tobytes() == real.tobytes(), data
+                if not too_large(plan):
+                    assert run_plan(plan, arrays)[0].tobytes() == real.tobytes(), data
 
 
 def test_the_example_in_the_manual_prints_what_it_says(capsys):
