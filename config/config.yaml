@@ -105,7 +105,7 @@ experiments:
   - name: changing-total
     question: 1
     measure: [time, determinism]
-    variants: [atomic, atomic_system, two_pass, exact]
+    variants: [atomic, atomic_system, exact_atomic, two_pass, exact]
     backends: *devices
     dtypes: [float32, float64]
     datasets: ["sawtooth:1024", ones]

@@ -107,8 +107,8 @@ experiments:
   - name: scatter-speed
     op: scatter
     measure: [time]
-    variants: [atomic, block_copy, warp_aggregated, sort_reduce, fixed_point, tuned, exact, torch,
-      torch_bincount, torch_deterministic]
+    variants: [atomic, block_copy, warp_aggregated, sort_reduce, fixed_point, tuned, exact,
+      exact_atomic, torch, torch_bincount, torch_deterministic]
     backends: [cuda]
     sizes: [2^26]
     bins: [16, 1024, 2^20]
@@ -117,7 +117,8 @@ experiments:
   - name: scatter-skew
     op: scatter
     measure: [time, accuracy, determinism]
-    variants: [atomic, block_copy, warp_aggregated, sort_reduce, fixed_point, tuned, exact]
+    variants: [atomic, block_copy, warp_aggregated, sort_reduce, fixed_point, tuned, exact,
+      exact_atomic]
     backends: *devices
     sizes: [2^20]
     bins: [1, 1024]
