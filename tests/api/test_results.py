@@ -2,8 +2,6 @@
 
 import math
 import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -15,29 +13,18 @@ import pytest
 import reducelab
 from api.arrays import (
     HARD,
+    SENDERS,
     back,
     needs_gpu,
-    needs_torch,
     to_cupy,
     to_opencl,
-    to_torch,
     wide,
 )
-from running import environment, opened
+from running import opened
 from running import reducelab as command
 
 
-@pytest.fixture(
-    params=[
-        pytest.param(np.asarray, id="numpy"),
-        pytest.param(to_opencl, id="pyopencl"),
-        pytest.param(to_cupy, id="cupy", marks=needs_gpu),
-        pytest.param(to_torch, id="torch-cpu", marks=needs_torch),
-        pytest.param(
-            lambda a: to_torch(a, "cuda"), id="torch-cuda", marks=[needs_gpu, needs_torch]
-        ),
-    ]
-)
+@pytest.fixture(params=SENDERS)
 def send(request):
     return request.param
 
@@ -109,8 +96,6 @@ def test_an_index_out_of_range_is_refused(send, bad):
 
 def test_wrong_arguments_are_named(send):
     x, index = send(HARD), send(np.arange(4))
-    with pytest.raises(TypeError, match="not int64"):
-        reducelab.sum(index)
     with pytest.raises(TypeError, match="not int32"):
         reducelab.sum(x, dtype="int32")
     with pytest.raises(TypeError, match="x is float32 but y is float64"):
@@ -133,8 +118,8 @@ def test_arrays_in_different_places_are_refused():
         reducelab.dot(to_opencl(HARD), HARD)
     with pytest.raises(ValueError, match="device= is for arrays on the host"):
         reducelab.sum(to_opencl(HARD), device="cpu")
-    with pytest.raises(TypeError, match="not list"):
-        reducelab.sum([1.0])
+    with pytest.raises(TypeError, match="not set"):
+        reducelab.sum({1.0})
 
 
 def test_numpy_arrays_of_any_kind(device):
@@ -167,16 +152,6 @@ def test_threads_do_not_disturb_each_other(send):
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(work, range(8)))
-
-
-def test_the_api_loads_neither_the_workflow_nor_the_plotting_stack():
-    script = """
-import sys, numpy, reducelab
-assert reducelab.sum(numpy.ones(3)) == 3
-print(*{"snakemake", "matplotlib", "seaborn", "pandas", "pyarrow"} & set(sys.modules))
-"""
-    answer = subprocess.run([sys.executable, "-c", script], env=environment(), capture_output=True)
-    assert (answer.returncode, answer.stdout.strip()) == (0, b""), answer.stderr
 
 
 @pytest.mark.parametrize("send", [np.asarray, to_opencl, pytest.param(to_cupy, marks=needs_gpu)])

@@ -6,25 +6,9 @@ import numpy as np
 import pytest
 
 import reducelab
-from api.arrays import HARD, back, needs_gpu, needs_torch, run_script, to_cupy
-from running import opened
+from api.arrays import HARD, back, long_wait, needs_gpu, needs_torch, run_script, to_cupy
 
 pytestmark = [needs_gpu, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
-
-
-def long_wait(stream):
-    """Keep a stream busy for some tenths of a second."""
-    import cupy
-
-    from reducelab.backends.operation import Request, kernel_operation
-    from reducelab.catalogue.variants import builtin
-    from reducelab.ops.problem import Problem
-
-    with cupy.cuda.ExternalStream(stream):
-        hold, problem = builtin("harness", "hold")["cuda"], Problem("sum", "float32", 2**27)
-        operation = kernel_operation(Request(opened("cuda", 0), hold, problem, {}))
-        operation.enqueue()
-    return operation
 
 
 def test_cupy_calls_queue_on_the_callers_streams_and_do_not_wait():
@@ -221,17 +205,74 @@ print(total.item())
     assert run_script(script) == "15000.0"
 
 
-def test_a_scatter_refuses_a_graph_and_leaves_the_capture_sound():
+def test_a_cupy_graph_captures_scatters():
     import cupy
 
-    x, index = cupy.ones(8), cupy.arange(8)
+    x, index = cupy.ones((8, 2)), cupy.arange(8)
     with cupy.cuda.Stream() as stream:
+        segments = reducelab.Segments(index % 2, 2)
         stream.begin_capture()
-        with pytest.raises(RuntimeError, match="graph cannot capture"):
-            reducelab.scatter_add(x, index, 8)
-        total = reducelab.sum(x)
-        stream.end_capture().launch(stream)
-        assert float(total) == 8
+        totals = reducelab.scatter_add(x[:, 0], index, 8), reducelab.segment_sum(x, segments)
+        graph = stream.end_capture()
+        del segments
+        index.fill(3), x.fill(2), graph.launch(stream)
+        assert [total.tolist() for total in totals] == [[0, 0, 0, 16, 0, 0, 0, 0], [[8, 8]] * 2]
+
+
+@needs_torch
+def test_a_torch_graph_captures_a_training_step():
+    import torch
+
+    x = torch.ones(3000, 4, device="cuda", requires_grad=True)
+    index, graph = torch.zeros(3000, dtype=torch.int64, device="cuda"), torch.cuda.CUDAGraph()
+
+    def step():
+        rows = reducelab.segment_sum(x, index, 5) + reducelab.segment_sum(x, segments)
+        rows = rows + reducelab.segment_sum(x, reducelab.Segments(index, 5))
+        loss = reducelab.dot(rows, rows) + reducelab.sum(reducelab.scatter_add(x[:, 0], index, 5))
+        return loss.detach(), *torch.autograd.grad(loss, x), reducelab.sum(index)
+
+    segments = reducelab.Segments(index, 5)
+    on_torchs_stream(step), torch.cuda.synchronize()
+    with torch.cuda.graph(graph):
+        results = step()
+    index.random_(5), x.data.normal_(), graph.replay(), graph.replay()
+    assert all(map(torch.equal, results, step()))
+
+
+@needs_torch
+@pytest.mark.parametrize("call", ["scatter_add(x, index, 8)", "Segments(index, 8)"])
+def test_a_bad_index_in_a_graph_stops_the_device(call):
+    script = f"""
+import os, torch, reducelab
+os.dup2(1, 2)
+x, index, graph = torch.ones(8).cuda(), torch.arange(8).cuda(), torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    result = reducelab.{call}
+graph.replay(), index.fill_(8), torch.cuda.synchronize()
+print("good", flush=True)
+try:
+    graph.replay(), torch.cuda.synchronize()
+except RuntimeError as error:
+    print(error, flush=True)
+os._exit(0)
+"""
+    printed = run_script(script).partition("good")[2]
+    assert "reducelab: an index is out of range" in printed
+    assert "device-side assert" in printed
+
+
+def test_threads_share_a_stream_and_its_scratch():
+    import cupy
+
+    def work(k):
+        x, index = cupy.full((20_000 + k, 3), k, "f4"), cupy.zeros(20_000 + k, "i4")
+        calls = [lambda: reducelab.sum(x, 0)[0], lambda: reducelab.segment_sum(x, index, 2)[0, 0]]
+        totals = [call() for _ in range(100) for call in calls]
+        return {float(total) for total in totals} == {k * (20_000 + k)}
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(1, 9)))
 
 
 def test_a_gpu_with_no_stream_ordered_allocator(monkeypatch):

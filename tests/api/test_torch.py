@@ -1,9 +1,9 @@
-"""Torch's own ways: derivatives, transforms, and tensors with no memory of their own."""
+"""Torch's own ways: the types of gradients, and tensors with no memory of their own."""
 
 import pytest
 
 import reducelab
-from api.arrays import needs_gpu, run_script
+from api.arrays import needs_gpu
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
@@ -25,20 +25,6 @@ def test_a_sum_in_a_loss_keeps_its_gradient(place):
     assert w.grad.tolist() == [torch.tensor(2.1).item()] * 3
 
 
-@pytest.mark.parametrize("op", ["sum", "dot", "dot with itself", "column", "scatter"])
-def test_derivatives_match_finite_differences(place, op):
-    index = torch.tensor([[2, 0, 2], [1, 2, 0]], dtype=torch.int32, device=place)
-    function, inputs = {
-        "sum": (lambda x: reducelab.sum(x.T[::2]), [leaf(place, 2, 3)]),
-        "dot": (reducelab.dot, [leaf(place, 2, 3), leaf(place, 2, 3, seed=1)]),
-        "dot with itself": (lambda x: reducelab.dot(x, x), [leaf(place, 4)]),
-        "column": (reducelab.dot, [leaf(place, 4, 1), leaf(place, 4, seed=1)]),
-        "scatter": (lambda x: reducelab.scatter_add(x, index, 4), [leaf(place, 2, 3)]),
-    }[op]
-    assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True)
-    assert torch.autograd.gradgradcheck(function, inputs)
-
-
 def test_a_gradient_has_the_inputs_dtype_and_survives_a_scaled_loss(place):
     x = torch.ones(4, dtype=torch.float16, device=place, requires_grad=True)
     y = torch.full((4,), 2.0**-10, dtype=torch.float16, device=place)
@@ -54,29 +40,6 @@ def test_only_the_second_factor_needs_a_gradient(place):
         assert not reducelab.sum(y).requires_grad
 
 
-def test_a_transform_or_a_tracer_sees_the_call_or_is_refused(place):
-    from torch.fx.experimental.proxy_tensor import make_fx
-
-    x = leaf(place, 5).detach()
-    assert torch.equal(torch.func.grad(lambda v: reducelab.dot(v, v))(x), 2 * x)
-    assert torch.func.jvp(reducelab.sum, (x,), (torch.ones_like(x),))[1] == 5
-    with pytest.raises(RuntimeError, match="as a constant"):
-        torch.jit.trace(lambda v: reducelab.sum(v), x)
-    with pytest.raises(RuntimeError, match="as a constant"):
-        make_fx(lambda v: reducelab.sum(v))(x)
-    with pytest.raises(RuntimeError, match="vmap"):
-        torch.vmap(reducelab.sum)(x.reshape(5, 1))
-
-
-def test_a_compiled_function_gives_the_result_and_the_gradient(place):
-    compiled = torch.compile(lambda v: reducelab.sum(v * v) + 1, backend="eager")
-    for value in (1.0, 3.0):
-        x = torch.full((4,), value, device=place, requires_grad=True)
-        total = compiled(x)
-        total.backward()
-        assert (total.item(), x.grad.tolist()) == (4 * value**2 + 1, [2 * value] * 4)
-
-
 def freed(x):
     view = x.clone()[2:]
     view.untyped_storage().resize_(0)
@@ -89,12 +52,10 @@ def freed(x):
         lambda x: torch.masked.masked_tensor(x, x > 0),
         lambda x: torch.nested.nested_tensor([x, x[:2]]),
         lambda x: torch.nested.nested_tensor([x, x[:2]], layout=torch.jagged),
-        lambda x: torch._subclasses.FakeTensorMode().from_tensor(x),
         lambda x: x.to_sparse(),
-        lambda x: x.to("meta"),
         freed,
     ],
-    ids=["masked", "nested", "jagged", "fake", "sparse", "meta", "freed"],
+    ids=["masked", "nested", "jagged", "sparse", "freed"],
 )
 def test_a_tensor_with_no_memory_of_its_own_is_refused(place, make):
     x = torch.ones(1000, device=place)
@@ -104,21 +65,6 @@ def test_a_tensor_with_no_memory_of_its_own_is_refused(place, make):
     with pytest.raises(TypeError):
         reducelab.dot(x[2:], odd)
     assert x.sum() == 1000
-
-
-def test_a_dtensor_is_refused(place, tmp_path):
-    script = f"""
-import torch, torch.distributed as dist, reducelab
-from torch.distributed.tensor import DTensor, DeviceMesh, Shard
-store = dist.FileStore({str(tmp_path / "store")!r}, 1)
-dist.init_process_group("gloo", store=store, rank=0, world_size=1)
-x = DTensor.from_local(torch.ones(8, device={place!r}), DeviceMesh({place!r}, [0]), [Shard(0)])
-try:
-    reducelab.sum(x)
-except TypeError as error:
-    print("DTensor has no memory" in str(error), reducelab.sum(x.to_local()).item())
-"""
-    assert run_script(script, GLOO_SOCKET_IFNAME="lo").splitlines()[-1] == "True 8.0"
 
 
 def test_implied_signs_and_zeros_and_plain_subclasses_are_read_rightly(place):

@@ -15,7 +15,7 @@ import pytest
 from exact import rational
 from exact.places import everywhere, run_at
 from exact.support import FLOATS, assert_same_bits, bits_of
-from reducelab.api import host, prepared_launches
+from reducelab.api import calls, host, prepared_launches
 from reducelab.api.reduction import along_axes, into_bins
 from reducelab.catalogue.sources import Source
 from reducelab.catalogue.variants import builtin
@@ -59,7 +59,8 @@ def kernels_changed(defines=None, edit=("", "")):
 
     def forget():
         host._function.cache_clear()
-        host._prepared.cache_clear()
+        prepared_launches._prepare.cache_clear()
+        calls._calls.clear()
 
     with pytest.MonkeyPatch.context() as patch:
         for module in (host, prepared_launches):

@@ -13,7 +13,9 @@ typedef long long i64;
 #define STEP ((i64)gridDim.x * blockDim.x)
 #endif
 
-#if WORD_BYTES == 2
+#if WORD_BYTES == 1
+typedef char word_t;
+#elif WORD_BYTES == 2
 typedef short word_t;
 #elif WORD_BYTES == 4
 typedef int word_t;

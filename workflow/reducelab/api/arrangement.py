@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from reducelab.api.reduction import Reduction
+from reducelab.api.reduction import COMPLEX, Reduction
 from reducelab.api.views import View
 from reducelab.catalogue.exact.layout import Layout, Strides, ViewProblem
 
@@ -34,6 +34,8 @@ class _Axis(NamedTuple):
 def arrange(reduction: Reduction, *views: View, in_place: bool = True) -> Arrangement:
     """Without `in_place`, every input is copied."""
     r = reduction
+    if r.dtype in COMPLEX:
+        r, views = _as_pairs(r, *views)
     if r.op == "segment_sum":
         layout, operands = _rows_into_bins(r, views[0], views[1], in_place)
     else:
@@ -42,6 +44,15 @@ def arrange(reduction: Reduction, *views: View, in_place: bool = True) -> Arrang
     bins = None if r.bins is None else layout.groups
     problem = ViewProblem(r.op, r.dtype, n, bins, r.index_dtype, r.result_dtype, layout=layout)
     return Arrangement(problem, operands)
+
+
+def _as_pairs(r: Reduction, values: View, *index: View) -> tuple[Reduction, tuple[View, ...]]:
+    """Complex numbers are floats with one more axis, which is kept."""
+    half = values.itemsize // 2
+    pairs = View(values.start, half, (*values.shape, 2), (*values.strides, half))
+    real = r._replace(dtype=COMPLEX[r.dtype], result_dtype=COMPLEX[r.result_dtype])
+    op = r.op if r.bins is None else "segment_sum"
+    return real._replace(op=op, shape=pairs.shape), (pairs, *index)
 
 
 def _strides(view: View, shape: Sequence[int]) -> list[int]:
@@ -133,16 +144,19 @@ def _along_axes(
 def _rows_into_bins(
     r: Reduction, values: View, index: View, in_place: bool
 ) -> tuple[Layout, tuple[Operand, ...]]:
-    width, size = math.prod(r.shape[1:]) * bool(r.bins), values.itemsize
-    rows, strides, operand = r.shape[0], Strides(column=1, step=width), Operand()
+    lead, size = len(r.axes), values.itemsize  # a complex scatter's rows may have several axes
+    width = math.prod(r.shape[lead:]) * bool(r.bins)
+    rows, strides, operand = r.terms, Strides(column=1, step=width), Operand()
     if rows * width:
         axes = [_Axis(k, (s,)) for k, s in zip(r.shape, _strides(values, r.shape), strict=True)]
-        column, *more = _merged(axes[1:]) or [_Axis(1, (size,))]
-        if more or not in_place:
+        row, *more_rows = _merged(axes[:lead]) or [_Axis(1, (0,))]
+        column, *more = _merged(axes[lead:]) or [_Axis(1, (size,))]
+        if more_rows or more or not in_place:
             operand = _copy(values, axes)
         else:
-            step = axes[0].strides[0] // size
+            step = row.strides[0] // size
             strides = Strides(values.start // size, 0, column.strides[0] // size, 0, step)
-    listed = _consecutive(index, [_Axis(rows, index.strides)], 0, index.start, in_place)
+    entries = [_Axis(k, (s,)) for k, s in zip(index.shape, index.strides, strict=True)]
+    listed = _consecutive(index, entries, 0, index.start, in_place)
     layout = Layout(r.bins or 1, width, 1, rows, strides, strides, width)
     return layout, (operand, listed if rows and r.grouping != "use" else Operand())

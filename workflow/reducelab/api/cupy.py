@@ -5,10 +5,10 @@ from typing import Any
 
 import cupy
 
-from reducelab.api import cuda
+from reducelab.api import cuda, devices, integers
+from reducelab.api.calls import Described, find_call
 from reducelab.api.libraries import DTYPE_NAMES
-from reducelab.api.reduction import Reduction
-from reducelab.api.views import View
+from reducelab.api.reduction import TYPES, Request
 from reducelab.backends.cuda import lifetimes
 from reducelab.backends.cuda.contexts import Visit
 from reducelab.errors import OutOfMemory
@@ -16,9 +16,11 @@ from reducelab.errors import OutOfMemory
 NAME = "CuPy"
 
 
-def describe(array: Any) -> tuple[str, tuple[int, ...], str]:
-    dtype = array.dtype
-    return DTYPE_NAMES.get(dtype) or str(dtype), array.shape, f"cuda:{array.data.device_id}"
+def describe(array: Any) -> Described:
+    dtype, data = array.dtype, array.data
+    name = DTYPE_NAMES.get(dtype) or str(dtype)
+    strides = None if array.flags.c_contiguous else array.strides
+    return (data.device_id, name, data.ptr % 16, strides), array.shape
 
 
 def copy(array: Any) -> Any:
@@ -26,17 +28,20 @@ def copy(array: Any) -> Any:
         return array.copy()
 
 
-def reduce(reduction: Reduction, arrays: Sequence[Any], device: object) -> Any:
-    addresses = [a.data.ptr for a in arrays]
-    views = [View(a.data.ptr % cuda.LOAD_BYTES, a.itemsize, a.shape, a.strides) for a in arrays[:2]]
+def reduce(request: Request, arrays: Sequence[Any], bins: int | None, device: object) -> Any:
     ordinal = arrays[0].data.device_id
+    if device is not None:
+        devices.check_names(device, ordinal)
     with Visit(ordinal):
-        stream, call = cupy.cuda.get_current_stream(), cuda.prepare(ordinal, reduction, *views)
+        call, (shape, sizes) = find_call(cuda.Launches, request, bins, *map(describe, arrays[:2]))
         try:
-            out = cupy.ndarray(call.prepared.out_shape, call.prepared.out_dtype)
+            if not call.launches:
+                return integers.reduce(call.reduction, arrays, integers.Arithmetic(cupy, reduce))
+            out = cupy.ndarray(shape, TYPES[call.out_dtype])
         except cupy.cuda.memory.OutOfMemoryError as error:
             raise OutOfMemory(str(error)) from None
-        cuda.run(ordinal, stream.ptr, call, addresses, out.data.ptr, _make_room)
+        stream, addresses = cupy.cuda.get_current_stream(), [a.data.ptr for a in arrays]
+        call.launches.run(call, stream.ptr, addresses, out.data.ptr, sizes, _make_room)
         if lifetimes.capturing(stream.ptr):
             lifetimes.keep_with_graph(stream.ptr, (out.data, arrays[2:]))
         else:

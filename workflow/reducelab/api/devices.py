@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,9 @@ import numpy as np
 from reducelab import forks
 from reducelab.api import host
 from reducelab.api.arrangement import arrange
+from reducelab.api.calls import Place, place_name
 from reducelab.api.prepared_launches import Arena, prepare_launches
-from reducelab.api.reduction import Reduction
+from reducelab.api.reduction import TYPES, Reduction, bad_index
 from reducelab.api.views import View, gather
 from reducelab.backends import BACKENDS, list_devices, open_device
 from reducelab.backends.cuda.contexts import Visit
@@ -32,13 +32,19 @@ _opened: dict[str, Device] = {}
 
 def choose(device: object) -> DeviceInfo:
     """`device` is a name, an ordinal, or torch's or CuPy's own object."""
-    device = getattr(device, "id", device)
-    if isinstance(device, Integral):
+    word = str(getattr(device, "id", device)).strip().lower()
+    if word.lstrip("-").isdigit():
         # It counts as torch and CuPy do, or else among OpenCL's devices.
         backend = "cuda" if select(list_devices("cuda"), ["all"]) else "opencl"
-        return _named(f"{backend}:{device}")
-    word = str(device).strip().lower()
+        return _named(f"{backend}:{word}")
     return _named("host" if word in ("cpu", "cpu:0") else word)
+
+
+def check_names(device: object, place: Place) -> None:
+    """For an array that is on a device already."""
+    chosen = choose(device)
+    if f"{chosen.backend}:{chosen.ordinal}" != place_name(place):
+        raise ValueError(f"device= is for arrays on the host; this one is on {place_name(place)}")
 
 
 @cache
@@ -87,25 +93,33 @@ def reduce(reduction: Reduction, arrays: Sequence[Array], info: DeviceInfo) -> A
 
 
 def enqueue(
-    device: Device, reduction: Reduction, buffers: Sequence[Buffer], views: Sequence[View]
+    device: Device,
+    reduction: Reduction,
+    buffers: Sequence[Buffer],
+    views: Sequence[View],
+    planned_on: Device | None = None,
 ) -> tuple[Buffer, tuple[int, ...], np.dtype[Any]]:
     """Queue the reduction, and give its result's buffer, shape and dtype.
 
-    It waits only if there is an index to check.
+    It waits only if there is an index to check. Plans are kept for `planned_on`, or the device.
     """
     info = device.info
     problem, operands = arrange(reduction, *views[:2])
-    prepared = prepare_launches(reduction, problem, info.backend, info.limits, device)
+    prepared = prepare_launches(reduction, problem, info.backend, info.limits, planned_on or device)
+    shape = prepared.out_shape or reduction.out_shape
+    dtype = TYPES["uint8" if prepared.out_shape else reduction.result_dtype]
     if info.limits.cpu:
-        host.check_memory(prepared.scratch.nbytes + prepared.out_bytes)
-    out = device.allocate(prepared.out_bytes)
-    named = {"out": out}
+        host.check_memory(prepared.scratch.nbytes + math.prod(shape) * dtype.itemsize)
+    out, layout = device.allocate(math.prod(shape) * dtype.itemsize), problem.layout
+    named = {"out": out, "terms": np.uint64(layout.terms), "bins": np.uint64(layout.groups)}
+    named["layout"] = layout.struct(prepared.word)
 
     def place(arena: Arena, buffer: Buffer, clear: bool = True) -> None:
         named.update({name: device.part(buffer, *part) for name, part in arena.parts.items()})
         device.fill(buffer, arena.zeros * clear)
 
-    place(prepared.scratch, device.allocate(prepared.scratch.nbytes))
+    if prepared.scratch.parts:
+        place(prepared.scratch, device.allocate(prepared.scratch.nbytes))
     making = reduction.grouping == "make"
     place(prepared.grouping, out if making else buffers[-1], making)
     for role, (offset, copy), buffer, view in zip(
@@ -116,11 +130,11 @@ def enqueue(
         named[role] = device.allocate(copy.nbytes) if copy else buffer
         if copy:
             launch_on(device, gather(copy, info.limits), {"source": buffer, "target": named[role]})
-    for _, launch in prepared.steps:
+    for launch in prepared.launches:
         launch_on(device, launch, named)
     if "bad_index" in named and device.read(named["bad_index"], np.dtype(np.uint32), 1)[0]:
-        raise reduction.bad_index()
-    return out, prepared.out_shape, prepared.out_dtype
+        raise bad_index(layout.groups)
+    return out, shape, dtype
 
 
 def launch_on(device: Device, launch: Launch, named: Mapping[str, Buffer]) -> None:

@@ -1,41 +1,64 @@
 """The array libraries that the Python API takes, a module each. None is loaded until it is met."""
 
+import sys
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from typing import Any, Protocol, cast
 
-from reducelab.api.reduction import Reduction
-from reducelab.numerics.dtypes import DTYPES
+from reducelab.api.calls import check_places
+from reducelab.api.reduction import TYPES, Request
 
-PACKAGES = ("cupy", "torch", "pyopencl", "numpy")
-HOST = "the host"
-DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}  # dtype.name takes microseconds
+# By the package and the name of an array's class, or of the nearest of its bases.
+MODULES = {
+    ("cupy", "ndarray"): "cupy",
+    ("jax", "Array"): "jax",
+    ("jax", "Tracer"): "jax",
+    ("jaxlib", "ArrayImpl"): "jax",
+    ("numpy", "ndarray"): "numpy",
+    ("pyopencl", "Array"): "pyopencl",
+    ("torch", "Tensor"): "torch",
+}
+DTYPE_NAMES = {dtype: name for name, dtype in TYPES.items()}  # dtype.name takes microseconds
 
 
 class Library(Protocol):
-    NAME: str
+    """It may also have `describe`, and PARTNERS: the names of others whose arrays it takes."""
 
-    def describe(self, array: Any) -> tuple[str, tuple[int, ...], str]:
-        """The array's dtype, its shape, and the name of where it lies."""
+    NAME: str
 
     def copy(self, array: Any, /) -> Any: ...
 
-    def reduce(self, reduction: Reduction, arrays: Sequence[Any], device: object, /) -> Any:
-        """Run `exact`, and give the result as an array of this library, beside the input.
+    def reduce(
+        self, request: Request, arrays: Sequence[Any], bins: int | None, device: object, /
+    ) -> Any:
+        """The result, as an array of this library beside the input.
 
-        A reduction that uses a grouping has it as a third array.
+        A "grouped_sum" has its grouping as a third array. That is the result of "segments", or None
+        where the index has no values yet.
         """
 
 
 def library_of(array: Any) -> Library:
-    return _library(cast(Any, type(array)))
+    if (torch := sys.modules.get("torch")) and torch.compiler.is_dynamo_compiling():
+        from reducelab.api.torch import traced
+
+        return traced
+    return _library(type(array))  # type: ignore[arg-type]
 
 
 @cache
 def _library(kind: type) -> Library:
-    for base in kind.__mro__:
-        package = base.__module__.partition(".")[0]
-        if package in PACKAGES and base.__name__ in ("ndarray", "generic", "Tensor", "Array"):
-            return cast(Library, import_module(f"reducelab.api.{package}"))
-    raise TypeError(f"expected a CuPy, torch, PyOpenCL or NumPy array, not {kind.__name__}")
+    known = (MODULES.get((base.__module__.split(".")[0], base.__name__)) for base in kind.__mro__)
+    name = next(filter(None, known), "dlpack" if hasattr(kind, "__dlpack__") else "numpy")
+    return cast(Library, import_module(f"reducelab.api.{name}"))
+
+
+def library_of_both(array: Any, other: Any) -> Library:
+    library: Any = library_of(array)
+    second: Any = library if type(other) is type(array) else library_of(other)
+    if second is library or second.NAME in getattr(library, "PARTNERS", ()):
+        return library  # type: ignore[no-any-return]
+    if hasattr(library, "describe") and hasattr(second, "describe"):
+        check_places(library.describe(array)[0][0], second.describe(other)[0][0])
+    raise TypeError(f"the arrays are from two libraries: {library.NAME} and {second.NAME}")

@@ -1,30 +1,68 @@
-"""NumPy arrays, which are reduced where they lie unless a device is named."""
+"""NumPy arrays, and whatever NumPy makes one of. They stay on the host unless a device is named."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from reducelab.api import host
-from reducelab.api.libraries import DTYPE_NAMES, HOST
-from reducelab.api.reduction import Reduction
+from reducelab.api import host, integers
+from reducelab.api.calls import Described, checked, find_call
+from reducelab.api.reduction import Request
+from reducelab.numerics.dtypes import Array
 
 NAME = "NumPy"
 
 
-def describe(array: Any) -> tuple[str, tuple[int, ...], str]:
-    if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
+def as_array(values: Any) -> Array:
+    if isinstance(values, np.ma.MaskedArray):
         raise TypeError("a masked array's hidden values would be added too; pass x.filled(0)")
-    return DTYPE_NAMES.get(array.dtype) or array.dtype.name, array.shape, HOST
+    array = np.asarray(values)
+    if array.dtype.kind in "OSU" and not array.ndim:
+        raise TypeError(f"expected an array or a list of numbers, not {type(values).__name__}")
+    if not hasattr(values, "dtype") and array.dtype.kind in "fcO":
+        _check_integers_survive(values, array)
+    return array
 
 
-copy = np.array
+def _check_integers_survive(values: Any, array: Array) -> None:
+    """NumPy rounds a list's integers to floats if no integer type holds all of its elements."""
+    if array.dtype.kind == "O" or (abs(array) >= np.float64(2**53)).any():
+        for given, kept in zip(np.asarray(values, object).flat, array.flat, strict=True):
+            if isinstance(given, int | np.integer) and (
+                not -(2**63) <= given < 2**64 if kept is given else int(kept.real) != int(given)
+            ):
+                raise OverflowError(f"no array's type holds {given} beside the other values")
 
 
-def reduce(reduction: Reduction, arrays: Sequence[Any], device: object) -> Any:
-    arrays = [np.asarray(array) for array in arrays]
+def _as_index(index: Any) -> Array:
+    array = as_array(index)
+    narrow = array.dtype.kind == "i" and array.itemsize < 4
+    untyped = not array.size and not hasattr(index, "dtype")
+    return array.astype(np.int64) if narrow or untyped or array.dtype.kind == "u" else array
+
+
+def describe(array: Any) -> Described:
+    return host.describe(as_array(array))
+
+
+def copy(index: Any) -> Array:
+    return np.array(_as_index(index))
+
+
+def reduce(request: Request, arrays: Sequence[Any], bins: int | None, device: object) -> Any:
+    if type(arrays[0]) is not np.ndarray or len(arrays) > 1:
+        second = as_array if bins is None else _as_index
+        arrays = [as_array(arrays[0]), *map(second, arrays[1:2]), *arrays[2:]]
+    described = map(host.describe, arrays[:2])
     if device is None:
-        return host.reduce(reduction, arrays)[()]
-    from reducelab.api import devices
+        call, sizes = find_call(host.Launches, request, bins, *described)
+        if call.launches:
+            return host.run_on_arrays(call, arrays, *sizes)[()]
+        reduction = call.reduction
+    else:
+        from reducelab.api import devices
 
-    return devices.reduce(reduction, arrays, devices.choose(device))[()]
+        reduction, chosen = checked(request, bins, *described), devices.choose(device)
+        if not reduction.of_integers:  # a grouping that was made on the host is of no use there
+            return devices.reduce(reduction._replace(grouping=None), arrays[:2], chosen)[()]
+    return integers.reduce(reduction, arrays, integers.Arithmetic(np, reduce))[()]

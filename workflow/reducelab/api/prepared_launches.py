@@ -1,20 +1,21 @@
-"""The launches of `exact`, made ready for bare memory, so that a call has little to do."""
+"""The launches of `exact`, made ready for bare memory and for any size up to the planned one."""
 
-import math
-from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from reducelab.api.reduction import Reduction
+from reducelab.api.reduction import Reduction, Shape
+from reducelab.api.size_classes import covering_problem
+from reducelab.catalogue.exact.layout import Layout, ViewProblem
 from reducelab.catalogue.exact.segments import GROUPING_BUFFERS, GROUPING_KERNELS
 from reducelab.catalogue.launch import KernelLimits, Launch, Limits
 from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.variants import builtin
-from reducelab.numerics.dtypes import DTYPES
-from reducelab.ops.problem import Problem
 
 ALIGNMENT = 4096  # as OpenCL may ask of a part of a buffer
+SIZES = ("terms", "bins", "layout")  # the arguments that each call fills in, by these names
 
 
 class Arena(NamedTuple):
@@ -22,48 +23,79 @@ class Arena(NamedTuple):
 
     parts: dict[str, tuple[int, int]]  # each one's offset and size
     nbytes: int
-    zeros: int  # bytes at its start that must be cleared
+    zeros: int  # bytes at its start that must be zero
+    left_zero: int  # those of them that the kernels leave so
 
 
 class PreparedLaunches(NamedTuple):
-    steps: list[tuple[Any, Launch]]  # each launch, and its loaded kernel
+    launches: list[Launch]
     roles: tuple[str, ...]  # of the inputs
     scratch: Arena
     grouping: Arena  # the result, or the third array, of a call for `Segments`
-    out_shape: tuple[int, ...]
-    out_dtype: np.dtype[Any]
+    word: str  # the type of the layout's fields
+    out_shape: Shape  # of the grouping's bytes, if they are the result
 
-    @property
-    def out_bytes(self) -> int:
-        return math.prod(self.out_shape) * self.out_dtype.itemsize
+
+def size_arguments(layout: Layout) -> Shape:
+    """The values of SIZES, the layout field by field."""
+    return layout.terms, layout.groups, *np.frombuffer(layout.struct().tobytes(), "i8").tolist()
 
 
 def prepare_launches(
     reduction: Reduction,
-    problem: Problem,
+    problem: ViewProblem,
+    backend: str,
+    limits: Limits,
+    device: Any,
+) -> PreparedLaunches:
+    return _prepare(covering_problem(problem), reduction.grouping, backend, limits, device)
+
+
+@lru_cache(maxsize=4096)
+def _prepare(
+    problem: ViewProblem,
+    grouping: str | None,
     backend: str,
     limits: Limits,
     device: KernelLimits | None,
-    load: Callable[[Launch], Any] = lambda launch: None,
 ) -> PreparedLaunches:
     plan = plan_launch(builtin(problem.op, "exact")[backend], problem, limits, None, device)
-    using = reduction.grouping == "use"
+    using = grouping == "use"
     launches = [each for each in plan.launches if not (using and each.kernel in GROUPING_KERNELS)]
-    kept = plan.buffers.keys() & GROUPING_BUFFERS if reduction.grouping else set()
+    kept = plan.buffers.keys() & GROUPING_BUFFERS if grouping else set()
     needed = {arg for launch in launches for arg in launch.args if isinstance(arg, str)}
 
     def arena(names: set[str]) -> Arena:
-        parts, end, zeros = {}, 0, 0
-        for name in sorted(names, key=lambda name: (plan.buffers[name].clear == "never", name)):
-            buffer = plan.buffers[name]
-            parts[name] = end, buffer.nbytes
-            zeros = zeros if buffer.clear == "never" else end + buffer.nbytes
-            end += (buffer.nbytes // ALIGNMENT + 1) * ALIGNMENT
-        return Arena(parts, end, zeros)
+        parts, end, ends = {}, 0, []
+        for clear in ("once", "always", "never"):
+            for name in sorted(name for name in names if plan.buffers[name].clear == clear):
+                parts[name] = end, plan.buffers[name].nbytes
+                end += (plan.buffers[name].nbytes // ALIGNMENT + 1) * ALIGNMENT
+            ends.append(end)
+        return Arena(parts, *reversed(ends))
 
-    scratch, grouping = arena((needed & plan.buffers.keys()) - kept - {"out"}), arena(kept)
-    shape, dtype = reduction.out_shape, DTYPES[reduction.result_dtype]
-    if reduction.grouping == "make":
-        shape, dtype = (grouping.nbytes,), np.dtype(np.uint8)
-    steps = [(load(launch), launch) for launch in launches]
-    return PreparedLaunches(steps, tuple(problem.input_dtypes()), scratch, grouping, shape, dtype)
+    scratch, grouped = arena((needed & plan.buffers.keys()) - kept - {"out"}), arena(kept)
+    structs = [arg for launch in launches for arg in launch.args if isinstance(arg, np.void)]
+    word = "i4" if structs and structs[0].nbytes < problem.layout.struct().nbytes else "i8"
+    launches = [_with_sizes_named(launch, problem, word) for launch in launches]
+    out_shape = (grouped.nbytes,) if grouping == "make" else ()
+    roles = tuple(problem.input_dtypes())
+    return PreparedLaunches(launches, roles, scratch, grouped, word, out_shape)
+
+
+def _with_sizes_named(launch: Launch, problem: ViewProblem, word: str) -> Launch:
+    """A kernel's first struct is the layout. Its first 64-bit counts are the terms, if it reads an
+    input, and then the bins.
+    """
+    planned: dict[str, np.generic] = {"layout": problem.layout.struct(word)}
+    if launch.args[0] in problem.input_dtypes():
+        planned["terms"] = np.uint64(problem.layout.terms)
+    if problem.bins:
+        planned["bins"] = np.uint64(problem.bins)
+    args: list[Any] = list(launch.args)
+    for name, value in planned.items():
+        if type(value) in (types := [type(arg) for arg in args]):
+            at = types.index(type(value))
+            assert args[at].tobytes() == value.tobytes(), f"{launch.kernel} has no {name} there"
+            args[at] = name
+    return replace(launch, args=tuple(args))

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
 from reducelab import forks
-from reducelab.api import devices
-from reducelab.api.reduction import Reduction
+from reducelab.api import devices, numpy
+from reducelab.api.calls import Described, checked
+from reducelab.api.libraries import DTYPE_NAMES
+from reducelab.api.reduction import Request
 from reducelab.api.views import View, gather
 from reducelab.backends.opencl import discovery
 from reducelab.backends.opencl.device import OpenClDevice
@@ -17,9 +20,10 @@ from reducelab.backends.opencl.device import OpenClDevice
 NAME = "PyOpenCL"
 
 
-def describe(array: Any) -> tuple[str, tuple[int, ...], str]:
-    dtype = array.dtype.name if array.dtype.isnative else str(array.dtype)
-    return dtype, array.shape, f"OpenCL context {array.context.int_ptr:#x}"
+def describe(array: Any) -> Described:
+    dtype = DTYPE_NAMES.get(array.dtype) or str(array.dtype)
+    place = f"OpenCL context {array.context.int_ptr:#x}"
+    return (place, dtype, array.offset, array.strides), array.shape
 
 
 @lru_cache(maxsize=16)
@@ -29,7 +33,7 @@ def _compiler(context: Any, device: Any) -> OpenClDevice:
 
 
 def copy(array: Any) -> Any:
-    """Of one axis. PyOpenCL's own refuses a view with gaps."""
+    """PyOpenCL's own refuses a view with gaps."""
     forks.check_opencl()
     new = cla.empty(_queue(array), array.shape, array.dtype)
     if array.size:
@@ -54,9 +58,16 @@ def _queue(array: Any) -> Any:
     return array.queue
 
 
-def reduce(reduction: Reduction, arrays: Sequence[Any], _: object) -> Any:
+def reduce(request: Request, arrays: Sequence[Any], bins: int | None, named: object) -> Any:
     forks.check_opencl()
-    queue = _queue(arrays[0])
+    if named is not None:
+        devices.check_names(named, describe(arrays[0])[0][0])
+    reduction, queue = checked(request, bins, *map(describe, arrays[:2])), _queue(arrays[0])
+    if reduction.of_integers:  # PyOpenCL has no sums along an axis, nor into bins
+        function = "segment_sum" if reduction.grouping else request[0]
+        on_host = [copy(array.with_queue(queue)).get() for array in arrays[:2]]
+        result = numpy.reduce((function, *request[1:]), on_host, bins, None)
+        return cla.to_device(queue, np.array(result, order="C"))
     compiler = _compiler(queue.context, queue.device)
     earlier = [event for array in arrays for event in array.events]
     # Our launches must run in order, so an out-of-order queue is only waited for.
@@ -68,7 +79,8 @@ def reduce(reduction: Reduction, arrays: Sequence[Any], _: object) -> Any:
     if earlier:
         cl.enqueue_barrier(device.queue, wait_for=earlier)
     buffers = [device.allocate(0) if a.base_data is None else a.base_data for a in arrays]
-    out, shape, dtype = devices.enqueue(device, reduction, buffers, [_view(a) for a in arrays])
+    views = [_view(array) for array in arrays]
+    out, shape, dtype = devices.enqueue(device, reduction, buffers, views, compiler)
     if detour:
         device.queue.flush()
         cl.enqueue_barrier(queue, wait_for=[device.last])

@@ -1,0 +1,70 @@
+"""The operators' signatures, and the way between their arguments and a request."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from reducelab.api.calls import check_places
+from reducelab.api.reduction import Reduction, Request, dtype_name, reduction_of
+from reducelab.api.torch.compute import NAMES, TORCH_TYPES
+
+_RESULT = "ScalarType? dtype=None, str? on=None) -> Tensor"  # `on` is `device=`
+_AXES = f"int[]? axis=None, bool keepdims=False, {_RESULT}"
+_BINS = "(Tensor values, Tensor index, SymInt bins,"
+SCHEMAS = {
+    "sum": f"(Tensor x, {_AXES}",
+    "mean": f"(Tensor x, {_AXES}",
+    "dot": f"(Tensor x, Tensor y, {_AXES}",
+    "scatter_add": f"{_BINS} {_RESULT}",
+    "segment_sum": f"{_BINS} {_RESULT}",
+    "grouped_sum": f"(Tensor values, Tensor index, Tensor grouping, SymInt bins, {_RESULT}",
+}
+TENSORS = {"sum": 1, "mean": 1, "dot": 2, "scatter_add": 2, "segment_sum": 2, "grouped_sum": 3}
+UNSIGNED = (torch.uint8, torch.uint16, torch.uint32)  # torch adds these in int64
+
+Parts = tuple[Request, Sequence[Any], Any, Any]  # a request, its tensors, the bins and the device
+
+
+def call(request: Request, tensors: Sequence[Any], bins: int | None, device: object) -> Any:
+    """Through the dispatcher."""
+    function, axis, keepdims, dtype = request
+    if dtype is not None and not isinstance(dtype, torch.dtype):
+        dtype = _torch_type(dtype)
+    if device is not None and not isinstance(device, str):
+        device = str(
+            device if isinstance(device, (int, torch.device)) else getattr(device, "id", device)
+        )
+    axes = (axis,) if isinstance(axis, int) else axis
+    options = (axes, bool(keepdims)) if bins is None else (bins,)
+    return getattr(torch.ops.reducelab, function).default(*tensors, *options, dtype, device)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _torch_type(dtype: Any) -> Any:
+    return getattr(torch, dtype_name(dtype))
+
+
+def parts_of(function: str, args: Sequence[Any]) -> Parts:
+    """The dispatcher leaves out last arguments that have their defaults."""
+    tensors, options = args[: TENSORS[function]], [*args[TENSORS[function] :], *[None] * 4]
+    if function in ("sum", "mean", "dot"):
+        bins, (axis, keepdims, dtype, device) = None, options[:4]
+    else:
+        axis, keepdims, (bins, dtype, device) = None, False, options[:3]
+    if dtype is None and function != "mean" and tensors[0].dtype in UNSIGNED:
+        dtype = torch.int64
+    request = function, None if axis is None else tuple(axis), bool(keepdims), dtype
+    return request, tensors, bins, device
+
+
+def reduction_for(request: Request, tensors: Sequence[Any], bins: int | None) -> Reduction:
+    """From dtypes and shapes alone."""
+    dtypes = [NAMES.get(each.dtype) or str(each.dtype) for each in tensors]
+    return reduction_of(request, dtypes, [tuple(each.shape) for each in tensors], bins)
+
+
+def empty_result(request: Request, tensors: Sequence[Any], bins: int | None, _: object) -> Any:
+    check_places(str(tensors[0].device), str(tensors[:2][-1].device))
+    r = reduction_for(request, tensors, bins)
+    return tensors[0].new_empty(r.out_shape, dtype=TORCH_TYPES[r.result_dtype])
