@@ -7,16 +7,28 @@ from reducelab import forks as forks  # it must be watching before the first for
 
 if TYPE_CHECKING:
     from reducelab.api import Segments, dot, mean, scatter_add, segment_sum, sum
+    from reducelab.api.totals import Accumulator, get_include
     from reducelab.explanation import explain
 
 __version__ = "0.1.0"
-__all__ = ["Segments", "dot", "explain", "mean", "scatter_add", "segment_sum", "sum"]
+__all__ = [
+    "Accumulator",
+    "Segments",
+    "dot",
+    "explain",
+    "get_include",
+    "mean",
+    "scatter_add",
+    "segment_sum",
+    "sum",
+]
+_ROOMS = {"explain": "explanation", "Accumulator": "api.totals", "get_include": "api.totals"}
 
 
 def __getattr__(name: str) -> Any:
     """Load the API when it is first used, since every job of a sweep imports this package."""
     if name not in __all__:
         raise AttributeError(f"module 'reducelab' has no attribute '{name}'")
-    room = "explanation" if name == "explain" else "api"
+    room = _ROOMS.get(name, "api")
     globals()[name] = getattr(import_module(f"reducelab.{room}"), name)
     return globals()[name]

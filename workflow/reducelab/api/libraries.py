@@ -12,11 +12,13 @@ from reducelab.api.reduction import TYPES, Request
 # By the package and the name of an array's class, or of the nearest of its bases.
 MODULES = {
     ("cupy", "ndarray"): "cupy",
+    ("dask", "Array"): "totals.dask_array",
     ("jax", "Array"): "jax",
     ("jax", "Tracer"): "jax",
     ("jaxlib", "ArrayImpl"): "jax",
     ("numpy", "ndarray"): "numpy",
     ("pyopencl", "Array"): "pyopencl",
+    ("torch", "DTensor"): "totals.dtensor",
     ("torch", "Tensor"): "torch",
 }
 DTYPE_NAMES = {dtype: name for name, dtype in TYPES.items()}  # dtype.name takes microseconds

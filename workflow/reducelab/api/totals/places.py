@@ -1,0 +1,73 @@
+"""Where an accumulator's cells lie: beside its latest chunk, in an array of the same library."""
+
+import sys
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, Protocol
+
+from reducelab.api import dlpack, numpy
+from reducelab.api.calls import Described
+from reducelab.api.libraries import library_of
+from reducelab.api.reduction import Reduction, Shape
+from reducelab.api.totals import on_host
+from reducelab.numerics.dtypes import Array
+
+
+class Place(Protocol):
+    """There is one object for each library on each device."""
+
+    on_gpu: bool
+
+    def visit(self) -> AbstractContextManager[object]:
+        """A `with` block in which the library's own arithmetic on the cells runs here."""
+
+    def zeros(self, shape: Shape) -> Any:
+        """Of int64."""
+
+    def take(self, array: Any) -> Any:
+        """An array of integers, from here or from NumPy, as int64 here. It may be the same one."""
+
+    def fetch(self, cells: Any) -> Array: ...
+
+    def add(self, cells: Any, reduction: Reduction, x: Any, described: Described) -> bool:
+        """Says whether x is added just once, which in a CUDA graph it is not."""
+
+    def round(self, cells: Any, dtype: str, result: str, shape: Shape, terms: int | None) -> Any:
+        """With `terms`, each total is divided by that."""
+
+
+def locate(x: Any) -> tuple[Place, Any, Described]:
+    """An array's place, the array as that takes it, and its description."""
+    library: Any = library_of(x)
+    if library.NAME in ("JAX", "DLPack"):
+        return locate(dlpack.borrow(x))
+    if library.NAME == "NumPy":
+        x = numpy.as_array(x)
+    elif library.NAME == "torch":
+        x = _plain_tensor(x)
+    elif library.NAME not in ("CuPy", "PyOpenCL"):
+        raise TypeError(f"a {library.NAME} is no single chunk; pass it to reducelab.sum")
+    described = library.describe(x)
+    where = described[0][0]
+    return _place(library.NAME, where if isinstance(where, int) else None), x, described
+
+
+def _plain_tensor(x: Any) -> Any:
+    torch = sys.modules["torch"]
+    plain = type(x).__torch_dispatch__ is torch.Tensor.__torch_dispatch__ and not x.is_nested
+    if not (plain and x.layout is torch.strided and (x.is_cuda or x.is_cpu)):
+        raise TypeError("a chunk must be a plain, dense tensor, on the CPU or a CUDA GPU")
+    return sys.modules["reducelab.api.torch.compute"]._written_out(x)
+
+
+@cache
+def _place(library: str, ordinal: int | None) -> Place:
+    if ordinal is None:
+        return on_host.PLACES[library]()
+    from reducelab.api.totals import on_cuda
+
+    return on_cuda.PLACES[library](ordinal)
+
+
+def host() -> Place:
+    return _place("NumPy", None)
