@@ -2,7 +2,7 @@
 
 import pytest
 
-from reducelab.diagnose.simulator import simulate
+from reducelab.diagnose.simulator import simulate, variables
 from simulator.snippets import kinds, launch
 
 SHARED = "__shared__ int s[64]; s[t] = x[t];"
@@ -136,6 +136,7 @@ def test_release_and_acquire(store, load, found):
 def test_a_grid_sync_orders_blocks_in_a_cooperative_launch():
     body = "x[i] = i; cg::this_grid().sync(); x[512 + i] = x[511 - i];"
     assert kinds(body, 8, before=CG) == set()
+    assert len(variables(launch(body, before=CG).module)) < 10
     assert kinds(body, 8, before=CG, cooperative=False) == {"trap"}
 
 

@@ -3,7 +3,9 @@
 import ctypes
 import re
 import struct
+from collections import Counter
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from reducelab.errors import CompileError
@@ -85,7 +87,11 @@ class Module:
         self.functions: dict[str, Function] = {}
         self.scope = Scope(None)
         self._files: dict[int, str] = {}
-        self._read(_COMMENT.sub(lambda match: match[1] or " ", ptx.rstrip("\0")))
+        self._read(text := _COMMENT.sub(lambda match: match[1] or " ", ptx.rstrip("\0")))
+        # libcu++ declares hundreds of empty objects that nothing uses.
+        for name, mentions in Counter(re.findall(r"\b_ZN\w+", text)).items():
+            if mentions == 1 and (symbol := self.scope.symbols.get(name)) and symbol.nbytes == 1:
+                del self.scope.symbols[name]
         for kernel in self.kernels.values():
             first = (self.line(each) for each in kernel.body if isinstance(each, Instruction))
             kernel.line = next(first, kernel.line)
@@ -145,6 +151,7 @@ def literal(text: str, type_: str = "") -> int:
     return int.from_bytes(struct.pack(">f" if type_ == "f32" else ">d", float(text)))
 
 
+@cache
 def demangled(name: str) -> str:
     demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
     demangle.restype = ctypes.c_char_p
