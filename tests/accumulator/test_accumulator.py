@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import doctest
 import pickle
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -98,6 +99,14 @@ def test_a_compiled_function_adds_at_each_call():
     step = torch.compile(lambda x: total.add(x * 2).result(torch.float32) + 1, backend="eager")
     x = torch.ones(300, dtype=torch.bfloat16, requires_grad=True)
     assert [step(x).item() for _ in range(3)] == [601, 1201, 1801]
+
+
+@pytest.mark.parametrize("documented", [Accumulator, reducelab.get_include])
+def test_the_docstrings_examples(documented):
+    found, runner = doctest.DocTestFinder().find(documented, module=False), doctest.DocTestRunner()
+    for test in found:
+        runner.run(test)
+    assert runner.tries and not runner.failures
 
 
 def test_an_empty_total_is_zero_and_its_mean_is_nan():
@@ -229,6 +238,10 @@ def test_a_graph_adds_at_each_replay_and_so_has_no_count():
     total, graph = Accumulator(x.dtype).add(x), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         total.add(x)
+        with pytest.raises(RuntimeError, match="before the capture"):
+            Accumulator(x.dtype).add(x)
+    with pytest.raises(RuntimeError, match="on that GPU"):
+        total.add(1)
     for _ in range(3):
         graph.replay()
     assert (total.result(torch.float32).item(), total.terms) == (400_000, None)

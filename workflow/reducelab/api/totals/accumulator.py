@@ -78,7 +78,7 @@ class Accumulator:
         self._grid = CELLS[self.dtype], math.prod(self.shape)
         self._place, self._lock = host(), threading.RLock()
         self._cells: Any = None  # until there is a chunk to lie beside
-        self._terms, self._counted = 0, True
+        self._terms, self._counted, self._in_graph = 0, True, False
 
     @property
     def terms(self) -> int | None:
@@ -110,22 +110,32 @@ class Accumulator:
         if dtype != self.dtype:
             raise TypeError(f"the accumulator takes {self.dtype}, and this chunk is {dtype}")
         reduction, count = _summing(dtype, shape, plain_axis(axis), self.shape)
-        with self._lock:
+        with self._lock, place.visit():
             terms = _within_headroom(self._terms + count)
-            self._cells, self._place = self._cells_at(place), place
+            self._open_at(place)
             if 0 not in shape:
-                self._counted &= place.add(self._cells, reduction, chunk, described)
+                place.add(self._cells, reduction, chunk, described)
             self._terms = terms
         if place.on_gpu and chunk is not x:
             dlpack._hold([chunk])
         return self
 
     def result(self, dtype: Any = None) -> Any:
-        """The totals, each rounded once to `dtype`. More may be added afterwards."""
+        """The totals, each rounded once to `dtype`. More may be added afterwards.
+
+        >>> import reducelab
+        >>> float(reducelab.Accumulator("float32").add([2.0**24, 1]).result("float64"))
+        16777217.0
+        """
         return self._rounded(dtype, None)
 
     def mean(self, dtype: Any = None) -> Any:
-        """The exact totals divided by `terms`, and only then rounded."""
+        """The exact totals divided by `terms`, and only then rounded.
+
+        >>> import reducelab
+        >>> float(reducelab.Accumulator("float64").add(1e308).add(1e308).mean())
+        1e+308
+        """
         with self._lock:
             if self.terms is None:
                 raise ValueError("a mean needs the number of terms, and these were not counted")
@@ -150,6 +160,7 @@ class Accumulator:
             if self._cells is None:
                 self._cells, self._place = cells, source
             else:
+                self._open_at(self._place)
                 self._cells[:] = merged(self._cells, _moved(cells, source, self._place))
             self._terms, self._counted = terms, self._counted and counted
         return self
@@ -260,6 +271,19 @@ class Accumulator:
         if np.any((held.astype(np.float64).astype(object) != given) & (given == given)):
             raise TypeError(f"{self.dtype} would round these numbers; pass an array of that dtype")
         return held
+
+    def _open_at(self, place: Place) -> None:
+        """Make the totals ready to be changed there."""
+        capturing = place.capturing()
+        if self._cells is None or place is not self._place:
+            if capturing or self._in_graph:
+                raise RuntimeError(
+                    "a CUDA graph adds to totals where they lie: add a first chunk before the "
+                    "capture, and then only chunks of that library on that GPU"
+                )
+            self._cells, self._place = self._cells_at(place), place
+        if capturing:
+            self._in_graph, self._counted = True, False
 
     def _cells_at(self, place: Place) -> Any:
         if self._cells is None:

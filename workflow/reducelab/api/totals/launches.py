@@ -18,7 +18,7 @@ from reducelab.catalogue.exact.teams import log2, power_of_two
 from reducelab.catalogue.launch import Build, Launch, Limits
 from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.sources import read_source
-from reducelab.catalogue.variants import builtin
+from reducelab.catalogue.variants import Variant, builtin
 from reducelab.layout import KERNELS
 from reducelab.numerics.dtypes import DTYPES
 
@@ -84,12 +84,16 @@ def _whole_array(device: Any, dtype: str, layout: Layout) -> Launch | None:
     return launch and replace(launch, args=("x", np.uint64(layout.length), *launch.args[2:]))
 
 
+@cache
+def _running_sum(backend: str) -> Variant:
+    variant = builtin("sum", "exact")[backend]
+    return replace(variant, manifest={**variant.manifest, "defines": {"RUNNING_TOTAL": 1}})
+
+
 @lru_cache(maxsize=1024)
 def _first_of_sum(device: Any, dtype: str, n: int) -> Launch | None:
     problem, info = ViewProblem("sum", dtype, n, layout=Layout(length=n)), device.info
-    variant = builtin("sum", "exact")[info.backend]
-    variant = replace(variant, manifest={**variant.manifest, "defines": {"RUNNING_TOTAL": 1}})
-    launch = plan_launch(variant, problem, info.limits, None, device).launches[0]
+    launch = plan_launch(_running_sum(info.backend), problem, info.limits, None, device).launches[0]
     if launch.kernel != "exact_reduce":
         return None
     return _renamed(launch, scratch="totals", out="totals")

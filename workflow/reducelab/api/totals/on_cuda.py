@@ -27,15 +27,14 @@ class _Ready:
         self._frame, self._lock = Frame(("stream", *names)), threading.Lock()
         self._steps = [cuda._bind(ordinal, launch, self._frame) for launch in launches]
 
-    def run(self, stream: int, used: object, *addresses: int) -> bool:
-        """False if the launches went into a graph. `used` is kept until they are done."""
+    def run(self, stream: int, used: object, *addresses: int) -> None:
+        """`used` is kept until they are done."""
         with self._lock:
             self._frame.fill(stream, *addresses)
             for step in self._steps:
                 step()
         captured = lifetimes.capturing(stream)
         (lifetimes.keep_with_graph if captured else lifetimes.keep_until_done)(stream, used)
-        return not captured
 
 
 @lru_cache(maxsize=4096)
@@ -68,12 +67,14 @@ class Cuda(ABC):
     def visit(self) -> Visit:
         return Visit(self.ordinal)
 
-    def add(self, cells: Any, reduction: Reduction, x: Any, described: Described) -> bool:
-        with self.visit():
-            ready, copy_bytes = _adding(self.ordinal, reduction, described)
-            copy = self.empty((copy_bytes // 2,), "float16") if copy_bytes else cells
-            addresses = self.address(x) & -16, self.address(cells), self.address(copy)
-            return ready.run(self.stream(), (cells, copy), *addresses)
+    def capturing(self) -> bool:
+        return lifetimes.capturing(self.stream())
+
+    def add(self, cells: Any, reduction: Reduction, x: Any, described: Described) -> None:
+        ready, copy_bytes = _adding(self.ordinal, reduction, described)
+        copy = self.empty((copy_bytes // 2,), "float16") if copy_bytes else cells
+        addresses = self.address(x) & -16, self.address(cells), self.address(copy)
+        ready.run(self.stream(), (cells, copy), *addresses)
 
     def round(self, cells: Any, dtype: str, result: str, shape: Shape, terms: int | None) -> Any:
         with self.visit():

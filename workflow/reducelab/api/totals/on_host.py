@@ -45,6 +45,9 @@ class NumpyHost:
     def visit(self) -> nullcontext[None]:
         return nullcontext()
 
+    def capturing(self) -> bool:
+        return False
+
     def zeros(self, shape: Shape) -> Array:
         host.check_memory(8 * math.prod(shape))
         return np.zeros(shape, np.int64)
@@ -55,9 +58,8 @@ class NumpyHost:
     def fetch(self, cells: Array) -> Array:
         return cells
 
-    def add(self, cells: Array, reduction: Reduction, x: Any, described: Described) -> bool:
+    def add(self, cells: Array, reduction: Reduction, x: Any, described: Described) -> None:
         _add(cells, reduction, x)
-        return True
 
     def round(self, cells: Array, dtype: str, result: str, shape: Shape, terms: int | None) -> Any:
         out = np.empty(shape, DTYPES[result])
@@ -84,10 +86,10 @@ def _add(cells: Array, reduction: Reduction, x: Array) -> None:
 
 
 class TorchHost(NumpyHost):
-    def add(self, cells: Array, reduction: Reduction, x: Any, described: Described) -> bool:
+    def add(self, cells: Array, reduction: Reduction, x: Any, described: Described) -> None:
         from reducelab.api.torch.compute import _as_numpy
 
-        return super().add(cells, reduction, _as_numpy(x), described)
+        super().add(cells, reduction, _as_numpy(x), described)
 
     def round(self, cells: Array, dtype: str, result: str, shape: Shape, terms: int | None) -> Any:
         import torch
@@ -103,7 +105,7 @@ class PyopenclHost(NumpyHost):
     def take(self, array: Any) -> Array:
         return super().take(array if isinstance(array, np.ndarray) else array.get())
 
-    def add(self, cells: Array, reduction: Reduction, x: Any, described: Described) -> bool:
+    def add(self, cells: Array, reduction: Reduction, x: Any, described: Described) -> None:
         from reducelab import forks
         from reducelab.api import pyopencl
 
@@ -114,7 +116,6 @@ class PyopenclHost(NumpyHost):
         queue.finish()
         adding = plan_adding(compiler, reduction, pyopencl._view(x))
         cells[:] = merged(cells, totals_of(compiler.on(compiler.queue), adding, x.base_data, cells))
-        return True
 
 
 def totals_of(device: Device, adding: Adding, x: Buffer, like: Array) -> Array:

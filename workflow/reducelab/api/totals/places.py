@@ -21,6 +21,9 @@ class Place(Protocol):
     def visit(self) -> AbstractContextManager[object]:
         """A `with` block in which the library's own arithmetic on the cells runs here."""
 
+    def capturing(self) -> bool:
+        """During a visit: whether work goes into a CUDA graph, to be run any number of times."""
+
     def zeros(self, shape: Shape) -> Any:
         """Of int64."""
 
@@ -29,8 +32,8 @@ class Place(Protocol):
 
     def fetch(self, cells: Any) -> Array: ...
 
-    def add(self, cells: Any, reduction: Reduction, x: Any, described: Described) -> bool:
-        """Says whether x is added just once, which in a CUDA graph it is not."""
+    def add(self, cells: Any, reduction: Reduction, x: Any, described: Described) -> None:
+        """During a visit."""
 
     def round(self, cells: Any, dtype: str, result: str, shape: Shape, terms: int | None) -> Any:
         """With `terms`, each total is divided by that."""
