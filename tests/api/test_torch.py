@@ -67,6 +67,12 @@ def test_a_tensor_with_no_memory_of_its_own_is_refused(place, make):
     assert x.sum() == 1000
 
 
+def test_a_misaligned_tensor_on_the_host():
+    memory = bytearray(b"." + torch.arange(600.0).numpy().tobytes())
+    x = torch.frombuffer(memory, dtype=torch.float32, offset=1)
+    assert reducelab.sum(x.view(2, 300), 1).tolist() == [44_850, 134_850]
+
+
 def test_implied_signs_and_zeros_and_plain_subclasses_are_read_rightly(place):
     class Tagged(torch.Tensor):
         pass

@@ -35,6 +35,7 @@ def _threads() -> int:
 
 
 LIMITS = Limits(cpu=True, units=_threads(), max_block=1, local_bytes=0)
+_word_at = ctypes.c_size_t.from_address
 
 
 @cache
@@ -109,7 +110,8 @@ def describe(array: Array) -> Described:
 
 
 def _address(array: Array) -> int:
-    return array.ctypes.data
+    """NumPy's C interface has it as an array's first field. `array.ctypes` takes a microsecond."""
+    return _word_at(id(array) + object.__basicsize__).value
 
 
 def reduce(reduction: Reduction, arrays: Sequence[Array]) -> Array:

@@ -11,9 +11,12 @@ from reducelab.api.reduction import Request
 from reducelab.numerics.dtypes import Array
 
 NAME = "NumPy"
+INDEX_TYPES = {np.dtype(np.int32), np.dtype(np.int64)}
 
 
 def as_array(values: Any) -> Array:
+    if type(values) is np.ndarray:
+        return values
     if isinstance(values, np.ma.MaskedArray):
         raise TypeError("a masked array's hidden values would be added too; pass x.filled(0)")
     array = np.asarray(values)
@@ -36,9 +39,10 @@ def _check_integers_survive(values: Any, array: Array) -> None:
 
 def _as_index(index: Any) -> Array:
     array = as_array(index)
-    narrow = array.dtype.kind == "i" and array.itemsize < 4
+    if array.dtype in INDEX_TYPES:
+        return array
     untyped = not array.size and not hasattr(index, "dtype")
-    return array.astype(np.int64) if narrow or untyped or array.dtype.kind == "u" else array
+    return array.astype(np.int64) if untyped or array.dtype.kind in "iu" else array
 
 
 def describe(array: Any) -> Described:
@@ -50,19 +54,19 @@ def copy(index: Any) -> Array:
 
 
 def reduce(request: Request, arrays: Sequence[Any], bins: int | None, device: object) -> Any:
-    if type(arrays[0]) is not np.ndarray or len(arrays) > 1:
-        second = as_array if bins is None else _as_index
-        arrays = [as_array(arrays[0]), *map(second, arrays[1:2]), *arrays[2:]]
-    described = map(host.describe, arrays[:2])
+    arrays, y = [x := as_array(arrays[0]), *arrays[1:]], None
+    if len(arrays) > 1:
+        arrays[1] = as_array(arrays[1]) if bins is None else _as_index(arrays[1])
+        y = host.describe(arrays[1])
     if device is None:
-        call, sizes = find_call(host.Launches, request, bins, *described)
+        call, sizes = find_call(host.Launches, request, bins, host.describe(x), y)
         if call.launches:
             return host.run_on_arrays(call, arrays, *sizes)[()]
         reduction = call.reduction
     else:
         from reducelab.api import devices
 
-        reduction, chosen = checked(request, bins, *described), devices.choose(device)
+        reduction, chosen = checked(request, bins, host.describe(x), y), devices.choose(device)
         if not reduction.of_integers:  # a grouping that was made on the host is of no use there
             return devices.reduce(reduction._replace(grouping=None), arrays[:2], chosen)[()]
     return integers.reduce(reduction, arrays, integers.Arithmetic(np, reduce))[()]

@@ -14,7 +14,7 @@ from reducelab.catalogue.launch import KernelLimits, Launch, Limits
 from reducelab.catalogue.plan_launch import plan_launch
 from reducelab.catalogue.variants import builtin
 
-ALIGNMENT = 4096  # as OpenCL may ask of a part of a buffer
+ALIGNMENT = {"host": 64, "cuda": 256, "opencl": 4096}  # of a part of a buffer
 SIZES = ("terms", "bins", "layout")  # the arguments that each call fills in, by these names
 
 
@@ -66,11 +66,11 @@ def _prepare(
     needed = {arg for launch in launches for arg in launch.args if isinstance(arg, str)}
 
     def arena(names: set[str]) -> Arena:
-        parts, end, ends = {}, 0, []
+        parts, end, ends, step = {}, 0, [], ALIGNMENT[backend]
         for clear in ("once", "always", "never"):
             for name in sorted(name for name in names if plan.buffers[name].clear == clear):
                 parts[name] = end, plan.buffers[name].nbytes
-                end += (plan.buffers[name].nbytes // ALIGNMENT + 1) * ALIGNMENT
+                end += (plan.buffers[name].nbytes // step + 1) * step
             ends.append(end)
         return Arena(parts, *reversed(ends))
 

@@ -45,11 +45,11 @@ def _rows(count: int) -> int:
 def covering_sizes(shape: Shape, bins: int | None) -> Shape:
     """The shape rounded up, and then the bins, if there are any."""
     if bins is not None:
-        return (*map(_rows, shape[:1]), *shape[1:], _rows(bins))
+        return (_rows(shape[0]), *shape[1:], _rows(bins)) if shape else (_rows(bins),)
     elements = math.prod(shape)
-    if elements > LARGEST_ROUNDED:
-        return tuple(shape)
-    return tuple(map(_coarse if elements <= FEW_ELEMENTS else _fine, shape))
+    if elements <= FEW_ELEMENTS:
+        return (*map(_coarse, shape),)
+    return (*map(_fine, shape),) if elements <= LARGEST_ROUNDED else shape
 
 
 def covering_problem(problem: ViewProblem) -> ViewProblem:

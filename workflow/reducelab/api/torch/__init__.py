@@ -25,6 +25,7 @@ _modes = torch._C._len_torch_dispatch_stack
 _function_modes = torch._C._is_torch_function_mode_enabled
 _transforms = torch._C._are_functorch_transforms_active
 _tracing = torch._C._is_tracing
+_strided = torch.strided
 _autocast = torch._C._is_any_autocast_enabled
 
 
@@ -32,14 +33,16 @@ def reduce(request: Request, tensors: Sequence[Any], bins: int | None, device: o
     direct = not (_modes() or _transforms() or _tracing() or _function_modes())
     needs_gradient = False
     for tensor in tensors:
-        if tensor.is_nested or tensor.layout is not torch.strided:
+        if tensor.is_nested or tensor.layout is not _strided:
             kind = "nested" if tensor.is_nested else tensor.layout
             raise TypeError(f"expected a dense tensor, not a {kind} one; pass its values()")
-        direct = direct and type(tensor) in PLAIN and (tensor.is_cuda or tensor.is_cpu)
-        needs_gradient = needs_gradient or tensor.requires_grad
+        if type(tensor) not in PLAIN or not (tensor.is_cuda or tensor.is_cpu):
+            direct = False
+        elif tensor.requires_grad:
+            needs_gradient = True
     if request[0] == "segments":
         return compute(request, tensors, bins, None) if direct else None
-    if not direct or forward_ad._current_level >= 0 or tensors[0].dtype in schemas.UNSIGNED:
+    if not direct or forward_ad._current_level >= 0:
         return schemas.call(request, tensors, bins, device)
     if _autocast():
         request, tensors = operators.autocast(request, tensors)

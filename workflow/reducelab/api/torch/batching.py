@@ -6,7 +6,8 @@ from typing import Any
 import torch
 
 from reducelab.api.reduction import Request
-from reducelab.api.torch.schemas import call, reduction_for
+from reducelab.api.torch.compute import reduction_for
+from reducelab.api.torch.schemas import call
 
 
 def batched(

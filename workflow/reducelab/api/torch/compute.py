@@ -8,14 +8,14 @@ import numpy as np
 import torch
 
 from reducelab.api import host, integers, numpy
-from reducelab.api.calls import HOST, Described, find_call
-from reducelab.api.libraries import DTYPE_NAMES
-from reducelab.api.reduction import TYPES, Request
+from reducelab.api.calls import HOST, MUST_COPY, Described, find_call
+from reducelab.api.reduction import TYPES, Reduction, Request, reduction_of
 from reducelab.backends.cuda.contexts import Visit
 from reducelab.errors import OutOfMemory
 
 TORCH_TYPES = {name: getattr(torch, name) for name in TYPES}
 NAMES = {dtype: name for name, dtype in TORCH_TYPES.items()}
+_make_room = torch.cuda.empty_cache
 
 
 def describe(tensor: Any) -> Described:
@@ -25,7 +25,17 @@ def describe(tensor: Any) -> Described:
         strides = tuple(map(tensor.itemsize.__mul__, tensor.stride()))
     if tensor.is_cuda:
         return (tensor.get_device(), name, tensor.data_ptr() % 16, strides), tensor.shape
-    return (HOST, name, 0, strides), tensor.shape
+    start = MUST_COPY if tensor.data_ptr() % tensor.itemsize else 0
+    return (HOST, name, start, strides), tensor.shape
+
+
+def reduction_for(request: Request, tensors: Sequence[Any], bins: int | None) -> Reduction:
+    """From dtypes and shapes alone."""
+    dtypes = [NAMES.get(each.dtype) or str(each.dtype) for each in tensors]
+    r = reduction_of(request, dtypes, [tuple(each.shape) for each in tensors], bins)
+    if request[3] is None and r.result_dtype == "uint64" != r.dtype:  # as torch's own sum has it
+        return r._replace(result_dtype="int64")
+    return r
 
 
 def compute(request: Request, tensors: Sequence[Any], bins: int | None, device: object) -> Any:
@@ -36,31 +46,51 @@ def compute(request: Request, tensors: Sequence[Any], bins: int | None, device: 
         if no_storage or tensor.is_neg() or tensor.is_conj():
             return compute(request, [*map(_written_out, tensors)], bins, device)
         addresses.append(address)
-    y = describe(tensors[1]) if len(tensors) > 1 else None
-    if not x.is_cuda:
-        return _on_host(request, tensors, bins, device, addresses, y)
-    cuda, lifetimes, devices = _cuda_modules()
-    call, (shape, sizes) = find_call(cuda.Launches, request, bins, describe(x), y)
-    launches, ordinal = call.launches, x.get_device()
-    if device is not None:
-        devices.check_names(device, ordinal)
+    first, second = describe(x), describe(tensors[1]) if len(tensors) > 1 else None
+    place = first[0][0]
+    prepare = host.Launches if place is HOST else _cuda_modules()[0].Launches
+    call, (shape, sizes) = find_call(prepare, request, bins, first, second)
+    launches = call.launches
+    if place is not HOST:
+        if device is not None:
+            _cuda_modules()[2].check_names(device, place)
+    elif launches and (call.copies or device is not None):
+        result = np.asarray(numpy.reduce(request, [*map(_as_numpy, tensors)], bins, device))
+        _as_numpy(out := x.new_empty(shape, dtype=TORCH_TYPES[call.out_dtype]))[...] = result
+        return out
+    elif launches and shape:
+        launches.check_memory(shape, TYPES[call.out_dtype].itemsize)
     try:
         if not launches:
-            return integers.reduce(call.reduction, tensors, _Arithmetic(torch, compute))
-        out = torch.empty(shape, dtype=TORCH_TYPES[call.out_dtype], device=ordinal)
+            r = reduction_for(request, tensors, bins)
+            return integers.reduce(r, tensors, _Arithmetic(torch, compute))
+        out = x.new_empty(size=shape, dtype=TORCH_TYPES[call.out_dtype])  # keywords parse faster
     except torch.cuda.OutOfMemoryError as error:
         raise OutOfMemory(str(error)) from None
-    stream = torch._C._cuda_getCurrentRawStream(ordinal)  # the public way takes 5 µs
-    launches.run(call, stream, addresses, out.data_ptr(), sizes, torch.cuda.empty_cache)
-    # Torch's own streams never end, so its allocator keeps the result safe on them. A stream from
-    # outside is known by its pointer. The caller cannot tell the allocator of a grouping's use.
-    if stream and (len(tensors) > 2 or torch._C._cuda_getCurrentStream(ordinal)[0] == stream):
+    if place is HOST:
+        launches.run(call, addresses, out.data_ptr(), sizes)
+        return out
+    stream = torch._C._cuda_getCurrentRawStream(place)  # the public way takes 5 µs
+    launches.run(call, stream, addresses, out.data_ptr(), sizes, _make_room)
+    if stream:
+        _keep(launches.ordinal, stream, out, tensors[2:])
+    return out
+
+
+def _keep(ordinal: int, stream: int, out: Any, grouping: Sequence[Any]) -> None:
+    """Torch's allocator keeps a result safe on torch's own streams, which never end. But a stream
+    from outside may end, and the caller cannot tell the allocator where a grouping is used.
+    """
+    from_outside = torch._C._cuda_getCurrentStream(ordinal)[0] == stream  # its id is its pointer
+    if grouping or from_outside:
+        lifetimes = _cuda_modules()[1]
         with Visit(ordinal):
             if not lifetimes.capturing(stream):
-                lifetimes.keep_until_done(stream, (out.untyped_storage(), tensors[2:]))
-            elif len(tensors) > 2:  # torch keeps a graph's own tensors in a pool
-                lifetimes.keep_with_graph(stream, tensors[2:])
-    return out
+                lifetimes.keep_until_done(
+                    stream, (from_outside and out.untyped_storage(), grouping)
+                )
+            elif grouping:  # torch keeps a graph's own tensors in a pool
+                lifetimes.keep_with_graph(stream, grouping)
 
 
 def _written_out(tensor: Any) -> Any:
@@ -70,28 +100,6 @@ def _written_out(tensor: Any) -> Any:
     if tensor.numel() and not tensor.untyped_storage().nbytes():
         raise TypeError("the tensor's memory has been freed, as a sharded parameter's is")
     return tensor
-
-
-def _on_host(
-    request: Request,
-    tensors: Sequence[Any],
-    bins: int | None,
-    device: object,
-    addresses: Sequence[int],
-    y: Described | None,
-) -> Any:
-    call, (shape, sizes) = find_call(host.Launches, request, bins, describe(tensors[0]), y)
-    if call.launches and not call.copies and device is None:
-        dtype = TORCH_TYPES[call.out_dtype]
-        if shape:
-            call.launches.check_memory(shape, dtype.itemsize)
-        out = torch.empty(shape, dtype=dtype, device="cpu")
-        call.launches.run(call, addresses, out.data_ptr(), sizes)
-        return out
-    result = np.asarray(numpy.reduce(request, [*map(_as_numpy, tensors)], bins, device))
-    out = torch.empty(result.shape, dtype=TORCH_TYPES[DTYPE_NAMES[result.dtype]], device="cpu")
-    _as_numpy(out)[...] = result
-    return out
 
 
 def _as_numpy(tensor: Any) -> Any:

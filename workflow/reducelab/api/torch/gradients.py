@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from reducelab.api.reduction import Reduction
-from reducelab.api.torch.compute import TORCH_TYPES
-from reducelab.api.torch.schemas import call, reduction_for
+from reducelab.api.torch.compute import TORCH_TYPES, reduction_for
+from reducelab.api.torch.schemas import call
 
 
 class Differentiable(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc]

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from reducelab.api.calls import check_places
-from reducelab.api.reduction import Reduction, Request, dtype_name, reduction_of
-from reducelab.api.torch.compute import NAMES, TORCH_TYPES
+from reducelab.api.reduction import Request, dtype_name
+from reducelab.api.torch.compute import TORCH_TYPES, reduction_for
 
 _RESULT = "ScalarType? dtype=None, str? on=None) -> Tensor"  # `on` is `device=`
 _AXES = f"int[]? axis=None, bool keepdims=False, {_RESULT}"
@@ -21,7 +21,6 @@ SCHEMAS = {
     "grouped_sum": f"(Tensor values, Tensor index, Tensor grouping, SymInt bins, {_RESULT}",
 }
 TENSORS = {"sum": 1, "mean": 1, "dot": 2, "scatter_add": 2, "segment_sum": 2, "grouped_sum": 3}
-UNSIGNED = (torch.uint8, torch.uint16, torch.uint32)  # torch adds these in int64
 
 Parts = tuple[Request, Sequence[Any], Any, Any]  # a request, its tensors, the bins and the device
 
@@ -52,16 +51,8 @@ def parts_of(function: str, args: Sequence[Any]) -> Parts:
         bins, (axis, keepdims, dtype, device) = None, options[:4]
     else:
         axis, keepdims, (bins, dtype, device) = None, False, options[:3]
-    if dtype is None and function != "mean" and tensors[0].dtype in UNSIGNED:
-        dtype = torch.int64
     request = function, None if axis is None else tuple(axis), bool(keepdims), dtype
     return request, tensors, bins, device
-
-
-def reduction_for(request: Request, tensors: Sequence[Any], bins: int | None) -> Reduction:
-    """From dtypes and shapes alone."""
-    dtypes = [NAMES.get(each.dtype) or str(each.dtype) for each in tensors]
-    return reduction_of(request, dtypes, [tuple(each.shape) for each in tensors], bins)
 
 
 def empty_result(request: Request, tensors: Sequence[Any], bins: int | None, _: object) -> Any:
