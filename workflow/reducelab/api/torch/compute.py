@@ -63,7 +63,7 @@ def compute(request: Request, tensors: Sequence[Any], bins: int | None, device: 
     try:
         if not launches:
             r = reduction_for(request, tensors, bins)
-            return integers.reduce(r, tensors, _Arithmetic(torch, compute))
+            return integers.reduce(r, tensors, _Arithmetic(x.is_cuda))
         out = x.new_empty(size=shape, dtype=TORCH_TYPES[call.out_dtype])  # keywords parse faster
     except torch.cuda.OutOfMemoryError as error:
         raise OutOfMemory(str(error)) from None
@@ -121,9 +121,9 @@ def _cuda_modules() -> tuple[Any, Any, Any]:
 
 
 class _Arithmetic(integers.Arithmetic):
-    @property
-    def can_wait(self) -> bool:  # type: ignore[override]
-        return not (torch.cuda.is_available() and torch.cuda.is_current_stream_capturing())
+    def __init__(self, on_gpu: bool) -> None:
+        super().__init__(torch, compute)
+        self.can_wait = not (on_gpu and torch.cuda.is_current_stream_capturing())
 
     def convert(self, array: Any, dtype: str) -> Any:
         return array.to(TORCH_TYPES[dtype])
