@@ -25,7 +25,7 @@ from reducelab.measure.memory import GuardedMemory
 from reducelab.measure.runner import prefix_operation, runner_for
 from reducelab.measure.supervisor import device_lock
 
-LEAST_N, N = 2**7, 2**12
+LEAST_N, N, LARGE_FROM, LARGE_N = 2**7, 2**12, 2**16, 2**20
 MOST_WORKERS = 16
 BYTES_A_WORKER = 2**31  # of the device's memory, for its context and buffers
 MOST_SECONDS = 10  # for one run, after which it is left to the measuring to call it a hang
@@ -83,18 +83,26 @@ def _tasks(groups: Iterable[Group]) -> Iterator[tuple[str, Task]]:
     for group in (group for group in groups if not group.too_long_for_cpu):
         device, problem = group.device, group.data.problem.resized(0)
         for variant in (each for each in group.variants if not each.manifest.get("prebuilt")):
-            layout, sizes = problem, {N}
-            if variant.script and not variant.file:
-                # A library may compile apart for each small size, as CuPy does by powers of two.
-                n = min(N, max(LEAST_N, 2 ** (group.data.n - 1).bit_length()))
-                layout, sizes = replace(problem, bins=None), {n, min(n, FIRST_N)}
+            layout = replace(problem, bins=None) if variant.script and not variant.file else problem
             shapes = (
                 variant.compiled and "determinism" in group.measures and not group.settings.question
             )
             parts = (variant.source_hash, variant.values, layout, group.shape(variant), shapes)
-            for n in sizes:
+            for n in _sizes(group, variant):
                 name = digest(device.id, device.versions, *parts, n)
                 yield f"precompiled/{name}", (replace(group, variants=[variant]), n)
+
+
+def _sizes(group: Group, variant: Variant) -> set[int]:
+    """Stand-ins for the input's size, and for the prefix from which its cost is foreseen."""
+    n = group.data.n
+    # PoCL compiles again for a large grid. On a GPU, a lock could take minutes at that size.
+    like = LARGE_N if group.device.limits.cpu and n >= LARGE_FROM else N
+    if not variant.script or variant.file:
+        return {like}
+    # A library may compile apart for each small size, as CuPy does by powers of two.
+    small = max(LEAST_N, 2 ** (n - 1).bit_length())
+    return {small if small < N else like, min(small, FIRST_N)}
 
 
 def compilers(devices: Iterable[DeviceInfo]) -> Pool:
