@@ -1,80 +1,46 @@
-"""Every row of cases.tsv, and its cure."""
+"""Kernels with known verdicts: the rows of cases/cases.tsv and of frozen.tsv. None needs a GPU.
 
-import csv
+In frozen.tsv, `old` is replaced by `new` in the source first, and `sound` is any verdict that
+exits 0. The kernels of the five questions are there, as their askers wrote them and cured.
+"""
+
 import math
 
 import pytest
 
-from diagnose.verdicts import HERE, Case, assert_verdict, checked, kinds
+from diagnose.verdicts import checked, edited, kinds, rows_of
+from reducelab.diagnose.findings import FAULTS
 
-with (HERE / "cases" / "cases.tsv").open() as table:
-    ROWS = list(csv.DictReader(table, delimiter="\t"))
+# `make test-sweep` takes the slowest rows, and those that vary a style which others cover.
+SLOW = ("habits.cl", "bins.cl", "styles.cl", "serial_loop.cl", "modern.cu")
 
 
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row['file']} {row['verdict']}")
+def assert_verdict(report, row):
+    assert report.verdict in row["verdict"].replace("sound", "correct|rounding|no-fault").split("|")
+    assert kinds(report.ranked)[:1] == [row["finding"]] or not row["finding"]
+    assert report.cure or report.verdict in ("correct", "no-fault", "rounding")
+    if report.verdict != "bug":
+        assert not set(kinds(report.findings)) & set(FAULTS)
+
+
+def cases(table):
+    for row in rows_of(table):
+        name = f"{row['file']} {row['flags']}{' edited' * bool(row.get('old'))}"
+        yield pytest.param(row, id=name, marks=[pytest.mark.sweep] * row["file"].endswith(SLOW))
+
+
+@pytest.mark.parametrize("row", list(cases("cases/cases.tsv")))
 def test_a_case_gets_its_verdict_and_finding(row):
     patience = " --timeout 2" if row["finding"] == "hang" else ""
-    report = checked(HERE / "cases" / row["file"], row["flags"] + patience)
-    assert_verdict(report, row["verdict"], row["finding"])
-    if row["right_value"] and "no-device" not in kinds(report.findings):
+    report = checked(f"cases/{row['file']}", row["flags"] + patience)
+    assert_verdict(report, row)
+    if row["right_value"]:
         right = float(row["right_value"])
         assert report.exact == right or (math.isnan(report.exact) and math.isnan(right))
-    assert report.cure or row["verdict"] == "correct"
 
 
-def cured(file, flags, old, new):
-    return Case(f"../cases/{file}", flags, "correct", edit=(old, new))
-
-
-CURED = [
-    cured(
-        "no_barrier.cl",
-        "--n 1024 --data ones",
-        "if (l < s) tmp[l] += tmp[l + s];",
-        "{ if (l < s) tmp[l] += tmp[l + s]; barrier(CLK_LOCAL_MEM_FENCE); }",
-    ),
-    cured(
-        "vector_tail.cl",
-        "--n 1001 --block 64 --grid 2 --data ones",
-        "    per_item[",
-        "uint k = count / 4 * 4 + get_global_id(0); if (k < count) acc.x += values[k]; per_item[",
-    ),
-    cured(
-        "second_load.cl",
-        "--n 1 --grid 1 --data ones",
-        "+ src[i + WG]",
-        "+ (i + WG < len ? src[i + WG] : 0)",
-    ),
-    cured(
-        "unset_slots.cl",
-        "--n 129 --block 128 --data ones",
-        "if (g < n) slot[l] = x[g];",
-        "slot[l] = g < n ? x[g] : 0;",
-    ),
-    cured(
-        "cas_float_compare.cl",
-        "--n 64 --block 64 --data constant:nan",
-        "seen != want",
-        "as_int(seen) != as_int(want)",
-    ),
-    cured("halving_tree.cl", "--n 48 --block 64 --data ramp", "", ""),
-    cured(
-        "plain_scatter.cl",
-        "--op scatter --n 4096 --bins 4 --block 64 --data ones",
-        "if (i < n) bins[index[i]] += weight[i];",
-        "if (i >= n) return; volatile __global int *bin = (__global int *)bins + index[i]; int was;"
-        "do was = *bin;"
-        "while (atomic_cmpxchg(bin, was, as_int(as_float(was) + weight[i])) != was);",
-    ),
-    cured("serial_loop.cl", "--n 20000000 --block 1 --grid 1 --data ones", "float t", "double t"),
-    cured("short_warp.cu", "--n 180 --block 192 --data ones", "", ""),
-    cured(
-        "clear_then_add.cu", "--n 1048576 --data ones", "if (threadIdx.x == 0) *result = 0.f;", ""
-    ),
-    cured("half_atomic.cu", "--n 4096 --data ones", "__half *total", "float *total"),
-]
-
-
-@pytest.mark.parametrize("case", CURED, ids=str)
-def test_the_cure_changes_the_verdict(case, tmp_path):
-    case.run(tmp_path)
+@pytest.mark.parametrize("row", list(cases("frozen.tsv")))
+def test_a_frozen_case_keeps_its_verdict(row, tmp_path):
+    old, new = (row[key].replace("\\n", "\n") for key in ("old", "new"))
+    file = edited(row["file"], old, new, tmp_path) if old else row["file"]
+    assert_verdict(checked(file, row["flags"]), row)

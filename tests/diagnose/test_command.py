@@ -5,18 +5,15 @@ import json
 import numpy as np
 import pytest
 
-from diagnose.verdicts import HERE, checked, has_gpu, kinds
+from diagnose.verdicts import HERE, checked, edited, kinds
 from reducelab.catalogue.variants import load_folder
-from reducelab.diagnose.checkers import oclgrind
+from reducelab.diagnose import trials
+from reducelab.diagnose.execute import oclgrind
 from reducelab.errors import UserError
-from running import prepare, reducelab
+from running import prepare, reducelab, usable
 
 TREE = HERE / "cases" / "halving_tree.cl"
 IN_PLACE = HERE / "cases" / "in_place.cl"
-
-
-def statuses(report):
-    return {check.name: check.status for check in report.checks}
 
 
 def test_a_full_check_gives_json_a_page_and_a_folder(tmp_path, opencl_device):
@@ -71,11 +68,11 @@ def test_a_compile_error_keeps_the_users_line(tmp_path, name, slip):
     )
 
 
-@pytest.mark.skipif(has_gpu(), reason="the survey is for a machine with no GPU")
+@pytest.mark.skipif(bool(usable("cuda")), reason="the survey is for a machine with no GPU")
 def test_with_no_gpu_the_architectures_are_listed():
     done = reducelab("check", HERE / "kernels" / "question1.cu", "--expect", "523776000", "--json")
     report = json.loads(done.stdout)
-    assert (done.returncode, report["findings"][0]["kind"]) == (2, "no-device")
+    assert (done.returncode, report["findings"][0]["kind"]) == (0, "order-dependent")
     assert report["architectures"]["sm_75"] == "ok"
     if "sm_52" in report["architectures"]:
         assert "-arch=sm_60" in report["limits"][0]["message"]
@@ -92,6 +89,7 @@ def test_an_atomic_that_the_target_lacks_names_the_architecture(tmp_path):
     assert "-arch=sm_90" in report.cure
 
 
+@pytest.mark.sweep
 def test_a_fault_that_needs_special_values_is_a_limit():
     report = checked(
         HERE / "cases" / "cas_float_compare.cl", "--n 64 --block 64 --data ones", quick=False
@@ -100,6 +98,7 @@ def test_a_fault_that_needs_special_values_is_a_limit():
     assert "hang" in kinds(report.limits)
 
 
+@pytest.mark.sweep
 def test_slow_is_not_hung(tmp_path):
     (tmp_path / "slow.cl").write_text("""
         __kernel void slow(__global const int *x, __global int *total, int n)
@@ -114,7 +113,10 @@ def test_without_a_checker_its_checks_are_listed_as_not_run(monkeypatch):
     monkeypatch.setattr(oclgrind, "find_program", lambda: None)
     report = checked(HERE / "cases" / "second_load.cl", "--n 1 --grid 1")
     assert kinds(report.findings) == ["out-of-bounds"]  # the poison still shows it
-    assert {statuses(report)[name] for name in oclgrind.Oclgrind.names} == {"not-run"}
+    assert [check.status for check in report.checks if "Oclgrind" in check.name] == ["not-run"]
+    assert not checked("cases/unset_slots.cl", "--n 100 --block 128")
+    assert checked("cases/no_barrier.cl", "--n 4096 --block 256").verdict == "bug"
+    assert checked("cases/max_no_barrier.cl").verdict == "not-run"
 
 
 @pytest.mark.parametrize(
@@ -140,7 +142,37 @@ def test_saving_does_not_write_over_other_work(tmp_path):
         checked(TREE, f"--save {tmp_path}")
 
 
-def test_a_tree_with_no_barrier_is_found_with_no_checker(monkeypatch):
-    monkeypatch.setattr(oclgrind, "find_program", lambda: None)
-    report = checked(HERE / "cases" / "no_barrier.cl", "--n 4096 --block 256")
-    assert (report.ranked[0].kind, report.ranked[0].place.line) == ("race", 7)
+@pytest.mark.parametrize(
+    ("file", "flags"),
+    [
+        ("kernels/habits.cl", "--kernel up_sweep --n 512 --grid 1"),
+        ("kernels/plain.cl", "--kernel tree --then last_step --n 512 --block 32"),
+    ],
+)
+def test_a_saved_kernel_leaves_its_answer_where_a_sweep_looks(file, flags, tmp_path, opencl_device):
+    assert checked(file, f"{flags} --save {tmp_path}").saved
+    saved, x = load_folder(tmp_path)["opencl"], np.arange(512, dtype=np.int32)
+    assert prepare(opencl_device, "sum", saved, {"x": x}).run().sum() == x.sum()
+
+
+def test_an_internal_error_is_not_run_with_its_cause(monkeypatch):
+    monkeypatch.setattr(trials, "identify", None)
+    (finding,) = checked("cases/short_warp.cu").findings
+    assert (finding.kind, "TypeError" in finding.message) == ("unsupported", True)
+
+
+def test_an_instruction_that_the_simulator_lacks_is_named(tmp_path):
+    lacking = 'asm volatile("pmevent 1;"); __syncthreads();'
+    report = checked(edited("cases/short_warp.cu", "__syncthreads();", lacking, tmp_path), "--n 64")
+    assert "pmevent" in " ".join([repr(report), *(check.detail for check in report.checks)])
+
+
+@pytest.mark.parametrize("kernel", ["groups", "privateBins", "vectors", "neighbours"])
+def test_a_gpu_gives_the_number_and_the_time(kernel, cuda_device, tmp_path):
+    flags = f"--kernel {kernel} --data ones --n 4096 --save {tmp_path}"
+    report = checked("kernels/styles.cu", flags, quick=False)
+    assert (report.verdict, report.launch["device"]) == ("correct", cuda_device.info.id)
+    assert all(each.median_us for each in report.comparison) and len(report.comparison) == 3
+    if report.launch["op"] == "sum":
+        saved, x = load_folder(tmp_path)["cuda"], np.ones(4096, report.launch["dtype"])
+        assert prepare(cuda_device, "sum", saved, {"x": x}).run().sum() == 4096

@@ -42,7 +42,15 @@ __global__ void pairs(const int *x, int *total, int n)
     if (i < n) atomicAdd(total, x[i] + x[i + 1]);
 }
 
-void withZeros(int *total) { pairs<<<4, 128>>>(paddedCopy(999), total, 999); }
+int *copy(int n)
+{
+    int *x;
+    cudaMallocManaged(&x, n * sizeof(int));
+    for (int i = 0; i < n; i++) x[i] = i < 999;
+    return x;
+}
+
+void withZeros(int *total) { pairs<<<4, 128>>>(copy(999 + 1), total, 999); }
 
 __global__ void sparseAdd(float *dense, const int *columns, const float *x, int n, int bins)
 {
@@ -61,3 +69,13 @@ __global__ void alive(const int *board, int *count, int n)
     int inBlock = __syncthreads_count(i < n && board[i]);
     if (threadIdx.x == 0) atomicAdd(count, inBlock);
 }
+
+#ifdef PROGRAM
+int main()
+{
+    int *total;
+    cudaMallocManaged(&total, sizeof(int));
+    *total = 0;
+    PROGRAM(total);
+}
+#endif

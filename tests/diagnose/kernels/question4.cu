@@ -12,4 +12,4 @@ __global__ void all(int *r, const int *a, int n)
 
 __global__ void count(int *r) { *r += 1; }
 
-int main() { int *r; cudaMalloc(&r, sizeof(int)); count<<<1, 32>>>(r); }
+int main() { int *r; cudaMalloc(&r, sizeof(int)); cudaMemset(r, 0, sizeof(int)); count<<<1, 32>>>(r); }

@@ -20,3 +20,12 @@ void sum(const int *x, int *parts)
     tree<<<blocks, THREADS>>>(x, parts, N);
     tree<<<1, THREADS>>>(parts, parts, blocks);
 }
+
+int main()
+{
+    int *x, *parts;
+    cudaMallocManaged(&x, N * sizeof(int));
+    cudaMalloc(&parts, (N / THREADS + 1) * sizeof(int));
+    for (int i = 0; i < N; i++) x[i] = i % 7;
+    sum(x, parts);
+}

@@ -11,25 +11,31 @@ from reducelab.data.datafile import DataFile
 from reducelab.data.datasets import check_dataset, is_file
 from reducelab.data.skews import SKEWS
 from reducelab.diagnose import options as defaults
-from reducelab.diagnose import wording
 from reducelab.diagnose.check import check
 from reducelab.diagnose.findings import EXIT_CODES
 from reducelab.diagnose.options import Options
+from reducelab.diagnose.render import text as wording
 from reducelab.errors import UserError
 from reducelab.files import write_text
-from reducelab.ops import OPS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "Checking a kernel runs its code. Exits 0 for correct and rounding, 1 for bug, "
-        "2 for not-run."
+        "Checking a kernel runs its code. Arguments after -- go to a whole program. Exits 0 "
+        "for correct, rounding and no-fault, 1 for bug, 2 for not-run."
     )
-    parser.add_argument("file", type=Path, metavar="FILE", help="a .cu or .cl file")
+    parser.add_argument("file", type=Path, metavar="FILE", help="a .cu, .cl or .py file")
+    parser.add_argument(
+        "--run",
+        action=argparse.BooleanOptionalAction,
+        help="run a program's main(), even unconfined; or never (default: if it can be confined)",
+    )
+    parser.add_argument("words", nargs="*", metavar="-- ARG", help="for a whole program's main()")
+    parser.set_defaults(passed_on=[])  # argparse leaves them here if a flag comes after FILE
     add = parser.add_argument_group("the kernel (inferred unless given)").add_argument
     add("--kernel", metavar="NAME", help="with any template arguments: 'sum<float, 256>'")
     add("--then", metavar="NAME", help="a second kernel, which adds the first one's partials")
-    add("--op", choices=OPS)
+    add("--op", choices=defaults.OPERATIONS)
     add(
         "--arg",
         action="append",
@@ -46,15 +52,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("the launch (from the file unless given)").add_argument
     add("--n", type=whole, help=f"elements (default {defaults.DEFAULT_N})")
+    add("--shape", type=_shape, metavar="R,C", help="of the input, in C order")
+    add("--axis", type=int, metavar="A", help="of --shape, that the kernel must add along")
     add("--block", type=_block, help=f"such as 128 or 8,4 (default {defaults.DEFAULT_BLOCK})")
     add(
         "--grid",
         type=_dimensions,
         metavar="EXPR",
-        help=f"blocks, as a number or in n and block (default {defaults.DEFAULT_GRID})",
+        help="blocks, as a number or in n and block (default ceil(n / block))",
     )
     add("--then-block", type=positive, metavar="BLOCK", help="the second kernel's block")
-    add("--shared", metavar="EXPR", help="bytes of dynamic shared or local memory")
+    add("--shared", type=_as_in_c, metavar="EXPR", help="bytes of dynamic shared or local memory")
     add("--bins", type=positive, help=f"of a scatter-add (default {defaults.DEFAULT_BINS})")
     add("--no-clear", action="store_true", help="the host does not zero the output")
     add("--no-restore", action="store_true", help="the host launches twice on the same input")
@@ -91,6 +99,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def options_from(args: argparse.Namespace) -> Options:
+    if args.passed_on[:1] not in ([], ["--"]):
+        raise UserError(f"Unknown argument {args.passed_on[0]}. A program's own go after --.")
     data: str | DataFile | None = args.data
     named = defaults.DEFAULT_DATA if args.data is None else args.data
     if is_file(named):
@@ -101,8 +111,12 @@ def options_from(args: argparse.Namespace) -> Options:
     same = ("file", "kernel", "then", "then_block", "op", "dtype", "answer", "n", "block", "grid")
     more = ("shared", "bins", "skew", "seed", "expect", "finish", "arch", "device", "timeout")
     return Options(
-        **{name: getattr(args, name) for name in (*same, *more, "quick", "save")},
+        **{
+            name: getattr(args, name)
+            for name in (*same, *more, "shape", "axis", "run", "quick", "save")
+        },
         arguments=dict(args.arg),
+        program_arguments=(*args.words, *args.passed_on[1:]),
         data=data,
         clear=not args.no_clear,
         restore=not args.no_restore,
@@ -118,7 +132,7 @@ def run(args: argparse.Namespace) -> int:
     report = check(options_from(args))
     print(json.dumps(wording.as_json(report), indent=2) if args.json else wording.as_text(report))
     if args.html:
-        from reducelab.diagnose.page import render
+        from reducelab.diagnose.render.page import render
 
         try:
             write_text(args.html, render(report))
@@ -131,7 +145,14 @@ def _assignment(text: str) -> tuple[str, str]:
     name, _, value = map(str.strip, text.partition("="))
     if not name or not value:
         raise argparse.ArgumentTypeError("write it as NAME=ROLE or NAME=VALUE")
-    return name, value
+    return name, _as_in_c(value)
+
+
+def _as_in_c(expression: str) -> str:
+    """`n / block` rounds down, unless it is rounded up or a float is meant."""
+    if "/" not in expression or "." in expression:
+        return expression
+    return f"floor({expression})" if "ceil" in expression else re.sub("/+", "//", expression)
 
 
 def _dimensions(text: str) -> tuple[str, ...]:
@@ -145,11 +166,15 @@ def _dimensions(text: str) -> tuple[str, ...]:
             sizes[-1] += character
     if len(sizes) > 3 or not all(map(str.strip, sizes)):
         raise argparse.ArgumentTypeError("give one to three sizes, with commas between them")
-    return tuple(map(str.strip, sizes))
+    return tuple(_as_in_c(size.strip()) for size in sizes)
 
 
 def _block(text: str) -> tuple[int, ...]:
     return tuple(map(positive, _dimensions(text)))
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    return tuple(map(positive, text.split(",")))
 
 
 def _arch(text: str) -> str:

@@ -13,10 +13,11 @@ FAULTS = (
     "crash",
     "dropped",
     "repeated",
+    "misplaced",
     "unknown",
 )
 OBSTACLES = ("compile-error", "unsupported", "no-device", "timeout", "ambiguous")
-EXIT_CODES = {"correct": 0, "rounding": 0, "bug": 1, "not-run": 2}
+EXIT_CODES = {"correct": 0, "rounding": 0, "no-fault": 0, "bug": 1, "not-run": 2}
 
 Number = int | float
 
@@ -63,16 +64,16 @@ class NotRun(Exception):
         self.finding = Finding(kind, message, cure, place)
 
 
-@dataclass
+@dataclass(repr=False)
 class Report:
-    """Filled in as a check goes on, so that one that stops early still shows what it learnt."""
+    """What a check found. It is true unless the verdict is `bug` or `not-run`."""
 
     file: str
     sources: dict[str, str] = field(default_factory=dict)
     launch: dict[str, Any] = field(default_factory=dict)
     result: Number | None = None
-    exact: Number | None = None
-    bin: int | None = None  # of a scatter-add: the worst one, which `result` and `exact` are for
+    exact: Number | None = None  # to float64's precision
+    bin: int | None = None  # of many outputs: the worst one, which `result` and `exact` are for
     ulp_error: float | None = None
     findings: list[Finding] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
@@ -81,6 +82,14 @@ class Report:
     comparison: list[Standing] = field(default_factory=list)
     architectures: dict[str, str] = field(default_factory=dict)
     saved: str | None = None
+
+    def add(self, kind: str, message: str, cure: str | None = None) -> None:
+        self.findings.append(Finding(kind, message, cure))
+
+    def note(self, name: str, passed: bool | None, detail: str = "") -> None:
+        """None for a check that was not run."""
+        status = {True: "passed", False: "failed", None: "not-run"}[passed]
+        self.checks.append(Check(name, status, detail))
 
     @property
     def faults(self) -> list[Finding]:
@@ -92,7 +101,16 @@ class Report:
             return "bug"
         if any(finding.kind in OBSTACLES for finding in self.findings):
             return "not-run"
+        if self.ulp_error is None:
+            return "no-fault"
         return "rounding" if self.ulp_error else "correct"
+
+    def __bool__(self) -> bool:
+        return EXIT_CODES[self.verdict] == 0
+
+    def __repr__(self) -> str:
+        """What pytest shows when an assertion on it fails."""
+        return " ".join([f"{self.verdict}:", *(each.message for each in self.ranked)])
 
     @property
     def ranked(self) -> list[Finding]:
@@ -110,7 +128,3 @@ def figure(value: Number) -> str:
     if isinstance(value, int) or (value.is_integer() and abs(value) < 2**53):
         return f"{int(value):,}"
     return repr(value)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

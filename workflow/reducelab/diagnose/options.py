@@ -5,20 +5,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reducelab.data.datafile import DataFile
+from reducelab.errors import UserError
 
 DEFAULT_N = 1 << 16
 DEFAULT_BLOCK = 256
 DEFAULT_BINS = 64
 DEFAULT_DATA = "uniform"
 BYTE_DATA = "sawtooth:100"  # since uniform integers do not fit 8 bits
-DEFAULT_GRID = "ceil(n / block)"
 DEFAULT_TIMEOUT = 10.0
 
 MAX_N = 1 << 28
 MAX_THREADS = 1 << 30
 MAX_SOURCE_BYTES = 1 << 20
 
-ROLES = ("x", "y", "index", "out", "scratch", "bins")
+OPERATIONS = ("sum", "dot", "scatter")
+ROLES = ("x", "y", "index", "out", "scratch")
 LAYOUTS = {
     "one": "one cell",
     "last": "the last cell",
@@ -30,7 +31,7 @@ LAYOUTS = {
 
 @dataclass(frozen=True)
 class Options:
-    file: Path
+    file: Path = Path()
     kernel: str | None = None
     then: str | None = None
     then_block: int | None = None
@@ -56,5 +57,30 @@ class Options:
     arch: str | None = None
     device: str = "auto"
     timeout: float = DEFAULT_TIMEOUT
+    shape: tuple[int, ...] | None = None
+    axis: int | None = None
+    run: bool | None = None  # the program itself; None is only if it can be confined
+    program_arguments: tuple[str, ...] = ()
     quick: bool = False
     save: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.axis is not None and not -len(self.shape or ()) <= self.axis < len(
+            self.shape or ()
+        ):
+            raise UserError(f"There is no axis {self.axis} in the shape {self.shape}.")
+
+    @property
+    def insists(self) -> bool:
+        """Whether the user said that the kernel is meant to be a plain reduction."""
+        return bool(self.op or self.answer) or self.axis is not None
+
+    @property
+    def against_running(self) -> str:
+        """Why a program is not to be run, if its kernels are wanted in a launch of our own."""
+        launch = (self.block, self.grid, self.shared, self.bins, self.then_block, self.arguments)
+        if self.run is False:
+            return "--no-run was given"
+        if self.n is not None or any(launch) or self.save or self.arch or self.dtype:
+            return "the flags ask for a launch of their own"
+        return "" if self.clear and self.restore else "the flags say what the host does"

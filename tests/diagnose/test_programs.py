@@ -1,0 +1,52 @@
+"""Whole CUDA programs, which are built and run to get their launches."""
+
+import json
+
+import pytest
+
+from diagnose.verdicts import HERE, checked, edited, kinds
+from reducelab.diagnose import program, recording
+from running import reducelab
+
+NEVER_CLEARED = "cases/never_cleared.cu"
+
+
+def test_arguments_after_two_dashes_go_to_the_program(tmp_path):
+    file = edited("cases/own_ceil.cu", "const int n = 1000;", "int n = atoi(words[2]);", tmp_path)
+    file.write_text(file.read_text().replace("main()", "main(int, char **words)"))
+    done = reducelab("check", file, "--json", "--quick", "--", "--n", "300")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["exact"], report["launch"]["grid"]) == (0, 300 * 301 // 2, 3)
+    assert report["launch"]["origins"]["grid"] == "the program"
+
+
+def test_no_run_checks_the_kernel_alone(monkeypatch):
+    monkeypatch.setattr(recording, "build_program", None)
+    assert checked(NEVER_CLEARED, "--no-run --data ones").verdict == "correct"
+
+
+def test_a_program_that_cannot_be_confined_runs_only_when_asked(monkeypatch):
+    monkeypatch.setattr(recording, "can_confine", lambda: False)
+    report = checked(NEVER_CLEARED, "--data ones")
+    assert (report.verdict, "--run" in report.checks[0].detail) == ("correct", True)
+    assert kinds(checked(NEVER_CLEARED, "--run").faults) == ["uninitialised"]
+
+
+def test_a_program_that_does_not_build_has_its_kernel_checked(tmp_path):
+    report = checked(edited(NEVER_CLEARED, "printf(", "no_such_function(", tmp_path), "--data ones")
+    assert (report.verdict, "does not build" in report.checks[0].detail) == ("correct", True)
+
+
+@pytest.mark.parametrize(("grid", "verdict"), [("ceil(n, 128)", "correct"), ("n / 128", "bug")])
+def test_a_launch_too_large_to_repeat_is_judged_in_a_smaller_one(
+    grid, verdict, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(program, "LARGEST_REPLAY", 100)
+    report = checked(edited("cases/own_ceil.cu", "ceil(n, 128)", grid, tmp_path))
+    assert (report.verdict, "only watched" in report.evidence[0]) == (verdict, True)
+
+
+def test_a_race_that_the_programs_equal_values_hide_is_found(tmp_path):
+    source = (HERE / "cases" / "own_ceil.cu").read_text().replace("x[i] = i + 1", "x[i] = 1")
+    (tmp_path / "my.cu").write_text(source.replace("atomicAdd(&total, x[i])", "total = x[i]"))
+    assert kinds(checked(tmp_path / "my.cu").faults) == ["race"]

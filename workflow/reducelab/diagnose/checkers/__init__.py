@@ -1,1 +1,0 @@
-"""The tools that watch a kernel's memory accesses: Oclgrind and compute-sanitizer."""

@@ -1,1 +1,0 @@
-"""What a source file says: its kernels, their arguments, and how it launches them."""
