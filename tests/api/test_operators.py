@@ -139,13 +139,14 @@ def test_meta_tensors_have_shapes_and_errors_but_no_values(place):
 
 
 def test_tracers_record_the_call(place):
+    from torch.fx import symbolic_trace
     from torch.fx.experimental.proxy_tensor import make_fx
 
     def function(v):
         return reducelab.sum(v, 1)
 
     x = random(place, 3, 2)
-    for traced in (torch.jit.trace(function, x), make_fx(function)(x)):
+    for traced in (torch.jit.trace(function, x), make_fx(function)(x), symbolic_trace(function)):
         assert torch.equal(traced(2 * x), 2 * function(x))
 
 
@@ -174,6 +175,17 @@ def test_every_function_compiles_whole_for_any_length(place):
     assert counter.frame_count == 1
     with pytest.raises(IndexError, match="out of range"):
         compiled(x, index + 1, segments)
+
+
+def test_a_length_that_depends_on_the_data_compiles(place):
+    def loss(x, index):
+        rows, kept = x[x[:, 0] > 0], index[x[:, 0] > 0]
+        return reducelab.dot(rows, rows) + reducelab.sum(reducelab.segment_sum(rows, kept, 3))
+
+    x, index = random(place, 9, 2).requires_grad_(), torch.arange(9, device=place) % 3
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        got = torch.compile(loss, fullgraph=True, backend="aot_eager")(x, index)
+    assert torch.equal(*(torch.autograd.grad(each, x)[0] for each in (got, loss(x, index))))
 
 
 def test_a_compiled_function_steps_outside_its_graph_for_other_arrays(place):

@@ -13,7 +13,7 @@ import numpy as np
 from reducelab import forks
 from reducelab.api import host
 from reducelab.api.arrangement import arrange
-from reducelab.api.calls import Place, place_name
+from reducelab.api.calls import HOST, Place, place_name
 from reducelab.api.prepared_launches import Arena, prepare_launches
 from reducelab.api.reduction import TYPES, Reduction, bad_index
 from reducelab.api.views import View, gather
@@ -41,9 +41,9 @@ def choose(device: object) -> DeviceInfo:
 
 
 def check_names(device: object, place: Place) -> None:
-    """For an array that is on a device already."""
+    """The name must be known, and only a host array can be sent elsewhere."""
     chosen = choose(device)
-    if f"{chosen.backend}:{chosen.ordinal}" != place_name(place):
+    if place_name(place) not in (HOST, f"{chosen.backend}:{chosen.ordinal}"):
         raise ValueError(f"device= is for arrays on the host; this one is on {place_name(place)}")
 
 

@@ -41,7 +41,7 @@ def reduce(request: Request, arrays: Sequence[Any], bins: int | None, device: ob
     request = function, request[1], request[2], result
     out, x = dlpack.reduce_borrowed(request, _readable(arrays), bins, device), arrays[0]
     if isinstance(out, np.ndarray | np.generic):
-        return jax.device_put(out, x.device if x.committed and len(x.devices()) == 1 else None)
+        return jnp.asarray(np.asarray(out), device=_only_device(x) if x.committed else None)
     return jnp.from_dlpack(dlpack.lendable(out))
 
 

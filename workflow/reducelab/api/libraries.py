@@ -19,6 +19,7 @@ MODULES = {
     ("numpy", "ndarray"): "numpy",
     ("pyopencl", "Array"): "pyopencl",
     ("torch", "DTensor"): "totals.dtensor",
+    ("torch", "Proxy"): "torch.traced",
     ("torch", "Tensor"): "torch",
 }
 DTYPE_NAMES = {dtype: name for name, dtype in TYPES.items()}  # dtype.name takes microseconds

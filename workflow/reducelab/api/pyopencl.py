@@ -1,5 +1,6 @@
 """PyOpenCL arrays, on the first array's queue and after the events of both."""
 
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -32,12 +33,24 @@ def _compiler(context: Any, device: Any) -> OpenClDevice:
     return OpenClDevice(discovery.describe(device), cl.CommandQueue(context, device))
 
 
+@lru_cache(maxsize=64)
+def _for_thread(compiler: OpenClDevice, _thread: int) -> OpenClDevice:
+    return compiler.on(None)
+
+
+def _on(compiler: OpenClDevice, queue: Any) -> OpenClDevice:
+    """Kernel objects are slow to make, and no two threads may set the arguments of one."""
+    device = _for_thread(compiler, threading.get_ident())
+    device.queue = queue
+    return device
+
+
 def copy(array: Any) -> Any:
     """PyOpenCL's own refuses a view with gaps."""
     forks.check_opencl()
     new = cla.empty(_queue(array), array.shape, array.dtype)
     if array.size:
-        device = _compiler(new.context, new.queue.device).on(new.queue)
+        device = _on(_compiler(new.context, new.queue.device), new.queue)
         cl.enqueue_barrier(new.queue, wait_for=array.events)
         devices.launch_on(
             device,
@@ -75,7 +88,7 @@ def reduce(request: Request, arrays: Sequence[Any], bins: int | None, named: obj
     if detour:
         earlier.append(cl.enqueue_marker(queue))
         queue.flush()
-    device = compiler.on(compiler.queue if detour else queue)
+    device = _on(compiler, compiler.queue if detour else queue)
     if earlier:
         cl.enqueue_barrier(device.queue, wait_for=earlier)
     buffers = [device.allocate(0) if a.base_data is None else a.base_data for a in arrays]

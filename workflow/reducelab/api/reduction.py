@@ -48,7 +48,7 @@ class Reduction(NamedTuple):
 
     def aligned(self, shape: Shape) -> Shape:
         """An input's shape with the axes of the terms, of length one where it is broadcast."""
-        if [k for k in shape if k != 1] == [k for k in self.shape if k != 1]:
+        if _paired(tuple(shape), self.shape):
             return self.shape
         return (1,) * (len(self.shape) - len(shape)) + tuple(shape)
 
@@ -66,10 +66,10 @@ def reduction_of(
         return along_axes("sum", dtype, shape, axis, keepdims, result, function == "mean")
     if function in BY_ROWS:
         _check_rows(shape, shapes[1])
-    elif axis is None:
-        _check_paired(shape, shapes[1])
-    else:
+    elif axis is not None:
         shape = _broadcast(shape, shapes[1])
+    elif not _paired(shape, shapes[1]):
+        raise ValueError(f"the arrays' lengths differ: their shapes are {shape} and {shapes[1]}")
     if bins is None:
         if dtypes[1] != dtype:
             raise TypeError(f"x is {dtype} but y is {dtypes[1]}")
@@ -164,10 +164,9 @@ def _checked(reduction: Reduction) -> Reduction:
     return reduction
 
 
-def _check_paired(shape: Shape, other: Shape) -> None:
+def _paired(shape: Shape, other: Shape) -> bool:
     """A column pairs with a vector, but a 2 x 3 array does not pair with a 3 x 2 one."""
-    if other != shape and [k for k in other if k != 1] != [k for k in shape if k != 1]:
-        raise ValueError(f"the arrays' lengths differ: their shapes are {shape} and {other}")
+    return other == shape or [k for k in other if k != 1] == [k for k in shape if k != 1]
 
 
 def _broadcast(shape: Shape, other: Shape) -> Shape:

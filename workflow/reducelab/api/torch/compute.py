@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-import numpy as np
 import torch
 
-from reducelab.api import host, integers, numpy
+from reducelab.api import devices, host, integers, numpy
 from reducelab.api.calls import HOST, MUST_COPY, Described, find_call
 from reducelab.api.reduction import TYPES, Reduction, Request, reduction_of
 from reducelab.backends.cuda.contexts import Visit
@@ -51,15 +50,15 @@ def compute(request: Request, tensors: Sequence[Any], bins: int | None, device: 
     prepare = host.Launches if place is HOST else _cuda_modules()[0].Launches
     call, (shape, sizes) = find_call(prepare, request, bins, first, second)
     launches = call.launches
-    if place is not HOST:
-        if device is not None:
-            _cuda_modules()[2].check_names(device, place)
-    elif launches and (call.copies or device is not None):
-        result = np.asarray(numpy.reduce(request, [*map(_as_numpy, tensors)], bins, device))
-        _as_numpy(out := x.new_empty(shape, dtype=TORCH_TYPES[call.out_dtype]))[...] = result
-        return out
-    elif launches and shape:
-        launches.check_memory(shape, TYPES[call.out_dtype].itemsize)
+    if device is not None:
+        devices.check_names(device, place)
+    if place is HOST and launches:
+        if call.copies or device is not None:
+            result = numpy.reduce(request, [*map(_as_numpy, tensors)], bins, device)
+            _as_numpy(out := x.new_empty(shape, dtype=TORCH_TYPES[call.out_dtype]))[...] = result
+            return out
+        if shape:
+            launches.check_memory(shape, TYPES[call.out_dtype].itemsize)
     try:
         if not launches:
             r = reduction_for(request, tensors, bins)
@@ -109,15 +108,15 @@ def _as_numpy(tensor: Any) -> Any:
 
 
 @cache
-def _cuda_modules() -> tuple[Any, Any, Any]:
+def _cuda_modules() -> tuple[Any, Any]:
     from reducelab.backends.cuda.discovery import INSTALL
 
     try:
-        from reducelab.api import cuda, devices
+        from reducelab.api import cuda
         from reducelab.backends.cuda import lifetimes
     except ImportError as error:
         raise ImportError(f"CUDA tensors need CuPy: {INSTALL}") from error
-    return cuda, lifetimes, devices
+    return cuda, lifetimes
 
 
 class _Arithmetic(integers.Arithmetic):

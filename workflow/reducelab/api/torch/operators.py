@@ -79,7 +79,7 @@ def _vmap_rule(function: str, info: Any, dims: Sequence[int | None], *args: Any)
 
 _library = torch.library.Library("reducelab", "DEF")
 for _name, _schema in SCHEMAS.items():
-    _library.define(_name + _schema, tags=(torch.Tag.pt2_compliant_tag,))
+    _library.define(_name + _schema, tags=(torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout))
     for _key, _run in {
         "CPU": _on_memory,
         "CUDA": _on_memory,

@@ -1,4 +1,7 @@
-"""The library that every array has while `torch.compile` is tracing. Torch traces this file too."""
+"""The library of every array while `torch.compile` is tracing, and of `torch.fx`'s stand-ins.
+
+Torch traces this file too.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +16,9 @@ NAME = "torch"
 
 
 def _is_local_tensor(array: Any) -> bool:
-    return isinstance(array, torch.Tensor) and not hasattr(array, "placements")
+    if isinstance(array, torch.Tensor):
+        return not hasattr(array, "placements")  # as a DTensor has
+    return isinstance(array, torch.fx.Proxy)
 
 
 def copy(array: Any) -> Any:
