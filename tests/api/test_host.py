@@ -109,15 +109,15 @@ in_children((10,), (20,), (5, "opencl"), (5, "opencl:0"))
 @needs_torch
 def test_a_data_loaders_workers():
     script = """
-import torch, reducelab
+import sys, torch, reducelab
 rows = torch.arange(8.0).reshape(4, 2)
 reducelab.sum(rows)
 def add(batch):
     return reducelab.sum(torch.stack(batch))
 loader = torch.utils.data.DataLoader(rows, 2, num_workers=2, collate_fn=add)
-print([float(total) for total in loader])
+print([float(total) for total in loader], "torch._dynamo" in sys.modules)
 """
-    assert run_script(script) == "[6.0, 22.0]"
+    assert run_script(script) == "[6.0, 22.0] False"  # the compiler takes a second to load
 
 
 def test_device_takes_every_name_that_the_command_lists(any_device):

@@ -25,10 +25,14 @@ __all__ = [
 _ROOMS = {"explain": "explanation", "Accumulator": "api.totals", "get_include": "api.totals"}
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     """Load the API when it is first used, since every job of a sweep imports this package."""
     if name not in __all__:
         raise AttributeError(f"module 'reducelab' has no attribute '{name}'")
     room = _ROOMS.get(name, "api")
     globals()[name] = getattr(import_module(f"reducelab.{room}"), name)
     return globals()[name]
+
+
+if not TYPE_CHECKING:  # or a type checker would pass any misspelt name
+    __getattr__ = _load

@@ -29,7 +29,7 @@ def call(request: Request, tensors: Sequence[Any], bins: int | None, device: obj
     """Through the dispatcher."""
     function, axis, keepdims, dtype = request
     if dtype is not None and not isinstance(dtype, torch.dtype):
-        dtype = _torch_type(dtype)
+        dtype = torch_type(dtype)
     if device is not None and not isinstance(device, str):
         device = str(
             device if isinstance(device, (int, torch.device)) else getattr(device, "id", device)
@@ -39,8 +39,7 @@ def call(request: Request, tensors: Sequence[Any], bins: int | None, device: obj
     return getattr(torch.ops.reducelab, function).default(*tensors, *options, dtype, device)
 
 
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _torch_type(dtype: Any) -> Any:
+def torch_type(dtype: Any) -> Any:
     return getattr(torch, dtype_name(dtype))
 
 
@@ -57,5 +56,17 @@ def parts_of(function: str, args: Sequence[Any]) -> Parts:
 
 def empty_result(request: Request, tensors: Sequence[Any], bins: int | None, _: object) -> Any:
     check_places(str(tensors[0].device), str(tensors[:2][-1].device))
+    if request[1] is None and len(tensors) > 1:
+        _assume_equal(tensors[0].shape, tensors[1].shape)
     r = reduction_for(request, tensors, bins)
     return tensors[0].new_empty(r.out_shape, dtype=TORCH_TYPES[r.result_dtype])
+
+
+def _assume_equal(shape: Sequence[Any], other: Sequence[Any]) -> None:
+    """Two lengths that depend on the data can be compared only when the graph runs."""
+    for a, b in zip(shape, other, strict=False):
+        if isinstance(a, torch.SymInt) and isinstance(b, torch.SymInt):
+            from torch.fx.experimental.symbolic_shapes import guard_or_true
+
+            if guard_or_true(a == b):
+                torch._check(a == b)

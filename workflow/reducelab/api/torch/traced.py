@@ -28,7 +28,14 @@ def copy(array: Any) -> Any:
 def reduce(request: Request, arrays: Sequence[Any], bins: int | None, device: object) -> Any:
     if not all([_is_local_tensor(array) for array in arrays]):  # noqa: C419
         return _reduce_outside_the_graph(request, arrays, bins, device)
+    if request[3] is not None:
+        request = *request[:3], _torch_type(request[3])
     return None if request[0] == "segments" else schemas.call(request, arrays, bins, device)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _torch_type(dtype: Any) -> Any:
+    return schemas.torch_type(dtype)
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
