@@ -88,10 +88,10 @@ class Module:
         self.scope = Scope(None)
         self._files: dict[int, str] = {}
         self._read(text := _COMMENT.sub(lambda match: match[1] or " ", ptx.rstrip("\0")))
-        # libcu++ declares hundreds of empty objects that nothing uses.
+        # The toolkit's headers declare hundreds of constants that nothing uses.
         for name, mentions in Counter(re.findall(r"\b_ZN\w+", text)).items():
-            if mentions == 1 and (symbol := self.scope.symbols.get(name)) and symbol.nbytes == 1:
-                del self.scope.symbols[name]
+            if mentions == 1 and re.search("4cuda|18cooperative_groups", name):
+                self.scope.symbols.pop(name, None)
         for kernel in self.kernels.values():
             first = (self.line(each) for each in kernel.body if isinstance(each, Instruction))
             kernel.line = next(first, kernel.line)
