@@ -237,6 +237,10 @@ static void run_task(const Job *job, i64 task, Lanes *own)
     const i64 pieces = job->joining ? 1 : job->pieces, tile = pieces > 1 ? task / pieces : task;
     const i64 group = job->tiles_a_group > 1 ? tile / job->tiles_a_group : tile;
     const i64 column = (tile - group * job->tiles_a_group) * job->tile, count = least(job->tile, job->layout.columns - column);
+    if (GROUPED && job->pieces == 1 && job->starts[group] == job->starts[group + 1]) {  // an empty bin
+        memset(job->out + place_at(&job->layout, group, column).out, 0, count * sizeof *job->out);
+        return;
+    }
     Lanes *lanes = job->joining ? job->partials + tile * job->pieces : pieces > 1 ? job->partials + task : own;
     for (i64 piece = 1; job->joining && piece < job->pieces; piece++) join_lanes(lanes, lanes + piece, 0, count);
     for (i64 k = 0; !job->joining && k < (job->along_rows ? count : 1); k++) {
@@ -280,7 +284,8 @@ static i64 share_out(Job *job, i64 threads)
     const i64 work_to_do = GROUPED ? terms * layout->columns + outputs : outputs * (terms + 1);
     threads = least(least(threads, MOST_THREADS), work_to_do / TERMS_A_THREAD + 1);
     const bool terms_are_closer = layout->columns == 1 || llabs(layout->x.step) < llabs(layout->x.column);
-    job->along_rows = !GROUPED && terms_are_closer && layout->length >= (layout->columns < 8 ? 8 : 2 * ROW_LANES);
+    const bool too_narrow = layout->columns < 4 && layout->length >= 8 * ROW_LANES;  // to fill a vector
+    job->along_rows = !GROUPED && (too_narrow || (terms_are_closer && layout->length >= (layout->columns < 8 ? 8 : 2 * ROW_LANES)));
     // Outputs that lie far apart come in smaller tiles, whose cache lines last until their next terms.
     job->tile = job->along_rows ? least(64, TERMS_A_THREAD / 4 / terms + 1) : terms_are_closer ? 64 : TILE;
     job->tiles_a_group = (layout->columns - 1) / job->tile + 1;

@@ -8,12 +8,14 @@ from reducelab import forks as forks  # it must be watching before the first for
 if TYPE_CHECKING:
     from reducelab.api import Segments, dot, mean, scatter_add, segment_sum, sum
     from reducelab.api.totals import Accumulator, get_include
+    from reducelab.diagnose.function import check
     from reducelab.explanation import explain
 
 __version__ = "0.1.0"
 __all__ = [
     "Accumulator",
     "Segments",
+    "check",
     "dot",
     "explain",
     "get_include",
@@ -22,7 +24,12 @@ __all__ = [
     "segment_sum",
     "sum",
 ]
-_ROOMS = {"explain": "explanation", "Accumulator": "api.totals", "get_include": "api.totals"}
+_ROOMS = {
+    "check": "diagnose.function",
+    "explain": "explanation",
+    "Accumulator": "api.totals",
+    "get_include": "api.totals",
+}
 
 
 def _load(name: str) -> Any:

@@ -28,7 +28,8 @@ def plan(planner: Planner) -> None:
         digits = last_position // spacing + 1
     totals_bytes = 8 * (1 + digits) * bins
     # The totals are cleared and read whole, which a few values for each do not repay.
-    if totals_bytes > min(48 * n + 2**22, 32 * (n + bins) + FIXED_SCRATCH):
+    sorting_bytes = 48 * n + (2**12 if on_host else 2**22)  # that take as long as a grouping
+    if totals_bytes > min(sorting_bytes, 32 * (n + bins) + FIXED_SCRATCH):
         plan_segments(planner)
         return
     if on_host:
