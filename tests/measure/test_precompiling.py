@@ -38,8 +38,8 @@ def test_a_library_meets_each_small_size_and_a_long_build_holds_nothing_up(tmp_p
         return {(file.parent.name, int(file.stem)) for file in tmp_path.glob("*/*.ran")}
 
     def meanwhile():
-        assert ran() == {("sized", n) for n in (128, 256, 512, 1024, 4096, 2**20)}
+        assert ran() == {("sized", n) for n in (128, 256, 512, 1024, 4096)}
         (tmp_path / "go").touch()
 
     precompile(groups, lambda items, total: items, meanwhile)
-    assert {each for each in ran() if each[0] != "sized"} == {("long", 4096), ("long", 2**20)}
+    assert {each for each in ran() if each[0] != "sized"} == {("long", 4096)}

@@ -35,13 +35,6 @@ def test_a_median_that_cannot_settle_stops_at_a_quarter_of_its_budget():
     assert stopping.Budget().finished(samples, 0.25, 1)
 
 
-def test_times_on_two_steps_get_a_while_to_choose_one():
-    budget, samples = stopping.Budget(), [6.0, 7.0] * 10
-    budget.spare_seconds = 100
-    assert not budget.finished(samples, 3.9, 1, stepped=True)
-    assert budget.finished(samples, 4.0, 1, stepped=True) and budget.finished(samples, 0.3, 1)
-
-
 def test_a_spent_budget_still_leaves_a_few_samples():
     assert not stopping.Budget().finished([1e6, 1e6], 2.0, 0.1)
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
-from reducelab.backends import cache, machine
+from reducelab.backends import BACKENDS, cache, machine
 from reducelab.backends.protocol import Buffer, DeviceInfo
 from reducelab.catalogue.variants import Variant
 from reducelab.errors import NotMeasured, StrayWrite, Unsupported, UserError
@@ -97,7 +97,8 @@ def _sizes(group: Group, variant: Variant) -> set[int]:
     """Stand-ins for the input's size, and for the prefix from which its cost is foreseen."""
     n = group.data.n
     # PoCL compiles again for a large grid. On a GPU, a lock could take minutes at that size.
-    like = LARGE_N if group.device.limits.cpu and n >= LARGE_FROM else N
+    pocl = group.device.limits.cpu and not BACKENDS[variant.backend].on_host
+    like = LARGE_N if pocl and n >= LARGE_FROM else N
     if not variant.script or variant.file:
         return {like}
     # A library may compile apart for each small size, as CuPy does by powers of two.

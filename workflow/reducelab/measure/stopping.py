@@ -6,7 +6,7 @@ from reducelab.numerics.intervals import median_interval
 
 FEWEST, FOR_AN_INTERVAL, GIVE_UP, ENOUGH, MOST = 3, 6, 10, 15, 2000
 PRECISION = 0.005
-BORROWED_ON_TRUST, MOST_BORROWED, HOPELESS = 3, 10, 30  # times a cell's own budget
+MOST_BORROWED, HOPELESS = 10, 30  # times a cell's own budget
 
 
 def looseness(samples: Sequence[float]) -> float | None:
@@ -38,13 +38,8 @@ class Budget:
     def __init__(self) -> None:
         self.spare_seconds = 0.0
 
-    def finished(
-        self, samples: Sequence[float], spent: float, own: float, stepped: bool = False
-    ) -> bool:
-        """Asked of each unfinished cell in turn, with the seconds that its samples have taken.
-
-        Times that are `stepped` settle all at once, so their spread is no reason to give up early.
-        """
+    def finished(self, samples: Sequence[float], spent: float, own: float) -> bool:
+        """Asked of each unfinished cell in turn, with the seconds that its samples have taken."""
         count = len(samples)
         if count < FEWEST:
             return False
@@ -52,8 +47,6 @@ class Budget:
             if done := count >= ENOUGH or spent >= own:
                 self.spare_seconds = max(0.0, self.spare_seconds + own - spent)
             return done
-        if stepped and spent < own + min(self.spare_seconds, BORROWED_ON_TRUST * own):
-            return count >= MOST
         cost = spent * samples_to_settle(samples) / count
         if spent < own:
             # On a noisy device, such as most CPUs, the rest of the budget would settle nothing.

@@ -1,5 +1,6 @@
 """One sample of an operation's time on the device."""
 
+import random
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -12,6 +13,9 @@ from reducelab.ops.problem import Problem
 # Rounds of the holding kernel: from tens of microseconds to a millisecond or two.
 HOLDS = (2**13, 2**15, 2**17, 2**19)
 EASE_AFTER = 32  # samples that a hold was long enough for, before a shorter one is tried
+# On an H100 or H200, a launch that follows another is a microsecond slower in two places of every
+# four. Left alone, an operation can keep to one place, so empty launches move it to any of them.
+PLACES = 4
 # Past this, the cost of launching is lost in the noise, and a second try would be waste.
 LONG_US = 10_000
 # NVIDIA's OpenCL reports the L1 cache where the L2 is meant, so a GPU's figure is not trusted.
@@ -29,6 +33,7 @@ class Timer:
         self.device = device
         self._holds: dict[int, Operation] = {}
         self._needs: dict[object, int] = {}  # a level of hold, times EASE_AFTER
+        self._random = random.Random(0)
 
     @cached_property
     def _sweep(self) -> Operation:
@@ -45,12 +50,12 @@ class Timer:
         problem = Problem("sum", "float32", nbytes // 4)
         return self._warmed(Request(self.device, variant, problem, {"x": buffer}))
 
-    def _hold(self, level: int) -> Operation:
-        if level not in self._holds:
+    def _hold(self, rounds: int) -> Operation:
+        if rounds not in self._holds:
             variant = builtin("harness", "hold")[self.device.info.backend]
-            request = Request(self.device, variant, Problem("sum", "float32", HOLDS[level]), {})
-            self._holds[level] = self._warmed(request)
-        return self._holds[level]
+            request = Request(self.device, variant, Problem("sum", "float32", rounds), {})
+            self._holds[rounds] = self._warmed(request)
+        return self._holds[rounds]
 
     @staticmethod
     def _warmed(request: Request) -> Operation:
@@ -61,6 +66,8 @@ class Timer:
     def prepare(self) -> None:
         """Allocate and compile now, before an input has taken the memory."""
         _ = self._sweep
+        if not self.device.info.limits.cpu:
+            self._hold(1)
 
     def sample_us(self, operation: Operation, cache: str, key: object = None) -> float:
         """`operation` must have run once. The hold that it needs is remembered under `key`.
@@ -78,8 +85,10 @@ class Timer:
         while True:
             need = self._needs.get(key, 0)
             level = need // EASE_AFTER
-            hold = self._hold(level)
+            hold = self._hold(HOLDS[level])
             operation.restore()
+            for _ in range(0 if self.device.info.limits.cpu else self._random.randrange(PLACES)):
+                self._hold(1).enqueue()
             hold.enqueue()
             set_cache()
             start = self.device.mark()

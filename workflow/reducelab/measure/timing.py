@@ -69,9 +69,7 @@ class Sampler:
             active = [
                 c
                 for c in active
-                if not finished(
-                    tallies[c].samples, tallies[c].seconds, cell_seconds, self._stepped(c)
-                )
+                if not finished(tallies[c].samples, tallies[c].seconds, cell_seconds)
             ]
         return [_row(cell, cache, tally) for cell, tally in tallies.items()]
 
@@ -97,14 +95,11 @@ class Sampler:
                     kept[cell].append((cell.result(), sample / 1e6))
         return batch
 
-    def _stepped(self, cell: Cell) -> bool:
-        return self._least_us[cell] < SHORT_US and not self.timer.device.info.limits.cpu
-
     def _sample_us(self, cell: Cell, cache: str) -> float:
         read = partial(self.timer.sample_us, cell.operation, cache, (cell.name, cache))
         times = [read()]
         self._least_us[cell] = min(times[0], self._least_us.get(cell, math.inf))
-        if self._stepped(cell):
+        if self._least_us[cell] < SHORT_US and not self.timer.device.info.limits.cpu:
             times += [read() for _ in range(TIMES_A_SAMPLE - 1)]
         return statistics.fmean(times)
 
