@@ -4,12 +4,14 @@ An edge is reached by feeding few threads enough terms, or by starting from a to
 """
 
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from filelock import FileLock
 
+from exact import support
 from exact.support import (
     FLOATS,
     OPS,
@@ -17,10 +19,8 @@ from exact.support import (
     as_gpu,
     assert_same_bits,
     bits_of,
-    check,
     in_one_bin,
     nearest,
-    prepare,
 )
 from reducelab.catalogue.launch import Build, Launch, Shape
 from reducelab.catalogue.sources import read_source
@@ -28,6 +28,11 @@ from reducelab.errors import OutOfMemory
 from reducelab.numerics.dtypes import DTYPES
 from reducelab.numerics.floats import FLOAT_FORMATS
 from reducelab.ops.problem import Problem
+
+# Short inputs would go to an enclosure, and never reach these accumulators.
+check, prepare = (
+    partial(each, defines={"ENCLOSED": 0}) for each in (support.check, support.prepare)
+)
 
 # In the CUDA sum: the exponents that share a bin, and the values that a bin has room for.
 BINS = {"float16": (4, 2**10), "bfloat16": (8, 2**9), "float32": (16, 2**10)}
