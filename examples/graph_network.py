@@ -62,7 +62,7 @@ def train(way, edges, args):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    for name, default in {"nodes": 100_000, "edges": 2_000_000, "width": 64, "steps": 20}.items():
+    for name, default in {"nodes": 50_000, "edges": 1_000_000, "width": 64, "steps": 10}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     args = parser.parse_args()
 
@@ -79,7 +79,7 @@ def main():
         torch.use_deterministic_algorithms(deterministic)
         (first, seconds), *others = (train(way, each, args) for each in (edges, edges, shuffled))
         again, reordered = (int((weights != first).sum()) for weights, _ in others)
-        print(f"{name:<26}{1000 * seconds:>10.2f}{again:>32,}{reordered:>16,}")
+        print(f"{name:<26}{1000 * seconds:>10.2f}{again:>32,}{reordered:>16,}", flush=True)
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def test_a_gpu_array_is_read_after_its_owners_work_and_held_only_until_then():
 
     x, owners, ours = to_cupy(np.zeros(2**20)), *(cupy.cuda.Stream(non_blocking=True) for _ in "ab")
     with ours:
-        x.fill(0), reducelab.sum(Foreign(x))
+        x.fill(2), reducelab.sum(Foreign(x))  # to compile either would outlast the wait
     cupy.cuda.Device().synchronize()
     _held = long_wait(owners.ptr)
     with owners:
@@ -89,7 +89,8 @@ def test_a_gpu_array_is_read_after_its_owners_work_and_held_only_until_then():
     with ours:
         total = reducelab.sum(foreign)
         del x, foreign, export
-        assert (owners.done, alive() is None) == (False, False)
+        assert not owners.done
+        assert alive() is not None
         assert float(total) == 2**20
     for _ in range(100):
         if gc.collect() >= 0 and alive():
@@ -103,6 +104,7 @@ def run_jax(script, platform):
     return run_script(JAX + script, **variables).splitlines()[-1]
 
 
+@pytest.mark.sweep
 @needs_jax
 @on_jax
 def test_jax_arrays_come_back_as_jax_arrays_in_and_out_of_jit(platform):

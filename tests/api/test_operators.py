@@ -177,6 +177,7 @@ def test_every_function_compiles_whole_for_any_length(place):
         compiled(x, index + 1, segments)
 
 
+@pytest.mark.sweep
 def test_a_length_that_depends_on_the_data_compiles(place):
     def loss(x, index):
         rows, kept = x[x[:, 0] > 0], index[x[:, 0] > 0]
@@ -188,6 +189,7 @@ def test_a_length_that_depends_on_the_data_compiles(place):
     assert torch.equal(*(torch.autograd.grad(each, x)[0] for each in (got, loss(x, index))))
 
 
+@pytest.mark.sweep
 def test_a_compiled_function_steps_outside_its_graph_for_other_arrays(place):
     compiled = torch.compile(lambda x: x + float(reducelab.sum(HARD)), backend="eager")
     assert compiled(torch.zeros(1, device=place)).item() == 1 + 2.0**-20
@@ -195,6 +197,8 @@ def test_a_compiled_function_steps_outside_its_graph_for_other_arrays(place):
 
 @pytest.mark.sweep
 def test_opcheck(place):
+    import reducelab.api.torch
+
     ops, index = torch.ops.reducelab, torch.tensor([2, 0, 2], device=place)
     x, y = leaves([random(place, 3, 2), random(place, 2)])
     for op, *args in [
@@ -214,6 +218,7 @@ def test_the_first_call_of_a_process_may_be_compiled_by_inductor(place):
     script = f"""
 import warnings, torch, reducelab
 warnings.simplefilter("error", UserWarning)
+warnings.filterwarnings("ignore", "The CUDA Graph is empty")  # torch's own first one is
 @torch.compile(fullgraph=True, mode="reduce-overhead" if {place!r} == "cuda" else None)
 def loss(x, index):
     return reducelab.sum(reducelab.segment_sum(x.T, index, 3), dtype="float64")

@@ -11,7 +11,16 @@ import numpy as np
 import pytest
 
 import reducelab
-from api.arrays import SENDERS, back, every_library, exactly, exactly_into_bins, wide
+from api.arrays import (
+    SENDERS,
+    back,
+    every_library,
+    exactly,
+    exactly_into_bins,
+    needs_gpu,
+    to_cupy,
+    wide,
+)
 from reducelab.api import prepared_launches
 
 X = wide(3 * 5 * 7).reshape(3, 5, 7)
@@ -155,3 +164,23 @@ def test_a_new_length_is_seldom_planned(send):
     for step in (1, 2):
         assert [float(reducelab.sum(x[: step * n : step])) for n in lengths] == list(lengths)
     assert prepared_launches._prepare.cache_info().misses - before <= 12
+
+
+@needs_gpu
+@pytest.mark.parametrize("seed", range(4))
+def test_a_gpu_gives_the_hosts_bits_on_large_odd_shapes_that_cancel(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(6):
+        half = int(2 ** rng.uniform(4, 19))
+        x = rng.standard_normal((2 * half + 3, int(rng.uniform(1, 2**21 / half))), np.float32)
+        bins = int(2 ** rng.uniform(0, np.log2(half)))
+        index = (bins ** rng.random(len(x))).astype(int) - 1
+        x[:half] *= 1e25
+        x[half:-3], index[half:-3] = -x[:half], index[:half]
+        for function in (
+            lambda x, _: reducelab.sum(x, 0),
+            lambda x, _: reducelab.mean(x.T.copy(), 1),
+            lambda x, i, bins=bins: reducelab.scatter_add(x[:, 0], i, bins),
+            lambda x, i, bins=bins: reducelab.segment_sum(x, reducelab.Segments(i, bins)),
+        ):
+            assert np.array_equal(back(function(to_cupy(x), to_cupy(index))), function(x, index))

@@ -16,7 +16,7 @@ from reducelab.backends.cuda.contexts import Visit, driver
 
 ZERO_BYTES, OTHER_BYTES = 2**16, 2**22  # the two parts of a workspace
 MOST_WORKSPACES = 32  # besides the default stream's; nothing tells when a stream has ended
-PORTABLE_AND_MAPPED, NO_TIMING = 3, 2
+PORTABLE_AND_MAPPED, NO_TIMING, EACH_THREADS_STREAM = 3, 2, 2  # the driver's own constants
 
 _workspaces: dict[tuple[int, int | None], list[int]] = {}  # idle ones, by GPU and stream
 _made = count()
@@ -28,7 +28,7 @@ def clear(stream: int, address: int, nbytes: int) -> None:
 
 
 def _identity(stream: int) -> int | None:
-    """A stream's pointer may be reused, or stand for each thread's own stream. Its id does not."""
+    """A stream's pointer may be reused for a new one. Its id is not."""
     if stream in lifetimes.LEGACY_STREAMS:
         return None
     identity = c_uint64()
@@ -63,7 +63,8 @@ class Scratch:
         return address
 
     def _borrow(self) -> bool:
-        if lifetimes.capturing(self._stream):  # a graph may be launched on any stream
+        # Threads come and go, and a graph may be launched on any stream.
+        if self._stream == EACH_THREADS_STREAM or lifetimes.capturing(self._stream):
             return False
         key = self._ordinal, _identity(self._stream)
         try:

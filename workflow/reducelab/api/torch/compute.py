@@ -31,8 +31,13 @@ def describe(tensor: Any) -> Described:
 def reduction_for(request: Request, tensors: Sequence[Any], bins: int | None) -> Reduction:
     """From dtypes and shapes alone."""
     dtypes = [NAMES.get(each.dtype) or str(each.dtype) for each in tensors]
-    r = reduction_of(request, dtypes, [tuple(each.shape) for each in tensors], bins)
-    if request[3] is None and r.result_dtype == "uint64" != r.dtype:  # as torch's own sum has it
+    shapes = [tuple(each.shape) for each in tensors]
+    return _signed(reduction_of(request, dtypes, shapes, bins), request)
+
+
+def _signed(r: Reduction, request: Request) -> Reduction:
+    """Torch's own sum gives int64 for short unsigned integers."""
+    if request[3] is None and r.result_dtype == "uint64" != r.dtype:
         return r._replace(result_dtype="int64")
     return r
 
@@ -61,7 +66,7 @@ def compute(request: Request, tensors: Sequence[Any], bins: int | None, device: 
             launches.check_memory(shape, TYPES[call.out_dtype].itemsize)
     try:
         if not launches:
-            r = reduction_for(request, tensors, bins)
+            r = _signed(call.reduction, request)
             return integers.reduce(r, tensors, _Arithmetic(x.is_cuda))
         out = x.new_empty(size=shape, dtype=TORCH_TYPES[call.out_dtype])  # keywords parse faster
     except torch.cuda.OutOfMemoryError as error:
