@@ -1,6 +1,6 @@
 """Time `Accumulator.add` against `reducelab.sum`, and reducelab.h against the float atomicAdd.
 
-python benchmarks/accumulator.py host
+OMP_NUM_THREADS=1 python benchmarks/accumulator.py host
 python benchmarks/accumulator.py cuda
 """
 
@@ -14,6 +14,8 @@ import numpy as np
 
 import reducelab
 
+ON_GPU = sys.argv[1:] == ["cuda"]
+clock = time.perf_counter if ON_GPU else time.process_time
 SOURCE = """
 #include "reducelab.h"
 using namespace reducelab;
@@ -38,15 +40,15 @@ def best_us(calls: list[Callable[[], object]], wait: Callable[[], object], burst
     times = np.empty((12, len(calls)))
     for turn, k in np.ndindex(times.shape):
         wait()
-        start = time.perf_counter()
+        start = clock()
         for _ in range(burst):
             calls[k]()
         wait()
-        times[turn, k] = (time.perf_counter() - start) / burst * 1e6
+        times[turn, k] = (clock() - start) / burst * 1e6
     return times.min(0)
 
 
-def chunks(xp: Any, send: Callable[[Any], Any], n: int, *timing: Any) -> None:
+def chunks(xp: Any, n: int, *timing: Any) -> None:
     normal = xp.random.default_rng(0).standard_normal(n, dtype="float32")
     shapes = {"normal": [(), (4,), (1024,), (n // 256,), (n // 2,)], "squares": [()], "wide": [()]}
     for dtype in ("float16", "float32", "float64"):
@@ -61,13 +63,13 @@ def chunks(xp: Any, send: Callable[[Any], Any], n: int, *timing: Any) -> None:
             for shape in shapes[data] if dtype == "float32" else shapes[data][:3]:
                 if shape == (n // 2,):  # row by row, as gradients are added
                     x, shape = x[: n // 32], (n // 64,)
-                chunk, total = send(x.reshape(-1, *shape)), reducelab.Accumulator(dtype, shape)
+                chunk, total = x.reshape(-1, *shape), reducelab.Accumulator(dtype, shape)
                 add, once = best_us(
                     [partial(total.add, chunk), partial(reducelab.sum, chunk, 0)], *timing
                 )
                 case = f"{dtype} {data} {tuple(chunk.shape)}"
                 print(f"{case:40} add {add:9,.0f} us   sum {once:9,.0f} us   {add / once:.2f}x")
-    small, total = send(normal[:1000]), reducelab.Accumulator("float32")
+    small, total = normal[:1000], reducelab.Accumulator("float32")
     calls = [partial(total.add, small), partial(reducelab.sum, small), total.result]
     print("1,000 terms: add, sum, result (us)", best_us(calls, timing[0], 50).round(1))
 
@@ -98,11 +100,11 @@ def header(cupy: Any) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["cuda"]:
+    if ON_GPU:
         import cupy
 
         print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
         header(cupy)
-        chunks(cupy, lambda x: x, 2**28, cupy.cuda.Device().synchronize, 5)
+        chunks(cupy, 2**28, cupy.cuda.Device().synchronize, 5)
     else:
-        chunks(np, lambda x: x, 2**24, lambda: None, 1)
+        chunks(np, 2**24, lambda: None, 1)

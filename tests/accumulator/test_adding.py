@@ -84,6 +84,17 @@ def test_a_term_that_raises_a_doubt_loses_neither_itself_nor_those_before(place,
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_no_bit_is_lost_at_any_spread_of_a_stretchs_terms(dtype):
+    """Across the widest that an enclosure holds. Each term is then taken away with no enclosure."""
+    rng = np.random.default_rng(4)
+    for spread in range(20, 120, 4):
+        x = np.ldexp(1 + rng.random(2**15), rng.integers(-spread, 1, 2**15)).astype(dtype)
+        each = Accumulator(dtype, x.size).add(-x).to_integers()[5:].reshape(-1, x.size)
+        total = Accumulator(dtype).add(x) + Accumulator.from_cells(each.sum(1), dtype)
+        assert total.result("float64") == 0, spread
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("shape", [(), (3,), (1100,)])
 def test_threads_and_stretches_that_miss_and_settle_by_turns_lose_no_bit(dtype, shape, monkeypatch):
     monkeypatch.setattr(host, "LIMITS", Limits(True, 3, 1, 0))

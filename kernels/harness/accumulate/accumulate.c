@@ -3,7 +3,10 @@
 //
 // The terms are enclosed as for a sum (exact_host.h), a stretch at a time. If the enclosure has lost
 // nothing, its parts go into the long integer in place of the terms. Only other stretches are added
-// again as integers. For float64 that is when there is no doubt.
+// again as integers.
+//
+// The parts and the total are whole multiples of the finest bit of any term. So a float64 enclosure
+// has lost nothing if its doubt is less than that bit. Mostly it is zero, and the bit need not be found.
 //
 // Narrower floats have only `sum` and `rest`, which is seldom zero and yet seldom rounds. Let n terms
 // be under M in size, and whole multiples of u. Each error of `sum` is under n M 2^-53, so `rest` stays
@@ -33,18 +36,27 @@ static void add_total(u64 *column, u64 stride, const u64 *other, u64 other_strid
 }
 
 // Says whether the enclosure was exact, and so has been added.
-static bool add_enclosure(u64 *column, u64 stride, const Lanes *lanes, i64 k)
+static bool add_enclosure(u64 *column, u64 stride, const Lanes *lanes, i64 k, u32 finest_position)
 {
     const Enclosure e = get(lanes, k);
 #if RANGED
     const int top = term_of(lanes->largest[k] / 2).position, bottom = term_of(lanes->finest[k] / 2).position;
     if (top == LAST_POSITION || 2 * STRETCH_BITS + top + TERM_BITS >= 106 + bottom) return false;
 #else
-    if (e.doubt != 0) return false;  // as it is after an overflow or a NaN
+    // Overflow and NaN leave a doubt that is not less than anything.
+    if (e.doubt != 0 && !(e.doubt < ldexp(0.5 / EPSILON, UNIT + (int)finest_position))) return false;
 #endif
-    add_amounts(column, stride, amounts_of(term_of_part(e.sum), 53));
-    add_amounts(column, stride, amounts_of(term_of_part(RANGED ? e.rest : error_of(e)), 53));
+    const real parts[] = {e.sum, error_of(e), e.rest};
+    for (int part = 0; part < 3; part++)
+        if (parts[part] != 0) add_amounts(column, stride, amounts_of(term_of_part(parts[part]), 53));
     return true;
+}
+
+static u32 finest_position_of(const raw_t *x, i64 n, i64 step)
+{
+    raw_t finest = -1;  // as in Lanes
+    for (i64 i = 0; i < n; i++) finest = (raw_t)(2 * x[i * step] - 1) < finest ? 2 * x[i * step] - 1 : finest;
+    return term_of(finest / 2).position;
 }
 
 // The first terms of a place that are evenly spaced, up to a stretch.
@@ -65,7 +77,8 @@ static void add_along(const Job *job, Place place, u64 *column, u64 stride)
         if (misses < 2) {
             Lanes lanes;
             enclose_along(job, stretch, &lanes, 0);
-            if (add_enclosure(column, stride, &lanes, 0)) {
+            const bool doubted = get(&lanes, 0).doubt != 0;
+            if (add_enclosure(column, stride, &lanes, 0, doubted ? finest_position_of(x, n, step) : 0)) {
                 misses = 0;
                 continue;
             }
@@ -89,7 +102,7 @@ static void add_across(const Job *job, Place place, i64 count, u64 *columns, i64
         const bool enclosed = place.last - place.first > FEW;
         if (enclosed) enclose_across(job, place, &lanes, count);
         for (int k = 0; k < count; k++)
-            if (!enclosed || !add_enclosure(columns + k * apart, stride, &lanes, k)) left[found++] = k;
+            if (!enclosed || !add_enclosure(columns + k * apart, stride, &lanes, k, 0)) left[found++] = k;
         for (i64 term = place.first; found && term < place.last; term++) {
             const raw_t *x = job->x + place.x + offset_of(job, strides, term);
             for (int k = 0; k < found; k++) device_add_value(columns + left[k] * apart, stride, x[left[k] * strides->column]);
