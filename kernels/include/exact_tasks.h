@@ -113,6 +113,7 @@ EXACT_FUNCTION Task leading_task(const Job *job, span_t number)
 #else
     const span_t terms = quotient(job->layout.runs * job->layout.length + pieces - 1, pieces);
     const span_t whole_lines = ALONG_ROWS ? (terms + 63) & -64 : terms;
+    if (which >= pieces) task.outputs = 0;  // the grid may be for more outputs
     task.piece = which, task.pieces = pieces;
     task.first = which * whole_lines;
     task.last = task.first + whole_lines;
