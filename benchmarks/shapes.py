@@ -1,6 +1,6 @@
 """The exact functions on a GPU, beside torch's and CuPy's inexact ones, in many shapes.
 
-    python benchmarks/shapes.py [--compile] [--data normal wide] [section ...]
+    python benchmarks/shapes.py [--compile] [section ...] [--data normal wide] [--dtypes float32 ...]
 
 A figure is the median device time in microseconds of a whole call through the Python API, with a
 cold cache, and each line starts with the ratio of the first to the fastest peer's. A call that
@@ -13,6 +13,7 @@ import math
 import statistics
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from importlib import import_module
 from typing import Any
 
 import cupy
@@ -27,7 +28,6 @@ from reducelab.ops.problem import Problem
 Call = Callable[[], object]
 Case = tuple[str, dict[str, Call]]
 
-DTYPES = (torch.float32, torch.bfloat16, torch.float64)
 ROWS = [(64, 4096), (16384, 4096), (2048, 50304), (2**19, 128), (256, 2**18)]
 ROWS += [(3001, 50257), (300_007, 197), (5, 10_000_019), (40_000, 1000), (777, 1536)]
 OTHERS = [((2**22, 16), 1), ((16384, 4096), 0), ((2**19, 128), 0), ((512, 2**17), 0)]
@@ -81,7 +81,6 @@ def deterministic(call: Call) -> None:
 
 
 def compiled(function: Callable[..., Any], *args: Any) -> dict[str, Call]:
-    torch.compiler.reset()
     return {"compiled": partial(torch.compile(function, dynamic=False), *args)}
 
 
@@ -185,14 +184,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=list(SECTIONS))
     parser.add_argument("--data", nargs="+", default=["normal", "wide"])
+    parser.add_argument("--dtypes", nargs="+", default=["float32", "bfloat16", "float64"])
     parser.add_argument("--compile", action="store_true")
     args, time = parser.parse_args(), Stopwatch()
+    if args.compile:
+        import_module("torch._dynamo").config.recompile_limit = 1000  # once for each shape
     print(torch.cuda.get_device_name())
     for section in args.sections:
         for data in args.data[: 1 if section == "fallback" else None]:
-            for dtype in DTYPES:
-                print(f"## {section}, {data}, {str(dtype).removeprefix('torch.')}")
-                for name, calls in SECTIONS[section](data, dtype, args.compile):
+            for dtype in args.dtypes:
+                print(f"## {section}, {data}, {dtype}")
+                for name, calls in SECTIONS[section](data, getattr(torch, dtype), args.compile):
                     times = {label: time(call) for label, call in calls.items()}
                     best = min(t for label, t in times.items() if not label.startswith("exact"))
                     figures = "; ".join(f"{label} {t:.1f}" for label, t in times.items())
