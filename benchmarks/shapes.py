@@ -1,6 +1,6 @@
 """The exact functions on a GPU, beside torch's and CuPy's inexact ones, in many shapes.
 
-    python benchmarks/shapes.py [--compile] [section ...] [--data normal wide] [--dtypes float32 ...]
+    python benchmarks/shapes.py [--compile] [SECTION] [--data normal ...] [--dtypes float32 ...]
 
 A figure is the median device time in microseconds of a whole call through the Python API, with a
 cold cache, and each line starts with the ratio of the first to the fastest peer's. A call that
