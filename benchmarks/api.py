@@ -19,12 +19,12 @@ import numpy as np
 import reducelab
 
 Call = Callable[[], object]
-BINS, WIDTH = 1000, 20
+MOST_BINS, WIDTH = 1000, 20
 
 
 class Library(NamedTuple):
     send: Callable[[Any], Any]  # a NumPy array
-    scatter: Callable[[Any, Any], Any] | None  # its own sum of rows into bins
+    scatter: Callable[[Any, Any, int], Any] | None  # its own sum of rows into bins
     wait: Callable[[Any], object]  # for a result
 
 
@@ -35,14 +35,14 @@ def library(name: str) -> Library:
         place = name.removeprefix("torch-")
         return Library(
             lambda array: torch.from_numpy(array).to(place),
-            lambda x, index: x.new_zeros(BINS, *x.shape[1:]).index_add_(0, index, x),
+            lambda x, index, bins: x.new_zeros(bins, *x.shape[1:]).index_add_(0, index, x),
             lambda _: getattr(torch, place).synchronize(),
         )
     if name == "jax":
         import jax
 
         jax.config.update("jax_enable_x64", True)
-        scatter = jax.jit(lambda x, index: jax.ops.segment_sum(x, index, BINS))
+        scatter = jax.jit(jax.ops.segment_sum, static_argnums=2)
         return Library(jax.numpy.asarray, scatter, jax.block_until_ready)
     if name == "pyopencl":
         import pyopencl as cl
@@ -53,7 +53,7 @@ def library(name: str) -> Library:
     xp = __import__(name)
     return Library(
         xp.asarray,
-        lambda x, index: xp.add.at(xp.zeros((BINS, *x.shape[1:]), x.dtype), index, x),
+        lambda x, index, bins: xp.add.at(xp.zeros((bins, *x.shape[1:]), x.dtype), index, x),
         lambda _: name == "cupy" and xp.cuda.Device().synchronize(),
     )
 
@@ -72,7 +72,7 @@ def microseconds(call: Call, wait: Callable[[Any], object]) -> float:
 
 
 def cases(name: str, own: Library, dtype: str, n: int) -> Iterator[tuple[str, Call, Call]]:
-    rng = np.random.default_rng(0)
+    rng, bins = np.random.default_rng(0), min(n, MOST_BINS)
     x, y = (own.send(rng.standard_normal(n, dtype)) for _ in range(2))
     if name == "pyopencl":  # which has nothing else to compare with
         from pyopencl import array as cla
@@ -80,7 +80,7 @@ def cases(name: str, own: Library, dtype: str, n: int) -> Iterator[tuple[str, Ca
         yield "sum", lambda: reducelab.sum(x), lambda: cla.sum(x)
         yield "dot", lambda: reducelab.dot(x, y), lambda: cla.dot(x, y)
         return
-    rows, view, index = x.reshape(-1, WIDTH), x[::2], own.send(rng.integers(BINS, size=n))
+    rows, view, index = x.reshape(-1, WIDTH), x[::2], own.send(rng.integers(bins, size=n))
     yield "sum", lambda: reducelab.sum(x), x.sum
     if name != "jax":  # which compiles for each length
         longer = own.send(np.ones(n + 1100, dtype))
@@ -92,22 +92,22 @@ def cases(name: str, own: Library, dtype: str, n: int) -> Iterator[tuple[str, Ca
     yield "dot", lambda: reducelab.dot(x, y), lambda: x @ y
     yield (
         "scatter_add",
-        lambda: reducelab.scatter_add(x, index, BINS),
-        lambda: own.scatter(x, index),
+        lambda: reducelab.scatter_add(x, index, bins),
+        lambda: own.scatter(x, index, bins),
     )
     listed = index[: n // WIDTH]
     for label, each in (
         ("segment_sum", listed),
-        ("with Segments", reducelab.Segments(listed, BINS)),
+        ("with Segments", reducelab.Segments(listed, bins)),
     ):
         yield (
             label,
-            lambda i=each: reducelab.segment_sum(rows, i, BINS),
-            lambda: own.scatter(rows, listed),
+            lambda i=each: reducelab.segment_sum(rows, i, bins),
+            lambda: own.scatter(rows, listed, bins),
         )
     pairs = own.send(rng.standard_normal(n, dtype).view(np.result_type(dtype, 1j)))
     yield "complex sum", lambda: reducelab.sum(pairs), pairs.sum
-    counts = own.send(rng.integers(BINS, size=n, dtype=dtype.replace("float", "int")))
+    counts = own.send(rng.integers(bins, size=n, dtype=dtype.replace("float", "int")))
     yield "integer sum", lambda: reducelab.sum(counts), counts.sum
     if name.startswith("torch"):
         leaf = x.clone().requires_grad_()

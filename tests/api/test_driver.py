@@ -1,6 +1,7 @@
 """The way to a CUDA GPU, against a mock of its driver: plans, arguments, scratch and checks."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from reducelab.api import calls
 
 pytest.importorskip("cupy")
 from api.mock_driver import MockGpu, Trapped
+from reducelab.api import cuda_scratch
 
 STREAM = 0x7F00_0000_1000
 
@@ -50,6 +52,18 @@ def test_a_plan_serves_the_smallest_and_largest_shapes_of_its_class(gpu, shapes,
     for shape in shapes:
         x = wide(math.prod(shape)).reshape(shape)[view]
         assert gpu.reduce("sum", [x], axis).tolist() == exactly(x, axis).tolist()
+
+
+def test_a_plan_for_more_outputs_redoes_cancelling_ones_and_leaves_its_scratch_zero(gpu):
+    gpu.info.limits = replace(gpu.info.limits, units=32)
+    for seed in range(2):
+        x = wide(33 * 2052, seed).reshape(2052, 33)
+        x[:1000] *= 2.0**200
+        x[1000:2000] = -x[:1000]
+        assert gpu.reduce("sum", [x], 0).tolist() == exactly(x, 0).tolist()
+        assert gpu.log.count("cuLaunchKernel") == 2  # so it was cut into pieces
+        ((workspace,),) = cuda_scratch._workspaces.values()
+        assert not gpu.memory[workspace].data[: cuda_scratch.ZERO_BYTES].any()
 
 
 @pytest.mark.parametrize("function", ["scatter_add", "segment_sum", "grouped_sum"])

@@ -102,7 +102,7 @@ def _hold(arrays: Sequence[Any]) -> None:
         stream = cupy.cuda.get_current_stream()
         if lifetimes.capturing(stream.ptr):
             lifetimes.keep_with_graph(stream.ptr, arrays)
-        else:
+        elif not stream.done:  # to wake the other thread takes longer than a small call
             event = stream.record(cupy.cuda.Event(block=True, disable_timing=True))
             _waiter.submit(_wait, ordinal, event, arrays)
 
