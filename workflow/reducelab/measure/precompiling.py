@@ -25,7 +25,8 @@ from reducelab.measure.memory import GuardedMemory
 from reducelab.measure.runner import prefix_operation, runner_for
 from reducelab.measure.supervisor import device_lock
 
-LEAST_N, N, LARGE_FROM, LARGE_N = 2**7, 2**12, 2**16, 2**20
+LEAST_N, N, LARGE_N = 2**7, 2**12, 2**20  # the sizes that stand in for an input's
+LARGE_FROM = 2**16
 MOST_WORKERS = 16
 BYTES_A_WORKER = 2**31  # of the device's memory, for its context and buffers
 MOST_SECONDS = 10  # for one run, after which it is left to the measuring to call it a hang
@@ -40,11 +41,8 @@ def precompile(
 
     `meanwhile` is called once only the long builds are left, which leave the GPUs idle.
     """
-    if not (
-        tasks := {
-            name: task for name, task in dict(_tasks(groups)).items() if not cache.holds(name)
-        }
-    ):
+    tasks = {name: task for name, task in dict(_tasks(groups)).items() if not cache.holds(name)}
+    if not tasks:
         return
     devices = {group.device.id: group.device for group, _ in tasks.values()}
 
