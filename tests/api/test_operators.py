@@ -196,6 +196,22 @@ def test_a_compiled_function_steps_outside_its_graph_for_other_arrays(place):
 
 
 @pytest.mark.sweep
+@pytest.mark.parametrize("strict", [False, True])
+def test_an_exported_program_keeps_the_index_but_not_its_grouping(place, strict):
+    x, segments = random(place, 3, 2), reducelab.Segments(torch.tensor([2, 0, 2], device=place), 4)
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return reducelab.segment_sum(x, segments)
+
+    program = torch.export.export(Model(), (x,), strict=strict)
+    assert "reducelab.segment_sum" in str(program.graph)
+    assert torch.equal(program.module()(2 * x), 2 * Model()(x))
+    with pytest.raises(ValueError, match="made for other sizes"):
+        torch.ops.reducelab.grouped_sum(x, segments.index, segments._grouping, 4000)
+
+
+@pytest.mark.sweep
 def test_opcheck(place):
     import reducelab.api.torch
 

@@ -57,6 +57,10 @@ def compute(request: Request, tensors: Sequence[Any], bins: int | None, device: 
     launches = call.launches
     if device is not None:
         devices.check_names(device, place)
+    if len(tensors) > 2 and launches:
+        grouping = tensors[2]
+        if grouping.nbytes != launches.prepared.grouping.nbytes or grouping.device != x.device:
+            raise ValueError("the grouping was made for other sizes, or on another device")
     if place is HOST and launches:
         if call.copies or device is not None:
             result = numpy.reduce(request, [*map(_as_numpy, tensors)], bins, device)

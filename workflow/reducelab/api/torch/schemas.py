@@ -28,6 +28,9 @@ Parts = tuple[Request, Sequence[Any], Any, Any]  # a request, its tensors, the b
 def call(request: Request, tensors: Sequence[Any], bins: int | None, device: object) -> Any:
     """Through the dispatcher."""
     function, axis, keepdims, dtype = request
+    if function == "grouped_sum" and (torch.compiler.is_exporting() or torch.jit.is_tracing()):
+        # A saved program may run on another device, or with a release that groups otherwise.
+        function, tensors = "segment_sum", tensors[:2]
     if dtype is not None and not isinstance(dtype, torch.dtype):
         dtype = torch_type(dtype)
     if device is not None and not isinstance(device, str):
