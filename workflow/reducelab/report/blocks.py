@@ -1,19 +1,21 @@
-"""The tables that sections hand to the templates."""
+"""What sections hand to the templates: tables, recommendations and sentences by device."""
 
 import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
 
 from reducelab.report import words
-from reducelab.report.contests import ratio, tied
-from reducelab.report.rows import Cell, Timing
+from reducelab.report.timings import factor, ratio, tied
+from reducelab.report.words import Row
 
 GOOD, BAD, MIXED, FAINT = "good", "bad", "mixed", "faint"
 
+Content: TypeAlias = dict[str, Any]  # for a view's template; empty where there is nothing to show
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+
+class Entry(NamedTuple):
     """A table's cell. Its tone only underlines what its text says."""
 
     text: str
@@ -23,39 +25,57 @@ class Entry:
 
 
 BLANK = Entry("\N{EN DASH}", tone=FAINT)
+Line: TypeAlias = Sequence[Entry | str]
 
 
 @dataclass(frozen=True)
 class Table:
     headers: Sequence[str]
-    rows: Sequence[Sequence[Entry | str]]
+    rows: Sequence[Line]
+    pinned: Line = ()  # stays under the headings, however the rest is sorted or filtered
 
     def __bool__(self) -> bool:
         return bool(self.rows)
 
 
-def code(text: str) -> str:
-    return f"`{text}`"
+class Pick(NamedTuple):
+    need: str
+    who: str
+    detail: str
+    call: str | None = None  # the same kernel from Python
 
 
-def number(value: float | None, text: str | None = None, tone: str | None = None) -> Entry:
-    if value is None:
+class Account(NamedTuple):
+    """What happened on the device of one row."""
+
+    row: Row
+    sentences: Sequence[str]
+
+
+def number(value: float | None, text: str | None = None, note: str | None = None) -> Entry:
+    if value is None or math.isnan(value):
         return BLANK
-    order = sys.float_info.max if math.isinf(value) else value
-    return Entry(text or words.rounded(value), order, tone)
+    return Entry(text or words.rounded(value), min(value, sys.float_info.max), note=note)
 
 
-def extent(cell: Cell, note: str | None = None) -> Entry:
+def extent(cell: Row, note: str | None = None) -> Entry:
     return Entry(words.extent(cell), cell.n, note=note)
 
 
-def duration(row: Timing | None) -> Entry:
-    return Entry(words.duration(row.median_us), row.median_us) if row else BLANK
+def duration(row: Row | None) -> Entry:
+    return Entry(words.time(row), row.median_us) if row else BLANK
 
 
-def relative(row: Timing | None, against: Timing | None) -> Entry:
-    if row is None or against is None:
+def relative(row: Row, against: Row | None, named: bool = True) -> Entry:
+    if against is None:
         return BLANK
-    value = ratio(row, against)
-    tie = " (tie)" if row is not against and tied(row, against) else ""
-    return Entry(words.factor(value) + tie, value)
+    tie = " (tie)" if row.unit != against.unit and tied(row, against) else ""
+    note = against.name if named else None
+    return Entry(factor(row, against) + tie, ratio(row, against), note=note)
+
+
+def compared(tests: int, differing: int, noun: str = "input") -> Entry:
+    """Whether the bits were the same."""
+    if differing:
+        return Entry(f"≠ in {differing:,} of {words.count(tests, noun)}", tone=MIXED)
+    return Entry(f"= no difference in {words.count(tests, noun)}", tone=GOOD) if tests else BLANK

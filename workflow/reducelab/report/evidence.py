@@ -1,141 +1,102 @@
-"""What the measurements say of one variant, on one device, in one dtype."""
+"""What the measurements say of each unit: one variant, on one device, in one dtype."""
 
-from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
-from reducelab.errors import BEFORE_ANY_VARIANT
+import pandas as pd
+
 from reducelab.report import words
-from reducelab.report.rows import Accuracy, Cell, Placing, Repetition, Results, Site, Variant, group
+from reducelab.report.frames import group, rows
+from reducelab.report.words import Row
 from reducelab.tables.statuses import FAULTS, NOT_TRIED
 
-Input = tuple[object, ...]
+REPEATS = {"runs": "run to run", "launches": "across launches", "devices": "across devices"}
+_ABOUT = ["unit", "subject", "site", "device", "hardware", "backend", "op", "dtype", "accumulator"]
+_ABOUT += ["label", "name", "role", "competes", "repeats", "exact", "task_order"]
 
 
-@dataclass(slots=True)
-class Evidence:
-    probes: int = 0
-    failed_probes: list[Accuracy] = field(default_factory=list)
-    breakdown: Cell | None = None  # a status that is the kernel's fault
-    # The rest leaves out the questions' experiments, which may use the asker's own launch.
-    errors: dict[Input, float] = field(default_factory=dict)
-    hard_inputs: set[Input] = field(default_factory=set)
-    repetitions: list[Repetition] = field(default_factory=list)
-    placings: list[Placing] = field(default_factory=list)
-
-    @property
-    def faulted(self) -> bool:
-        return bool(self.failed_probes or self.breakdown)
-
-    @property
-    def sound(self) -> bool:
-        return self.probes > 0 and not self.faulted
-
-    def soundness(self) -> str:
-        if cell := self.breakdown:
-            cause = f" ({words.gist(cell.reason)})" if cell.reason else ""
-            return f"{FAULTS[cell.status]} at {words.sizes([cell])}{cause}"
-        if failed := self.failed_probes:
-            probes = words.count(self.probes, "probe")
-            return f"fails {len(failed)} of {probes}, at {words.sizes(failed)}"
-        return "sound" if self.probes else "not probed"
-
-    def worst(self, hard: bool) -> float | None:
-        chosen = (e for key, e in self.errors.items() if (key in self.hard_inputs) == hard)
-        return max(chosen, default=None)
-
-    def error_text(self) -> str:
-        if not self.errors:
-            return "error not measured"
-        if not any(self.errors.values()):
-            return f"worst error {words.ulps(0)} on {words.count(len(self.errors), 'input')}"
-        hard = len(self.hard_inputs)
-        parts = [
-            f"{words.ulps(worst)} on {words.count(inputs, f'{kind} input')}"
-            for kind, inputs in (("ordinary", len(self.errors) - hard), ("hard", hard))
-            if (worst := self.worst(kind == "hard")) is not None
-        ]
-        return f"worst error {words.listing(parts)}"
-
-    @property
-    def runs(self) -> int:
-        return sum(row.runs for row in self.repetitions if row.runs > 1)
-
-    @property
-    def varied(self) -> bool:
-        return any(row.distinct_results > 1 for row in self.repetitions)
-
-    def launches(self) -> tuple[int, int]:
-        """How many inputs ran under several launch shapes, and on how many the bits differed."""
-        inputs = group(self.repetitions, lambda row: (row.job, row.input)).values()
-        compared = [rows for rows in inputs if len(rows) > 1]
-        return len(compared), sum(not same_bits(rows) for rows in compared)
-
-    def batches(self) -> tuple[int, int]:
-        """How many rows were compared in another batch, and how many of them had other bits."""
-        rows = self.placings
-        return sum(row.runs for row in rows), sum(row.varying_cells for row in rows)
-
-    def add_error(self, row: Cell, error: float) -> None:
-        key = row.input
-        self.errors[key] = max(error, self.errors.get(key, 0))
-        if row.hard:
-            self.hard_inputs.add(key)
-
-
-def same_bits(rows: Iterable[Accuracy | Repetition]) -> bool:
-    hashes = set()
-    for row in rows:
-        if isinstance(row, Repetition) and row.distinct_results > 1:
-            return False
-        hashes.add(row.result_hash)
-    return len(hashes) == 1
-
-
-def blamed(cell: Cell) -> bool:
-    """A process that died while making the input had not yet run the variant."""
-    return cell.status in FAULTS and not (cell.reason or "").startswith(BEFORE_ANY_VARIANT)
-
-
-def first_failure(cells: Iterable[Cell]) -> Cell:
+def first_failure(cells: Iterable[Row]) -> Row:
     """The smallest that was really tried."""
-    return min(cells, key=lambda cell: ((cell.reason or "").startswith(NOT_TRIED), cell.n))
+    return min(cells, key=lambda cell: (cell.reason.startswith(NOT_TRIED), cell.n))
 
 
-class Dossier:
-    """The evidence on every variant."""
+def bits_differ(results: pd.DataFrame, key: list[str]) -> "pd.Series[bool]":
+    """For each row, whether those that share its key gave more than one bit pattern."""
+    alike = results.groupby(key)
+    return (alike.result_hash.transform("nunique") > 1) | (
+        alike.distinct_results.transform("max") > 1
+    )
 
-    def __init__(self, results: Results) -> None:
-        self.entries: dict[tuple[Site, Variant, str], Evidence] = defaultdict(Evidence)
-        for row in results.accuracy:
-            if row.probe:
-                evidence = self.on(row)
-                evidence.probes += 1
-                if row.ulp_error > 0:
-                    evidence.failed_probes.append(row)
-            elif row.question is None:
-                self.on(row).add_error(row, row.ulp_error)
-        for repeated in results.repetitions:
-            if repeated.question is None and not repeated.on_probe:
-                evidence = self.on(repeated)
-                evidence.repetitions.append(repeated)
-                if repeated.shape == "default":
-                    evidence.add_error(repeated, repeated.max_ulp_error)
-        for placed in results.placings:
-            if placed.question is None and not placed.on_probe:
-                self.on(placed).placings.append(placed)
-        for cell in filter(blamed, results.failures):
-            evidence = self.on(cell)
-            evidence.breakdown = first_failure([evidence.breakdown or cell, cell])
 
-    def on(self, cell: Cell) -> Evidence:
-        return self.entries[cell.site, cell.variant, cell.dtype]
+def across_devices(results: pd.DataFrame) -> pd.DataFrame:
+    """A row for each unit and input that another device was given too, with `differs`."""
+    key = ["label", "input", "result_dtype"]
+    native = results[results.built_for == ""]
+    met = native[native.groupby(key).device.transform("nunique") > 1]
+    met = met.assign(differs=bits_differ(met, key)).sort_values("differs", kind="stable")
+    return met.drop_duplicates(["unit", "input"], keep="last")
 
-    def ranked(self, cell: Cell) -> bool:
-        return cell.variant.competes and self.on(cell).sound
 
-    def repeatable(self, cell: Cell) -> bool:
-        """Seen to repeat, and for a reason: floats added in any order may repeat by luck."""
-        evidence = self.on(cell)
-        expected = cell.variant.repeats != "never" or cell.dtype.startswith("int")
-        return expected and evidence.runs > 0 and not evidence.varied
+def units_of(cells: pd.DataFrame, errors: pd.DataFrame, met: pd.DataFrame) -> dict[int, Row]:
+    """Only soundness draws on the questions' experiments, which may use the asker's own launch."""
+    ok = cells.status == "ok"
+    probe = ok & cells.probe
+    failed = probe & (cells.error > 0)
+    repeated = ok & (cells.table == "determinism") & (cells.question == 0) & ~cells.on_probe
+    placed = repeated & (cells.batch != "")
+    repeated &= ~placed
+    launches = cells[repeated]
+    key = ["unit", "job", "input"]
+    launches = launches.assign(differs=bits_differ(launches, key))
+    launches = launches[launches.duplicated(key)].drop_duplicates(key)
+    counts = pd.DataFrame(
+        {
+            "probes": probe,
+            "faults": failed | cells.blamed,
+            "runs": cells.runs * (repeated & (cells.runs > 1)),
+            "varied": repeated & (cells.distinct_results > 1),
+            "batch_rows": cells.runs * placed,
+            "batch_changes": cells.varying_cells * placed,
+        }
+    )
+    firsts = cells.loc[ok.sort_values(ascending=False, kind="stable").index, _ABOUT]
+    about = firsts.drop_duplicates("unit").set_index("unit", drop=False)
+    units = {u.unit: u for u in rows(about.join(counts.groupby(cells.unit).sum()).sort_index())}
+    faults = group(rows(cells[failed | cells.blamed]), lambda row: row.unit)
+    for unit in units.values():
+        unit.sound = unit.probes > 0 and not unit.faults
+        unit.soundness = _soundness(unit, faults.get(unit.unit, []))
+        # Floats that are added in any order may repeat by luck.
+        expected = unit.repeats != "never" or unit.dtype.startswith("int")
+        unit.repeatable = expected and unit.runs > 0 and not unit.varied
+        unit.errors, unit.launches, unit.devices = {}, (0, 0), (0, 0)
+    for k, given, hard, error in errors.itertuples(index=False):
+        units[k].errors[given, hard] = error
+    for name, compared in (("launches", launches), ("devices", met)):
+        for k, *tally in compared.groupby("unit").differs.agg(["size", "sum"]).itertuples():
+            setattr(units[k], name, tuple(tally))  # inputs, and on how many the bits differed
+    return units
+
+
+def _soundness(unit: Row, faults: list[Row]) -> str:
+    if broken := [cell for cell in faults if cell.blamed]:
+        cell = first_failure(broken)
+        cause = f" ({words.gist(cell.reason)})" if cell.reason else ""
+        return f"{FAULTS[cell.status]} at {words.sizes([cell])}{cause}"
+    if faults:
+        probes = words.count(unit.probes, "probe")
+        return f"fails {len(faults)} of {probes}, at {words.sizes(faults)}"
+    return "sound" if unit.probes else "not probed"
+
+
+def error_text(errors: dict[tuple[int, bool], float]) -> str:
+    """`errors` is by input, and whether that is a hard one."""
+    if not errors:
+        return "error not measured"
+    if not any(errors.values()):
+        return f"worst error {words.ulps(0)} on {words.count(len(errors), 'input')}"
+    parts = [
+        f"{words.ulps(max(own))} on {words.count(len(own), f'{kind} input')}"
+        for kind in ("ordinary", "hard")
+        if (own := [error for (_, hard), error in errors.items() if hard == (kind == "hard")])
+    ]
+    return f"worst error {words.listing(parts)}"

@@ -1,43 +1,50 @@
 """The Jinja environment. Everything from the tables is escaped on its way into the page."""
 
+import base64
+import gzip
 import re
-from collections.abc import Sequence
+from functools import lru_cache
+from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from reducelab import __version__
 from reducelab.layout import TEMPLATES
-from reducelab.report import words
-from reducelab.report.blocks import Entry
-from reducelab.report.charts import COLOURS
+from reducelab.report import drawing, words
+from reducelab.report.blocks import Entry, Line
 
 _CODE = re.compile(r"`([^`\n]+)`")
 LONG_TEXT = 32  # characters, from which a table's cell may wrap
 
 
+@lru_cache(4096)
 def prose(text: str) -> Markup:
-    """Escaped text, with what stands between backticks set as code."""
+    """Escaped text, with its code and its links within the page."""
     unbroken = str(escape(text)).replace(" n = ", " n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
-    return Markup(_CODE.sub(r"<code>\1</code>", unbroken))
+    return Markup(_CODE.sub(r"<code>\1</code>", words.LINK.sub(r'<a href="#\2">\1</a>', unbroken)))
 
 
-def cells(row: Sequence[Entry | str]) -> Markup:
+def cells(row: Line) -> Markup:
     """A table's row. Tables are most of the page, so end tags that HTML implies are left out."""
     parts = []
     for cell in row:
-        entry = Entry(cell) if isinstance(cell, str) else cell
-        long = max(len(entry.text), len(entry.note or "")) > LONG_TEXT
-        classes = " ".join(filter(None, (entry.tone, "long" if long else None)))
+        text, order, tone, note = Entry(cell) if isinstance(cell, str) else cell
+        long = any(
+            len(t) > LONG_TEXT and len(words.plain(t)) > LONG_TEXT for t in (text, note or "")
+        )
+        classes = " ".join(filter(None, (tone, "long" if long else None)))
         parts.append(
             "<td"
             + (f' class="{classes}"' if classes else "")
-            + (f' data-v="{entry.order:.10g}"' if entry.order is not None else "")
-            + f">{prose(entry.text)}"
-            + (f" <small>{prose(entry.note)}</small>" if entry.note else "")
+            + (f' data-v="{order:.10g}"' if order is not None else "")
+            + f">{prose(text)}"
+            + (f" <small>{prose(note)}</small>" if note else "")
         )
     return Markup("".join(parts))
 
 
+@lru_cache(1)
 def environment() -> Environment:
     jinja = Environment(
         loader=FileSystemLoader(TEMPLATES),
@@ -52,6 +59,10 @@ def environment() -> Environment:
         "count": words.count,
         "operation": words.operation,
         "listing": words.listing,
+        "slug": words.slug,
+        "drawn": drawing.as_svg,
+        "uri": lambda svg: Markup("data:image/svg+xml," + quote(svg, safe=" <>/=:;,(){}'")),
+        "packed": lambda svg: base64.b64encode(gzip.compress(svg.encode(), 6, mtime=0)).decode(),
     }
-    jinja.globals["colours"] = COLOURS
+    jinja.globals["version"] = __version__
     return jinja

@@ -1,91 +1,108 @@
 """The fastest, the fastest repeatable and the most accurate, per device, operation and dtype."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from reducelab.report.contests import Contest, fastest
-from reducelab.report.evidence import Dossier, Input
-from reducelab.report.rows import Cell, Site, Timing, group
+import pandas as pd
 
-Subject = tuple[Site, str, str]  # device, operation, dtype
+from reducelab.report import words
+from reducelab.report.blocks import Pick
+from reducelab.report.evidence import error_text
+from reducelab.report.frames import group, rows
+from reducelab.report.timings import against_baseline, fastest
+from reducelab.report.words import Row
 
-# A contest or a variant with less than this share of the best coverage does not speak for the rest.
+# An input or a variant with less than this share of the best coverage does not speak for the rest.
 COVERAGE = 0.6
+Inputs = frozenset[tuple[int, bool]]
 
 
 @dataclass(frozen=True)
-class Standing:
+class Ranking:
     """Each list of winners is one row, or several that tie, the one to recommend first."""
 
-    contest: Contest
-    ranked: Sequence[Timing]
-    fastest: Sequence[Timing]
-    repeatable: Sequence[Timing]
-    accurate: Sequence[Timing]
+    ranked: Sequence[Row]  # timings, each with its unit's `evidence`
+    fastest: Sequence[Row]
+    repeatable: Sequence[Row]
+    accurate: Sequence[Row]
+    shared: tuple[Inputs, Inputs]  # the ordinary and the hard inputs on which errors are compared
+
+    @property
+    def first(self) -> Row:
+        return self.ranked[0]
+
+    def error_text(self, row: Row) -> str:
+        errors, shared = row.evidence.errors, self.shared[0] | self.shared[1]
+        if errors and not (shared and shared <= errors.keys()):
+            return f"{error_text(errors)}, not the same as the others'"
+        return error_text({key: error for key, error in errors.items() if key in shared})
+
+    def picks(self) -> list[Pick]:
+        def pick(need: str, winners: Sequence[Row], otherwise: str, more: str = "") -> Pick:
+            if not winners:
+                return Pick(need, "none", otherwise)
+            row, *others = winners
+            tie = f", tied with {words.names(others, most=2)}" if others else ""
+            detail = f"{words.time(row)}, {against_baseline(row)}; {self.error_text(row)}.{more}"
+            return Pick(need, row.name + tie, detail)
+
+        runs = sum(row.evidence.runs for row in self.repeatable[:1])
+        unproved = "No sound variant both claims to repeat and was seen to."
+        proof = f" No difference in {runs:,} runs on this device."
+        return [
+            pick("Fastest", self.fastest, ""),
+            pick("Fastest repeatable", self.repeatable, unproved, proof),
+            pick("Most accurate", self.accurate, "Error was not measured."),
+        ]
 
 
-def subject_of(cell: Cell) -> Subject:
-    return cell.site, cell.op, cell.dtype
-
-
-def standings(contests: Iterable[Contest], dossier: Dossier) -> dict[Subject, Standing]:
-    open_contests = (contest for contest in contests if contest.first.question is None)
+def rankings_of(timings: pd.DataFrame, units: Mapping[int, Row]) -> dict[int, Ranking]:
+    field = timings[timings.ranked]
+    # An input is no better covered for having three winning settings rather than one.
+    width = field.groupby("comparison").base.transform("nunique")
+    field = field[width >= COVERAGE * width.groupby(field.subject).transform("max")]
+    field = field[field.typical == field.groupby("subject").typical.transform("max")]
     found = {}
-    for subject, held in group(open_contests, lambda each: subject_of(each.first)).items():
-        fields = {each: [row for row in each.rows if dossier.ranked(row)] for each in held}
-        # An input is no better covered for having three winning settings rather than one.
-        widths = {each: len({row.variant.untuned for row in fields[each]}) for each in held}
-        if widest := max(widths.values()):
-            full = (each for each in held if widths[each] >= COVERAGE * widest)
-            chosen = max(full, key=Contest.typical)
-            found[subject] = _standing(chosen, fields[chosen], dossier)
+    for subject, ranked in group(rows(field), lambda row: row.subject).items():
+        for row in ranked:
+            row.evidence = units[row.unit]
+        found[subject] = Ranking(
+            ranked,
+            # The first of a tie is the one recommended, so it must be one whose error can be shown.
+            sorted(fastest(ranked), key=lambda row: not row.evidence.errors),
+            fastest(row for row in ranked if row.evidence.repeatable),
+            _most_accurate([row for row in ranked if row.evidence.errors]),
+            (_shared(ranked, hard=False), _shared(ranked, hard=True)),
+        )
     return found
 
 
-def _standing(contest: Contest, field: Sequence[Timing], dossier: Dossier) -> Standing:
-    ranked = sorted(field, key=lambda row: row.median_us)
-    repeatable = fastest(filter(dossier.repeatable, ranked))
-    # The first of a tie is the one recommended, so it must be one whose error can be shown.
-    winners = sorted(fastest(ranked), key=lambda row: not dossier.on(row).errors)
-    return Standing(contest, ranked, winners, repeatable, _most_accurate(ranked, dossier))
+def _shared(ranked: Sequence[Row], hard: bool) -> Inputs:
+    """The most inputs that most of the variants were all given."""
+    given = [frozenset(key for key in row.evidence.errors if key[1] == hard) for row in ranked]
+    given = [inputs for inputs in given if inputs]
+
+    def merit(inputs: Inputs) -> tuple[float, int]:
+        return min(sum(inputs <= each for each in given), COVERAGE * len(given)), len(inputs)
+
+    return max(given, key=merit, default=frozenset())
 
 
-def _most_accurate(ranked: Sequence[Timing], dossier: Dossier) -> list[Timing]:
-    """Two variants meet only on the inputs that both were given.
+def _most_accurate(measured: Sequence[Row]) -> list[Row]:
+    """Two variants meet on the inputs that both were given: the worst error, then the next."""
 
-    The worst error decides, then the second worst, and so on.
-    """
-    errors = {row: found for row in ranked if (found := dossier.on(row).errors)}
-    if not errors:
-        return []
+    def on_shared(row: Row, other: Row) -> list[float]:
+        errors = row.evidence.errors
+        return sorted((errors[key] for key in errors.keys() & other.evidence.errors), reverse=True)
 
-    def on_shared(row: Timing, other: Timing) -> list[float]:
-        return sorted((e for key, e in errors[row].items() if key in errors[other]), reverse=True)
-
-    best, *challengers = sorted(errors, key=lambda row: -len(errors[row]))
-    for row in challengers:
-        if on_shared(row, best) < on_shared(best, row):
+    best = None
+    for row in sorted(measured, key=lambda row: -len(row.evidence.errors)):
+        if best is None or on_shared(row, best) < on_shared(best, row):
             best = row
     # To match the best on a few of its inputs is no tie.
+    enough = COVERAGE * len(best.evidence.errors) if best else 0
     return [
         row
-        for row in errors
-        if len(own := on_shared(row, best)) >= COVERAGE * len(errors[best])
-        and own == on_shared(best, row)
+        for row in measured
+        if len(own := on_shared(row, best)) >= enough and own == on_shared(best, row)
     ]
-
-
-def common_ground(
-    ranked: Sequence[Timing], dossier: Dossier
-) -> tuple[list[Timing], frozenset[Input]]:
-    """The variants that share most of the best-covered one's inputs, and what they all share."""
-    inputs = {row: frozenset(dossier.on(row).errors) for row in ranked}
-    by_coverage = sorted(ranked, key=lambda row: -len(inputs[row]))
-    shared = inputs[by_coverage[0]]
-    enough = max(1, COVERAGE * len(shared))
-    admitted = set()
-    for row in by_coverage:
-        if len(shared & inputs[row]) >= enough:
-            shared &= inputs[row]
-            admitted.add(row)
-    return [row for row in ranked if row in admitted], shared

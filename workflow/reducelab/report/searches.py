@@ -1,131 +1,116 @@
 """What each search of a variant's parameters tried, and how its winners did when measured again."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain
+
+import pandas as pd
 
 from reducelab.report import words
-from reducelab.report.contests import Contest
-from reducelab.report.evidence import Dossier, first_failure
-from reducelab.report.rows import (
-    DTYPES,
-    OPS,
-    Accuracy,
-    Cell,
-    Repetition,
-    Results,
-    Timing,
-    Variant,
-    group,
-    place,
-)
-from reducelab.tables.settings import SAME_CODE, SEARCH
+from reducelab.report.blocks import Pick
+from reducelab.report.evidence import first_failure
+from reducelab.report.frames import group, rows
+from reducelab.report.timings import against_baseline, setting
+from reducelab.report.words import Row
+from reducelab.tables.settings import SAME_CODE, SEARCH, setting_text
 from reducelab.tables.statuses import FAULTS
 
-SOUND, FAILED, WRONG, SKIPPED = "sound", "failed", "failed the probes", "skipped"
-DUPLICATE = "had the same code as another"
-NEEDS = ("fastest", "fastest repeatable", "most accurate")
+SOUND, FAILED, WRONG = "sound", "failed", "failed the probes"
+DUPLICATE, SKIPPED = "had the same code as another", "could not be measured"
 EDGES = "probe:edges"  # made at an input's own size; the other probes serve every input
 
 
-@dataclass(frozen=True, eq=False)
 class Trial:
-    """One setting on one input."""
+    """One setting on one input, from its cells: measured or not, the probes among them."""
 
-    variant: Variant
-    cells: Sequence[Cell]  # measured or not, the probes among them
+    def __init__(self, cells: Sequence[Row]) -> None:
+        self.first = cells[0]
+        measured = [cell for cell in cells if cell.status == "ok"]
+        timed = (cell for cell in measured if cell.median_us > 0)
+        self.timing = min(timed, key=lambda row: row.median_us, default=None)
+        own = (cell for cell in measured if not (cell.on_probe or cell.batch))
+        self.values = [cell for cell in own if cell.table == "accuracy" or cell.launch == "default"]
+        self.error = max((cell.error for cell in self.values), default=None)
+        self.runs = sum(cell.runs for cell in self.values if cell.runs > 1)
+        self.varied = any(cell.distinct_results > 1 for cell in self.values)
+        self.outcome, self.cause = self._fate(cells, [cell for cell in measured if cell.probe])
 
-    @cached_property
-    def timing(self) -> Timing | None:
-        timed = (cell for cell in self.cells if isinstance(cell, Timing))
-        return min(timed, key=lambda row: row.median_us, default=None)
+    def _fate(self, cells: Sequence[Row], probes: Sequence[Row]) -> tuple[str, str]:
+        def cause(cell: Row) -> str:
+            return f"{cell.status}: {words.gist(cell.reason or 'no reason given')}"
 
-    @cached_property
-    def values(self) -> list[Accuracy | Repetition]:
-        own = (cell for cell in self.cells if not cell.on_probe)
-        return [
-            cell
-            for cell in own
-            if isinstance(cell, Accuracy)
-            or (isinstance(cell, Repetition) and cell.shape == "default")
-        ]
-
-    @property
-    def error(self) -> float | None:
-        errors = (v.ulp_error if isinstance(v, Accuracy) else v.max_ulp_error for v in self.values)
-        return max(errors, default=None)
-
-    @property
-    def runs(self) -> int:
-        return sum(v.runs for v in self.values if isinstance(v, Repetition) and v.runs > 1)
-
-    @property
-    def varied(self) -> bool:
-        return any(isinstance(v, Repetition) and v.distinct_results > 1 for v in self.values)
-
-    @cached_property
-    def fate(self) -> tuple[str, str]:
-        """One of the five outcomes, and its cause."""
-        unmeasured = [cell for cell in self.cells if cell.status != "ok"]
-        if broken := [cell for cell in unmeasured if cell.status in (*FAULTS, "compile-error")]:
-            first = first_failure(broken)
-            return WRONG if all(cell.on_probe for cell in broken) else FAILED, _cause(first)
-        probes = [cell for cell in self.cells if isinstance(cell, Accuracy) and cell.probe]
-        if wrong := [row for row in probes if row.ulp_error > 0]:
-            return WRONG, f"wrong on a probe at {words.sizes([min(wrong, key=lambda row: row.n)])}"
+        if broken := [cell for cell in cells if cell.status in (*FAULTS, "compile-error")]:
+            return WRONG if all(c.on_probe for c in broken) else FAILED, cause(
+                first_failure(broken)
+            )
+        if wrong := [row for row in probes if row.error > 0]:
+            return WRONG, f"wrong on a probe at {words.sizes([first_failure(wrong)])}"
         if probes and self.timing:
             return SOUND, ""
-        if not unmeasured:
-            return SKIPPED, "not probed" if self.timing else "not timed"
-        first = unmeasured[0]
-        return DUPLICATE if first.status == SAME_CODE else SKIPPED, _cause(first)
+        if first := next((cell for cell in cells if cell.status != "ok"), None):
+            return DUPLICATE if first.status == SAME_CODE else SKIPPED, cause(first)
+        return SKIPPED, "not probed" if self.timing else "not timed"
 
 
-def _cause(cell: Cell) -> str:
-    return f"{cell.status}: {words.gist(cell.reason or 'no reason given')}"
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Search:
     """One variant on one device and input."""
 
-    first: Cell  # any of its rows on the input itself
+    first: Row  # any of its rows on the input itself
     trials: Sequence[Trial]
-    stopped: str | None  # why it ended before the space did
-    contest: Contest | None  # the winners' fresh times, beside the baselines'
-    winners: Sequence[Trial]  # the sound ones of that contest, fastest first
+    stopped: str  # why it ended before the space did
+    winners: Sequence[tuple[Row, Trial]]  # the sound ones with their fresh times, fastest first
     beaten: bool  # whether it is known that no setting passed
 
     @property
-    def variant(self) -> Variant:
-        return self.first.variant.untuned
+    def kernel(self) -> str:
+        row = self.first
+        name = words.link(f"`{row.op}/{row.base}`", words.slug("kernel", row.op, row.base))
+        return f"{name} on {row.site}"
 
-    def picks(self) -> dict[str, Trial | None]:
-        repeatable = (each for each in self.winners if each.runs and not each.varied)
-        errors = {each: each.error for each in self.winners if each.error is not None}
-        chosen = (
-            next(iter(self.winners), None),
-            next(repeatable, None),
-            min(errors, key=errors.__getitem__, default=None),
-        )
-        return dict(zip(NEEDS, chosen, strict=True))
+    @property
+    def task(self) -> str:
+        if self.winners:
+            return setting(self.winners[0][0])
+        return words.task(self.first) + (": no setting passed" if self.beaten else "")
 
-    def having(self, outcome: str) -> list[Trial]:
-        return [trial for trial in self.trials if trial.fate[0] == outcome]
+    def having(self, *outcomes: str) -> list[Trial]:
+        return [trial for each in outcomes for trial in self.trials if trial.outcome == each]
 
-    def tally(self) -> str:
-        outcomes = (DUPLICATE, FAILED, WRONG, SKIPPED)
-        parts = [f"{len(self.having(SOUND)):,} sound"]
-        parts += [
-            f"{len(own):,} {'could not be measured' if outcome == SKIPPED else outcome}"
-            for outcome in outcomes
-            if (own := self.having(outcome))
-        ]
+    def picks(self) -> list[Pick]:
+        def pick(need: str, candidates: Sequence[tuple[Row, Trial]]) -> Pick:
+            if not candidates:
+                return Pick(need, "none", "")
+            row, trial = candidates[0]
+            error = "not measured" if trial.error is None else words.ulps(trial.error)
+            detail = f"{words.time(row)}, {against_baseline(row)}; error {error}"
+            if candidates is steady:
+                detail += f"; no difference in {trial.runs:,} runs"
+                if row.repeats == "never" and not row.dtype.startswith("int"):
+                    detail += ", which it does not claim"
+            return Pick(need, f"`{setting_text(row.parameters)}`", detail)
+
+        steady = [each for each in self.winners if each[1].runs and not each[1].varied]
+        close = sorted((w for w in self.winners if w[1].values), key=lambda w: w[1].error or 0)
+        needs = {"Fastest": self.winners, "Fastest repeatable": steady, "Most accurate": close}
+        return [pick(*need) for need in needs.items() if self.winners]
+
+    def sentences(self) -> list[str]:
+        lack = ""
+        if self.beaten:
+            lack = f"No setting passed ({self.commonest_cause()})."
+        elif not self.winners:
+            lack = "No winner was both timed again and found sound."
+        elif self.having(FAILED, WRONG):
+            lack = f"Some settings did not pass ({self.commonest_cause()})."
+        counts = {
+            each: len(self.having(each)) for each in (SOUND, DUPLICATE, FAILED, WRONG, SKIPPED)
+        }
+        parts = ", ".join(f"{k:,} {each}" for each, k in counts.items() if k or each == SOUND)
         stopped = f" Over budget: {self.stopped.rstrip('.')}." if self.stopped else ""
-        return f"{words.count(len(self.trials), 'setting')} tried: {', '.join(parts)}.{stopped}"
+        tally = f"{words.count(len(self.trials), 'setting')} tried: {parts}.{stopped}"
+        return list(filter(None, (lack, self._bits(), tally)))
 
-    def bits(self) -> str:
+    def _bits(self) -> str:
         """Whether the result changes with the setting. Empty where no two can be compared."""
         sound = [trial for trial in self.having(SOUND) if trial.values]
         if len(sound) < 2:
@@ -134,7 +119,7 @@ class Search:
         if not steady:
             return "The bits change from run to run in every sound setting."
         by_input = group((row for trial in steady for row in trial.values), lambda row: row.input)
-        results = max(len({row.result_hash for row in rows}) for rows in by_input.values())
+        results = max(len({row.result_hash for row in own}) for own in by_input.values())
         varying = len(sound) - len(steady)
         if results == 1 and not varying:
             return f"All {len(sound):,} sound settings gave the same bits."
@@ -146,74 +131,57 @@ class Search:
 
     def commonest_cause(self) -> str:
         """Of the settings that failed; or if none did, of those that could not be measured."""
-        lost = [*self.having(FAILED), *self.having(WRONG)] or self.having(SKIPPED)
-        alike = group((trial.fate[1] for trial in lost), words.without_figures)
+        lost = self.having(FAILED, WRONG) or self.having(SKIPPED)
+        alike = group((trial.cause for trial in lost), words.without_figures)
         if not (causes := max(alike.values(), key=len, default=[])):
             return self.stopped or "no reason given"
         return f"{len(causes):,} of {len(self.trials):,}: {causes[0]}"
 
 
-def _family(cell: Cell) -> tuple[object, ...]:
-    return cell.site, cell.variant.untuned, (cell.experiment or "").removesuffix(SEARCH), cell.dtype
+def _family(cell: Row) -> tuple[int, str, str]:
+    return cell.subject, cell.base, cell.experiment.removesuffix(SEARCH)
 
 
-def _task(cell: Cell) -> tuple[object, ...]:
-    # By name, since a setting that never ran has no hash of its input.
-    return cell.n, cell.kind_of_input
+def _task(cell: Row) -> tuple[int, int]:
+    return cell.n, cell.series  # by name, since a setting that never ran has no hash of its input
 
 
-def _trials(cells: Iterable[Cell], on: Cell) -> list[Trial]:
-    def concerns(cell: Cell) -> bool:
+def _trials(cells: Iterable[Row], on: Row) -> dict[int, Trial]:
+    def concerns(cell: Row) -> bool:
         if cell.dataset == EDGES:
-            return (cell.n, cell.layout) == (on.n, on.layout)
-        return cell.on_probe or _task(cell) == _task(on)
+            layout = ("n", "input_shape", "axis", "width", "bins")
+            return all(getattr(cell, name) == getattr(on, name) for name in layout)
+        return bool(cell.on_probe) or _task(cell) == _task(on)
 
-    settings = group(filter(concerns, cells), lambda cell: cell.variant)
-    return [
-        Trial(variant, own)
-        for variant, own in settings.items()
-        if variant.parameters and not all(cell.on_probe for cell in own)
-    ]
+    settings = group((c for c in cells if c.parameters and concerns(c)), lambda cell: cell.unit)
+    return {k: Trial(own) for k, own in settings.items() if not all(c.on_probe for c in own)}
 
 
 def searches_of(
-    results: Results, dossier: Dossier, contests_with: Callable[[Cell], Sequence[Contest]]
+    searched: pd.DataFrame, final: pd.DataFrame, timings: pd.DataFrame, units: Mapping[int, Row]
 ) -> list[Search]:
-    """In order of device, operation, variant and dtype, and then the largest input first."""
-    if not results.searched:
+    """In order of device, operation, dtype and variant, and then the largest input first."""
+    if searched.empty:
         return []
-    final = list(chain(results.measured(), results.failures))
-    finished = {(cell.site, cell.experiment) for cell in final}
-    again = group((cell for cell in final if cell.variant.parameters), _family)
+    finished = set(zip(final.site, final.experiment, strict=True))
+    again = group(rows(final[final.parameters != ""]), _family)
+    timed = group(rows(timings[timings.parameters != ""]), lambda row: (_family(row), _task(row)))
+    widths = timings.comparison.value_counts()
     found = []
-    for family, cells in group(results.searched, _family).items():
-        for own in group((cell for cell in cells if not cell.on_probe), _task).values():
-            first, trials = own[0], _trials(cells, own[0])
-            caches = {cell.cache for cell in own if isinstance(cell, Timing)}
-            fresh = _trials(again.get(family, ()), first)
-            timed = (cell for trial in fresh for cell in trial.cells if isinstance(cell, Timing))
+    for family, cells in group(rows(searched), _family).items():
+        for task, own in group((cell for cell in cells if not cell.on_probe), _task).items():
+            first, caches = own[0], {cell.cache for cell in own}
+            trials, fresh = _trials(cells, first).values(), _trials(again.get(family, ()), first)
             # Merged tables may hold several runs, and a ratio stays within one.
-            contest = max(
-                (each for row in timed for each in contests_with(row) if row in each.rows),
-                key=lambda each: (each.first.cache in caches, len(each.rows)),
-                default=None,
+            times = max(
+                group(timed.get((family, task), ()), lambda row: row.comparison).values(),
+                key=lambda same: (same[0].cache in caches, widths[same[0].comparison]),
+                default=[],
             )
-            by_variant = {trial.variant: trial for trial in fresh}
-            winners = [
-                Trial(row.variant, [row, *by_variant[row.variant].values])
-                for row in sorted(contest.rows if contest else (), key=lambda row: row.median_us)
-                if row.variant in by_variant and dossier.on(row).sound
-            ]
+            winners = [(row, fresh[row.unit]) for row in times if units[row.unit].sound]
             # Winners are also absent when the job that measures them again did not finish.
-            pending = (first.site, family[2]) not in finished and any(
-                trial.fate[0] == SOUND for trial in trials
-            )
-            stopped = next((cell.reason for cell in own if not cell.variant.parameters), None)
-            found.append(Search(first, trials, stopped, contest, winners, not (fresh or pending)))
-    return sorted(found, key=_order)
-
-
-def _order(search: Search) -> tuple[object, ...]:
-    cell = search.first
-    what = place(cell.op, OPS), search.variant.label, place(cell.dtype, DTYPES)
-    return cell.site.rank, *what, -cell.n, words.data(cell)
+            passed = any(trial.outcome == SOUND for trial in trials)
+            pending = passed and (first.site, family[2]) not in finished
+            stopped = next((cell.reason for cell in own if not cell.parameters), "")
+            found.append(Search(first, list(trials), stopped, winners, not (fresh or pending)))
+    return sorted(found, key=lambda s: (*_family(s.first)[:2], -s.first.n, words.data(s.first)))

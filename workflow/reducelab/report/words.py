@@ -1,12 +1,17 @@
-"""Numbers and lists as the page writes them. Backticks mark code."""
+"""Numbers and lists as the page writes them. Code and links are marked as in Markdown."""
 
 import math
 import re
 from collections.abc import Iterable
+from typing import Any, TypeAlias
 
-from reducelab.report.rows import Cell
+from reducelab.hashing import digest
+
+Row: TypeAlias = Any  # of a dataframe, with its columns as attributes
 
 TIMES = "\N{MULTIPLICATION SIGN}"
+UNSETTLED, THROTTLED = "\N{DAGGER}", "\N{DOUBLE DAGGER}"
+LINK = re.compile(r"\[(`[^`\n]+`|[^][`\n]+)\]\(#([\w-]+)\)")
 _ERROR = re.compile(r"\berror( [#\w-]+)?:")
 _FIGURES = re.compile(r"\d[\d,.e+]*")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -53,6 +58,11 @@ def duration(microseconds: float) -> str:
     return f"{rounded(microseconds)}\N{NO-BREAK SPACE}µs"
 
 
+def time(row: Row) -> str:
+    """A timing's median, marked if it is in doubt."""
+    return f"{duration(row.median_us)}{row.mark}"
+
+
 def factor(ratio: float) -> str:
     return (f"{ratio:.2f}" if 0.1 <= ratio < 10 else rounded(float(f"{ratio:.2g}"))) + TIMES
 
@@ -78,22 +88,49 @@ def listing(items: Iterable[str], most: int = 99) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def names(labels: Iterable[str], most: int = 99) -> str:
-    return listing((f"`{label}`" for label in labels), most)
+def names(rows: Iterable[Row], most: int = 99) -> str:
+    return listing((row.name for row in rows), most)
 
 
-def extent(cell: Cell) -> str:
+def link(text: str, anchor: str) -> str:
+    return f"[{text}](#{anchor})"
+
+
+def plain(text: str) -> str:
+    """For the console, which has no links and no key to the marks."""
+    return re.sub(f"[`{UNSETTLED}{THROTTLED}]", "", LINK.sub(r"\1", text))
+
+
+def slug(*parts: str) -> str:
+    """An address. Names that have to lose a character are kept apart by a hash."""
+    text = "-".join(parts).replace(" #", "-no").replace(" ", "-")
+    safe = re.sub(r"[^\w-]+", "", text, flags=re.ASCII)
+    return safe if safe == text else f"{safe}-{digest(text)[:4]}"
+
+
+def panel(row: Row) -> str:
+    """The address of all that is known of the row's device, operation and dtype."""
+    return slug(row.site, row.op, row.dtype)
+
+
+def extents(cell: Row) -> tuple[int, ...]:
+    if cell.input_shape:
+        return tuple(map(int, cell.input_shape.split(",")))
+    return (cell.n // cell.width, cell.width) if cell.width else (cell.n,)
+
+
+def extent(cell: Row) -> str:
     """An input's length, or its shape."""
-    return f" {TIMES} ".join(map(size, cell.extents))
+    return f" {TIMES} ".join(map(size, extents(cell)))
 
 
-def along(cell: Cell) -> str:
-    return "" if cell.axis is None else f" along axis {cell.axis}"
+def along(cell: Row) -> str:
+    return "" if cell.axis < 0 else f" along axis {cell.axis}"
 
 
-def sizes(cells: Iterable[Cell]) -> str:
-    ordered = sorted(cells, key=lambda cell: (cell.n, cell.axis or 0))
-    flat = all(len(cell.extents) == 1 for cell in ordered)
+def sizes(cells: Iterable[Row]) -> str:
+    ordered = sorted(cells, key=lambda cell: (cell.n, cell.axis))
+    flat = all(len(extents(cell)) == 1 for cell in ordered)
     return "n = " * flat + listing((extent(cell) + along(cell) for cell in ordered), most=4)
 
 
@@ -109,15 +146,15 @@ def without_figures(reason: str | None) -> str:
     return _FIGURES.sub("", reason or "")
 
 
-def data(cell: Cell, bins: bool = True) -> str:
+def data(cell: Row, bins: bool = True) -> str:
     """An input, but for its extent and dtype."""
-    if cell.bins is None:
+    if not cell.bins:
         return ",".join(filter(None, [cell.dataset, along(cell)]))
     where = f"{size(cell.bins)} bin{'' if cell.bins == 1 else 's'}, " if bins else ""
     return f"{cell.dataset}, {where}{cell.skew or 'its own'} {cell.index_dtype} indices"
 
 
-def task(cell: Cell) -> str:
+def task(cell: Row) -> str:
     return f"{extent(cell)} {cell.dtype} values ({data(cell)})"
 
 

@@ -1,1 +1,1 @@
-"""One module a section. Each turns a study into sentences, tables and figures."""
+"""One module a view. Each turns the findings into sentences, tables and figures."""

@@ -1,49 +1,41 @@
 """Which atomics and which variants each architecture has."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from reducelab.report import words
-from reducelab.report.blocks import BAD, BLANK, FAINT, GOOD, MIXED, Entry, Table, code
-from reducelab.report.rows import DTYPES, OPS, Results, group, place
+from reducelab.report.blocks import BAD, BLANK, FAINT, GOOD, MIXED, Content, Entry, Line, Table
+from reducelab.report.findings import Findings
+from reducelab.report.frames import DTYPES, OPS, group, place
 
-Row = Mapping[str, Any]
-
-NOT_TESTABLE = "not testable with this toolkit"
-
-
-@dataclass(frozen=True)
-class Architectures:
-    toolkits: str
-    findings: Sequence[str]
-    system_scope: str | None
-    atomics: Table
-    opencl: Table
-    variants: Table
-    messages: Table
+Row = dict[str, Any]
 
 
-def architectures(results: Results) -> Architectures:
-    rows = _best(results.architectures)
+def view(found: Findings) -> Content:
+    if not (rows := _best(found.tables["architectures"].to_pylist())):
+        return {}
+    anchors = {(each.op, each.variant): each.anchor for each in found.sources}
+    for row in rows:
+        anchor, name = anchors.get((row["op"], row["variant"])), f"`{row['variant']}`"
+        row["name"] = words.link(name, anchor) if anchor else name
     cuda = [row for row in rows if row["backend"] == "cuda"]
     bare = [row for row in cuda if row["op"] == "atomic"]
-    compiled = [row["toolkit"] for row in cuda if row["basis"] == "compiled"]
+    compiled = [row["toolkit"] for row in cuda if _was_compiled(row)]
     usual = max(sorted(set(compiled)), key=compiled.count, default="")
-    return Architectures(
-        toolkits=usual,
-        findings=list(_findings(bare)),
-        system_scope=_system_scope(bare),
-        atomics=_matrix(bare, lambda row: _entry(row, usual)),
-        opencl=_matrix(
-            [row for row in rows if row["backend"] != "cuda"], lambda r: _entry(r, None)
-        ),
-        variants=_matrix(
-            [row for row in cuda if row["op"] != "atomic"], lambda r: _entry(r, usual)
-        ),
-        messages=_messages(rows),
-    )
+    return {
+        "toolkit": usual,
+        "findings": list(_findings(bare)),
+        "system_scope": _system_scope(bare),
+        "atomics": _matrix(bare, usual),
+        "opencl": _matrix([row for row in rows if row["backend"] != "cuda"], ""),
+        "variants": _matrix([row for row in cuda if row["op"] != "atomic"], usual),
+        "messages": _messages(rows),
+    }
+
+
+def _was_compiled(row: Row) -> bool:
+    return bool(row["basis"] == "compiled" and row["status"] != "not-testable")
 
 
 def _number(arch: str) -> int:
@@ -80,11 +72,11 @@ def _best(rows: Sequence[Row]) -> list[Row]:
     )
 
 
-def _entry(row: Row, usual: str | None) -> Entry:
+def _entry(row: Row, usual: str) -> Entry:
     notes = []
     if row["basis"] == "documentation":
         notes.append("documentation")
-    elif usual is not None and row["toolkit"] != usual:
+    elif usual and row["toolkit"] != usual:
         notes.append(row["toolkit"])
     if row["status"] == "not-testable":
         return Entry("not testable", tone=FAINT, note=", ".join(["with this toolkit", *notes]))
@@ -99,22 +91,22 @@ def _entry(row: Row, usual: str | None) -> Entry:
     return Entry(text, tone=MIXED if overall == "loop" else GOOD, note=", ".join(notes) or None)
 
 
-def _matrix(rows: Sequence[Row], entry: Callable[[Row], Entry]) -> Table:
+def _matrix(rows: Sequence[Row], usual: str) -> Table:
     archs = sorted({row["arch"] for row in rows}, key=lambda arch: (_number(arch), arch))
-    body: list[list[Entry | str]] = []
-    for (op, variant, dtype), same in group(rows, _subject).items():
-        cells = {row["arch"]: entry(row) for row in same}
-        name = Entry(code(variant), note=dtype if op == "atomic" else f"{op}, {dtype}")
+    body: list[Line] = []
+    for (op, _, dtype), same in group(rows, _subject).items():
+        cells = {row["arch"]: _entry(row, usual) for row in same}
+        name = Entry(same[0]["name"], note=dtype if op == "atomic" else f"{op}, {dtype}")
         body.append([name, *(cells.get(arch, BLANK) for arch in archs)])
     return Table(["Variant", *archs], body)
 
 
 def _since(rows: Sequence[Row]) -> str:
     """Where support begins among `rows`, which are one atomic's, oldest first."""
-    tested = [row for row in rows if row["status"] != "not-testable"]
-    first = next((row for row in tested if row["status"] == "ok"), None)
+    first = next((row for row in rows if row["status"] == "ok"), None)
     if first is None:
-        return "is on none of the targets tested" if tested else f"is {NOT_TESTABLE}"
+        refused = any(map(_was_compiled, rows))
+        return "is on none of the targets tested" if refused else "was not compiled here"
     if first["basis"] == "documentation":
         return f"exists from {first['arch']} (by the documentation)"
     before = rows[: rows.index(first)]
@@ -155,7 +147,7 @@ def _messages(rows: Sequence[Row]) -> Table:
         ("Variants", "Targets", "Toolkit", "Message"),
         [
             (
-                words.names((row["variant"] for row in same), most=4),
+                words.listing((row["name"] for row in same), most=4),
                 words.listing((row["arch"] for row in same), most=6),
                 toolkit,
                 reason,

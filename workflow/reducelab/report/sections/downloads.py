@@ -3,21 +3,19 @@
 import base64
 import io
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as csv
 
-# Compressed bytes. Base64 adds a third, and the whole page is to stay under 10 MB.
-BUDGETS = {
-    "timings": 1_000_000,
-    "accuracy": 900_000,
-    "determinism": 500_000,
-    "simulations": 350_000,
-}
-SMALL_BUDGET = 150_000
+from reducelab.report.blocks import Content
+from reducelab.report.findings import Findings
+
+# Compressed bytes. Base64 adds a third, and the published page is to stay under 4 MB.
+BUDGETS = {"timings": 300_000, "accuracy": 300_000, "determinism": 200_000, "simulations": 100_000}
+SMALL_BUDGET = 50_000
 BATCH_ROWS = 4096
 _FORMULA = r"^'*\s*[-+=@]"
 _NUMBER = r"^-(inf|[\d.]+(e[-+]?\d+)?)$"
@@ -25,27 +23,25 @@ _NUMBER = r"^-(inf|[\d.]+(e[-+]?\d+)?)$"
 
 @dataclass(frozen=True)
 class Download:
-    name: str
     rows: int
     base64: str  # empty when the table does not fit
     lacks: str | None
 
 
-def downloads(tables: Mapping[str, pa.Table]) -> list[Download]:
-    found = []
-    for name, whole in tables.items():
-        for table, lacks in _ever_smaller(name, whole):
-            if packed := _packed(table, BUDGETS.get(name, SMALL_BUDGET)):
-                found.append(Download(name, len(table), base64.b64encode(packed).decode(), lacks))
-                break
-        else:
-            found.append(Download(name, len(whole), "", None))
-    return found
+def view(found: Findings) -> Content:
+    return {"downloads": {name: _download(name, table) for name, table in found.tables.items()}}
+
+
+def _download(name: str, whole: pa.Table) -> Download:
+    for table, lacks in _ever_smaller(name, whole):
+        if packed := _packed(table, BUDGETS.get(name, SMALL_BUDGET)):
+            return Download(len(table), base64.b64encode(packed).decode(), lacks)
+    return Download(len(whole), "", None)
 
 
 def _ever_smaller(name: str, table: pa.Table) -> Iterator[tuple[pa.Table, str | None]]:
     if name == "variants":
-        yield table.drop_columns("sources"), "the sources, which are printed above"
+        yield table.drop_columns("sources"), "the sources, which have their own view"
         return
     yield table, None
     if name == "timings":

@@ -1,37 +1,40 @@
 """The cells that were not measured, gathered by cause."""
 
 from reducelab.report import blocks, words
-from reducelab.report.blocks import BAD, Entry, Table, code
-from reducelab.report.rows import OPS, Cell, Results, group, place
+from reducelab.report.blocks import BAD, Content, Entry, Line, Table
+from reducelab.report.findings import Findings
+from reducelab.report.frames import group, place, rows
+from reducelab.report.words import Row
 from reducelab.tables.statuses import FAULTS
 
 ALARMING = (*FAULTS, "compile-error")
 
 
-def gaps(results: Results) -> Table:
-    causes = {text: words.without_figures(text) for text in {c.reason for c in results.failures}}
-    gathered = group(results.failures, lambda c: (c.site, c.op, c.status, causes[c.reason]))
+def view(found: Findings) -> Content:
+    lost = found.failures[["site", "op", "dtype", "status", "reason", "name", "n"]]
+    lost = lost.assign(
+        cause=lost.reason.map({t: words.without_figures(t) for t in set(lost.reason)})
+    )
+    causes = group(rows(lost), lambda row: (row.site, row.op, row.status, row.cause)).values()
+    lines = [_line(own) for own in sorted(causes, key=lambda own: place(own[0].status, ALARMING))]
+    headers = ("Status", "Device", "Op", "Variants", "Rows", "Reason")
+    return {"table": Table(headers, lines)} if lines else {}
 
-    def order(cells: list[Cell]) -> tuple[int, int, int]:
-        return place(cells[0].status, ALARMING), cells[0].site.rank, place(cells[0].op, OPS)
 
-    rows: list[list[Entry | str]] = []
-    for cells in sorted(gathered.values(), key=order):
-        first = min(cells, key=lambda cell: cell.n)
-        variants = group(cells, lambda cell: cell.variant.label)
-        smallest = {label: min(cell.n for cell in own) for label, own in sorted(variants.items())}
-        who = "; ".join(
-            ", ".join(map(code, labels)) + (f" from n = {words.size(n)}" if n else "")
-            for n, labels in sorted(group(smallest, smallest.__getitem__).items())
-        )
-        rows.append(
-            [
-                Entry(first.status, tone=BAD if first.status in ALARMING else None),
-                first.site.label,
-                first.op,
-                Entry(who, note=words.listing(cell.dtype for cell in cells)),
-                blocks.number(len(cells)),
-                words.gist(first.reason or ""),
-            ]
-        )
-    return Table(("Status", "Device", "Op", "Variants", "Rows", "Reason"), rows)
+def _line(cells: list[Row]) -> Line:
+    by_size = sorted(cells, key=lambda cell: cell.n)
+    first, smallest = by_size[0], [own[0] for own in group(by_size, lambda c: c.name).values()]
+    who = "; ".join(
+        ", ".join(sorted(row.name for row in own)) + (f" from n = {words.size(n)}" if n else "")
+        for n, own in group(smallest, lambda row: row.n).items()
+    )
+    return [
+        *(
+            Entry(first.status, tone=BAD if first.status in ALARMING else None),
+            first.site,
+            first.op,
+        ),
+        Entry(who, note=words.listing(cell.dtype for cell in cells)),
+        blocks.number(len(cells)),
+        words.gist(first.reason),
+    ]

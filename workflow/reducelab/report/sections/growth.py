@@ -4,16 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scipy import stats
+import numpy as np
+import pandas as pd
+from scipy import special
 
-from reducelab.report import blocks, words
-from reducelab.report.blocks import BAD, BLANK, FAINT, GOOD, Entry, Table, code
-from reducelab.report.charts import Chart, Figure, Line
-from reducelab.report.rows import Accuracy, Variant, group
-from reducelab.report.sections.panel_figures import ERROR, LANES, SIZE, error_lines
-from reducelab.report.sections.questions import Account
-from reducelab.report.study import Study
+from reducelab.report import blocks, figures, words
+from reducelab.report.blocks import BAD, BLANK, FAINT, GOOD, Account, Content, Entry, Line, Table
+from reducelab.report.findings import Findings
+from reducelab.report.frames import group, rows
+from reducelab.report.words import Row
 
+MOST_FACETS = 4
 FEWEST_SIZES = 4
 # A logarithm needs a positive error, and a correctly rounded result may be this far from the truth.
 FLOOR_ULP = 0.5
@@ -38,9 +39,9 @@ def fit(points: Sequence[tuple[float, float]]) -> Fit | None:
     ys = [math.log2(max(error, FLOOR_ULP)) for _, error in finite]
     exponent = margin = 0.0
     if len(set(ys)) > 1:
-        line = stats.linregress(xs, ys)
-        exponent, margin = line.slope, line.stderr * stats.t.ppf(0.975, len(xs) - 2)
-    of_logarithm = stats.linregress(xs, [math.log2(x) for x in xs]).slope
+        (exponent, _), covariance = np.polyfit(xs, ys, 1, cov=True)
+        margin = math.sqrt(covariance[0, 0]) * special.stdtrit(len(xs) - 2, 0.975)
+    of_logarithm = np.polyfit(xs, np.log2(xs), 1)[0]
     if all(error <= math.log2(n) for n, error in points if n > 1):
         verdict = WITHIN
     else:
@@ -48,89 +49,65 @@ def fit(points: Sequence[tuple[float, float]]) -> Fit | None:
     return Fit(float(exponent), float(margin), verdict)
 
 
-@dataclass(frozen=True)
-class Growth:
-    accounts: Sequence[Account]
-    figures: Sequence[Figure]
-    table: Table
-
-
-def growth(study: Study) -> Growth:
-    asked = [
-        row
-        for row in study.results.accuracy
-        if row.question == 5 and not (row.probe or row.hard) and row.variant.competes
-    ]
-    asked.sort(key=lambda row: (row.site.rank, row.variant.label))
-    accounts, figures = [], []
-    rows: list[list[Entry | str]] = []
-    for same in group(asked, lambda row: (row.site, row.job, row.kind_of_input)).values():
-        lines = error_lines(same, lambda row: row.n)
-        fits = {variant: found for variant, line in lines.items() if (found := fit(line.points))}
-        if fits:
-            first = same[0]
+def view(found: Findings) -> Content:
+    a = found.answers
+    asked = a[(a.table == "accuracy") & (a.question == 5) & a.competes & ~(a.probe | a.hard)]
+    lines: list[Line] = []
+    told: dict[str, Account] = {}
+    drawn: list[pd.DataFrame] = []
+    for _, frame in asked.groupby(["site_order", "job", "series"]):
+        if frame.n.nunique() < FEWEST_SIZES:
+            continue
+        frame = figures.points(frame, "n", "error").sort_values(["label", "n"])
+        series = group(rows(frame), lambda row: row.unit).values()
+        if fits := [(own, f) for own in series if (f := fit([(r.n, r.error) for r in own]))]:
+            first = fits[0][0][0]
             setting = f"{first.op} of {words.data(first)} {first.dtype}"
-            rows += [_row(first, setting, lines[variant], found) for variant, found in fits.items()]
-            accounts.append(Account(first.site, [f"{setting.capitalize()}: {_tell(fits, lines)}"]))
-            figures.append((setting, first.site, {variant: lines[variant] for variant in fits}))
-    merged = [
-        Account(site, [sentence for each in own for sentence in each.sentences])
-        for site, own in group(accounts, lambda each: each.site).items()
-    ]
-    drawn = [
-        _figure(setting, [(site.label, lines) for _, site, lines in own], k)
-        for k, (setting, own) in enumerate(group(figures, lambda each: each[0]).items())
-    ]
+            lines += [_line(setting, *each) for each in fits]
+            before = told.get(first.site, Account(first, [])).sentences
+            told[first.site] = Account(first, [*before, f"{setting.capitalize()}: {_tell(fits)}"])
+            if len(told) == 1:
+                ours = frame[frame.role == "kernel"]
+                drawn.append((frame if ours.empty else ours).assign(setting=setting))
+    if not lines:
+        return {}
+    data = figures.faceted(pd.concat(drawn), by="setting")
+    sizes = sorted(n for n in set(data.n) if n > 1)
+    figure = figures.Figure(
+        "lines",
+        f"Error against size on {next(iter(told))}",
+        "A line that climbs through the dashed one breaks the claim.",
+        data[data.facet.isin(data.facet.unique()[:MOST_FACETS])],
+        figures.SIZE,
+        reference=("log₂ n", sizes, [math.log2(n) for n in sizes]),
+    )
     headers = ("Variant", "Device", "Input", "Sizes", "Exponent", "Worst ULP", "Verdict")
-    return Growth(merged, drawn, Table(headers, rows))
+    return {"accounts": list(told.values()), "figure": figure, "table": Table(headers, lines)}
 
 
-def _tell(fits: dict[Variant, Fit], lines: dict[Variant, Line]) -> str:
+def _tell(fits: Sequence[tuple[list[Row], Fit]]) -> str:
     parts = []
-    for variant, found in fits.items():
+    for own, found in fits:
         if found.verdict != WITHIN:
-            n, worst = max(lines[variant].points, key=lambda point: point[1])
+            worst = max(own, key=lambda row: row.error)
             trend = (
                 f"grew like n to the power {found.exponent:.2f} ± {found.margin:.2f}"
                 if found.verdict == FASTER
                 else "passed log₂ n, with too much scatter to fit a trend"
             )
-            parts.append(
-                f"{code(variant.label)} {trend}, and reached {words.ulps(worst)} at "
-                f"n = {words.size(int(n))}."
-            )
-    if within := [variant.label for variant, found in fits.items() if found.verdict == WITHIN]:
+            reached = f"{words.ulps(worst.error)} at {words.sizes([worst])}"
+            parts.append(f"{worst.name} {trend}, and reached {reached}.")
+    if within := [own[0] for own, found in fits if found.verdict == WITHIN]:
         parts.append(f"{words.names(within)} stayed within log₂ n ULP at every size.")
     return " ".join(parts)
 
 
-def _row(first: Accuracy, setting: str, line: Line, found: Fit) -> list[Entry | str]:
-    tone = {WITHIN: GOOD, FASTER: BAD, UNCLEAR: FAINT}[found.verdict]
-    worst = max(error for _, error in line.points)
-    low, high = (words.size(int(line.points[k][0])) for k in (0, -1))
+def _line(setting: str, own: Sequence[Row], found: Fit) -> Line:
+    worst = max(row.error for row in own)
     return [
-        code(line.label),
-        first.site.label,
-        setting,
-        Entry(str(len(line.points)), len(line.points), note=f"{low} to {high}"),
+        *(own[0].name, own[0].site, setting),
+        blocks.number(len(own), note=f"{words.size(own[0].n)} to {words.size(own[-1].n)}"),
         Entry(f"{found.exponent:z.2f} ± {found.margin:.2f}", found.exponent) if worst else BLANK,
         blocks.number(worst),
-        Entry(found.verdict, tone=tone),
+        Entry(found.verdict, tone={WITHIN: GOOD, FASTER: BAD, UNCLEAR: FAINT}[found.verdict]),
     ]
-
-
-def _figure(setting: str, sites: Sequence[tuple[str, dict[Variant, Line]]], k: int) -> Figure:
-    charts = []
-    for label, lines in sites:
-        sizes = sorted({n for line in lines.values() for n, _ in line.points if n > 1})
-        claim = Line("log₂ n", [(n, math.log2(n)) for n in sizes], reference="dotted")
-        ours = [line for variant, line in lines.items() if variant.role == "kernel"]
-        charts += Chart.split(label, ours or list(lines.values()), [claim])
-    return Figure(
-        f"Error against size: {setting}",
-        f"A line that climbs through the dotted one breaks the claim. {LANES}",
-        SIZE,
-        ERROR,
-        charts,
-        priority=(0 if k == 0 else 3,),
-    )

@@ -1,294 +1,252 @@
-"""What happened in the experiments of the five questions. The templates hold what never changes."""
+"""What happened in the questions' experiments. The templates hold what never changes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from reducelab.report import blocks, words
-from reducelab.report.blocks import BAD, BLANK, GOOD, MIXED, Entry, Table, code
-from reducelab.report.charts import Axis, Chart, Figure, Line
-from reducelab.report.contests import Contest, cost
-from reducelab.report.outcomes import Outcome
-from reducelab.report.rows import BACKENDS, Cell, Repetition, Site, Timing, group
-from reducelab.report.sections.faults import cure_cost, stories
-from reducelab.report.sections.panel_figures import SIZE
-from reducelab.report.study import Study
+import pandas as pd
 
-Teller = Callable[[Study, Sequence[Outcome]], Iterator[str]]
+from reducelab.report import blocks, figures, words
+from reducelab.report.blocks import BAD, BLANK, GOOD, MIXED, Account, Content, Entry, Table
+from reducelab.report.evidence import error_text
+from reducelab.report.figures import Axis, Figure
+from reducelab.report.findings import Findings
+from reducelab.report.frames import BACKENDS, group
+from reducelab.report.timings import cost
+from reducelab.report.totals import Fault, describe, span, spread
+from reducelab.report.words import Row
 
-
-@dataclass(frozen=True)
-class Account:
-    site: Site
-    sentences: Sequence[str]
+MOST_FACETS = 3
 
 
-@dataclass(frozen=True)
-class Answer:
-    experiment: str | None
-    happened: Sequence[Account]
-    cures: Sequence[Account]
-    figures: Sequence[Figure]
-    totals: Table
-    blending: Sequence[Account]
+def changing_total(found: Findings) -> Content:
+    if not (totals := _asked(found, 1)):
+        return {}
+    return _experiment(totals) | {
+        "happened": _accounts(totals, _changing_totals),
+        "cures": _accounts(totals, _fixed_orders),
+        "figure": _spread_of_totals(totals),
+        "scatter": list(_scatter(found)),
+    }
 
 
-def answer(study: Study, question: int) -> Answer:
-    outcomes = [
-        each for each in study.outcomes if each.cell.question == question and not each.cell.on_probe
-    ]
-    happened, cures = _TELLERS[question]
-    blending = _blending(study, outcomes)
-    if question == 5:  # its other experiments have sections of their own
-        timed = _by_input([each for each in outcomes if _timed(study, each.cell)])
-        outcomes = [each for same in timed if any(_workarounds(study, same)) for each in same]
+def race(found: Findings, question: int) -> Content:
+    """Questions 2 to 4, each on a kernel that loses updates."""
+    if not (totals := _asked(found, question)):
+        return {}
     if question == 3:  # it was asked about OpenCL
-        outcomes.sort(key=lambda each: each.cell.site.backend != "opencl")
-    by_site = group(outcomes, lambda each: each.cell.site)
+        totals.sort(key=lambda row: row.backend != "opencl")
+    faults = group(found.faults.get(question, ()), lambda fault: fault.first.site)
 
-    def accounts(teller: Teller) -> list[Account]:
-        told = (Account(site, list(teller(study, own))) for site, own in by_site.items())
-        return [account for account in told if account.sentences]
+    def happened(own: Sequence[Row]) -> Iterator[str]:
+        yield from (fault.tell() for fault in faults.get(own[0].site, ()))
+        ours = [row for row in own if row.role in ("kernel", "control") and row.rounding_free]
+        wrong = {row.label: row for row in ours if row.wrong_runs}
+        if right := [row for row in ours if row.label not in wrong]:
+            yield f"{words.names(right)} gave the right total in every run."
+        if wrong:
+            yield f"{words.names(wrong.values())} should have been right, and gave a wrong total."
 
-    return Answer(
-        experiment=_experiment([each.cell for each in outcomes]),
-        happened=accounts(happened),
-        cures=accounts(cures),
-        figures=list(_losses(outcomes)),
-        totals=_totals(study, outcomes),
-        blending=blending,
+    def cures(own: Sequence[Row]) -> Iterator[str]:
+        mended = (fault for fault in faults.get(own[0].site, ()) if fault.cure)
+        return (f"{fault.cure} for {fault.first.name}: {fault.cure_cost}." for fault in mended)
+
+    # One device for each backend, since the backends have different faulty kernels.
+    sites = [own[0].site for own in group(totals, lambda row: row.backend).values()]
+    return _experiment(totals) | {
+        "happened": _accounts(totals, happened),
+        "cures": _accounts(totals, cures),
+        "figure": _losses(fault for site in sites for fault in faults.get(site, ())),
+    }
+
+
+def workarounds(found: Findings) -> Content:
+    asked = _asked(found, 5)
+    timed = _by_input([row for row in asked if row.timed])
+    totals = [row for same in timed if any(_other_atomics(same)) for row in same]
+    blending = _accounts(asked, lambda own: _blending(own, asked))
+    if not (totals or blending):
+        return {}
+    first = [row for row in totals if row.site == totals[0].site]
+    bars = [(row.dtype, row.timed, plain.timed) for row, plain in _other_atomics(first)]
+    figure = figures.ratios(
+        "Each way against a plain atomic", f"On {words.listing(r.site for r in first)}.", bars
     )
+    cures = _accounts(totals, _workarounds)
+    return _experiment(totals) | {"cures": cures, "blending": blending, "figure": figure}
 
 
-def _experiment(cells: Sequence[Cell]) -> str | None:
-    if not cells:
-        return None
-    every = [words.size(n) for n in sorted({cell.n for cell in cells})]
-    sizes = f"{len(every)} sizes from {every[0]} to {every[-1]}"
-    if len(every) < 3:
-        sizes = f"n = {words.listing(every)}"
-    launches = sorted({cell.block for cell in cells if cell.block and cell.block > 1})
-    threads = (
-        f", in blocks of {words.listing(f'{b:,}' for b in launches)} threads" if launches else ""
-    )
-    return (
-        f"{words.listing(cell.op for cell in cells).capitalize()} of "
-        f"{words.names(cell.dataset for cell in cells)} in "
-        f"{words.listing(cell.dtype for cell in cells)}, at {sizes}{threads}."
-    )
+def _asked(found: Findings, question: int) -> list[Row]:
+    return [row for row in found.totals if row.question == question and not row.on_probe]
 
 
-def _timed(study: Study, cell: Cell) -> tuple[Contest, Timing] | None:
-    held = study.contests_with(cell)
-    return next(((c, row) for c in held for row in c.rows if row.variant is cell.variant), None)
+def _accounts(
+    totals: Sequence[Row], tell: Callable[[Sequence[Row]], Iterable[str]]
+) -> list[Account]:
+    told = (Account(own[0], list(tell(own))) for own in group(totals, lambda r: r.site).values())
+    return [account for account in told if account.sentences]
 
 
-def _by_input(outcomes: Sequence[Outcome]) -> list[list[Outcome]]:
-    return list(group(outcomes, lambda each: (each.cell.job, each.cell.input)).values())
+def _experiment(totals: Sequence[Row]) -> Content:
+    sizes = [words.size(n) for n in sorted({row.n for row in totals})]
+    at = f"{len(sizes)} sizes from {sizes[0]} to {sizes[-1]}" if sizes[2:] else ""
+    threads = words.listing(f"{b:,}" for b in sorted({row.block for row in totals}) if b > 1)
+    lines: list[blocks.Line] = [
+        [
+            *(row.name, row.site, blocks.extent(row, f"{row.dtype}, {words.data(row)}")),
+            f"{row.grid:,} {words.TIMES} {row.block:,}" if row.grid and row.block else BLANK,
+            Entry(
+                f"{row.wrong_runs} of {row.runs}",
+                row.wrong_runs / row.runs,
+                GOOD if not row.wrong_runs else BAD if row.rounding_free else MIXED,
+            ),
+            blocks.number(row.distinct),
+            Entry(span(row), note=f"true: {words.total(row.true_value)}"),
+            blocks.duration(row.timed),
+        ]
+        for row in totals
+    ]
+    headers = "Variant", "Device", "n", "Blocks, threads", "Runs off", "Distinct", "Totals", "Time"
+    return {
+        "totals": Table(headers, lines),
+        "experiment": f"{words.listing(row.op for row in totals).capitalize()} of "
+        f"{words.listing(f'`{row.dataset}`' for row in totals)} in "
+        f"{words.listing(row.dtype for row in totals)}, at {at or f'n = {words.listing(sizes)}'}"
+        f"{threads and f', in blocks of {threads} threads'}.",
+    }
 
 
-def _unordered(outcomes: Sequence[Outcome]) -> Outcome | None:
+def _by_input(totals: Sequence[Row]) -> list[list[Row]]:
+    return list(group(totals, lambda row: (row.job, row.site, row.input)).values())
+
+
+def _unordered(totals: Sequence[Row]) -> Row:
     """The asker's kernel: `atomic`, or failing that any whose order of additions varies."""
-    loose = [o for o in outcomes if o.cell.variant.competes and o.cell.variant.repeats == "never"]
-    return min(loose, key=lambda each: each.cell.variant.name != "atomic", default=None)
+    loose = [row for row in totals if row.competes and row.repeats == "never"]
+    return min(loose, key=lambda row: row.variant != "atomic", default=None)
 
 
-def _changing_totals(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
-    askers = filter(None, map(_unordered, _by_input(outcomes)))
-    for asked in sorted(askers, key=lambda each: -each.distinct):
-        cell = asked.cell
-        truth = asked.wrong_runs and not cell.many_outputs
-        yield (
-            f"{code(cell.variant.label)} on {code(words.data(cell))} in {cell.dtype} gave "
-            f"{asked.describe()}."
-            + (f" The exact total is {words.total(asked.true)}." if truth else "")
-        )
+def _changing_totals(totals: Sequence[Row]) -> Iterator[str]:
+    for row in sorted(filter(None, map(_unordered, _by_input(totals))), key=lambda r: -r.distinct):
+        truth = f" The exact total is {words.total(row.true_value)}."
+        told = f"{row.name} on `{words.data(row)}` in {row.dtype} gave {describe(row)}."
+        yield told + (truth if row.wrong_runs and not row.many else "")
 
 
-def _fixed_orders(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
-    inputs = [(asked, same) for same in _by_input(outcomes) if (asked := _unordered(same))]
-    for of_op in group(inputs, lambda pair: pair[0].cell.op).values():
+def _fixed_orders(totals: Sequence[Row]) -> Iterator[str]:
+    inputs = [(asked, same) for same in _by_input(totals) if (asked := _unordered(same))]
+    for of_op in group(inputs, lambda pair: pair[0].op).values():
         asked, same = max(of_op, key=lambda pair: pair[0].distinct)
-        slow = _timed(study, asked.cell)
-        for each in same:
-            variant = each.cell.variant
-            if variant.role == "kernel" and variant.repeats != "never":
-                timed = _timed(study, each.cell)
-                price = f", in {cost(timed[1], slow[1])}" if timed and slow else ""
-                result = each.describe()
-                if each.distinct == 1 and each.wrong_runs and not each.cell.many_outputs:
-                    result = f"{each.totals()}, {words.ulps(each.ulp_error)} off, in every run"
-                yield (
-                    f"{code(variant.label)} on {code(words.data(each.cell))} in {each.cell.dtype} "
-                    f"gave {result}{price}."
-                )
+        for row in same:
+            if row.role == "kernel" and row.repeats != "never":
+                price = f", in {cost(row.timed, asked.timed)}" if row.timed and asked.timed else ""
+                result = describe(row)
+                if row.distinct == 1 and row.wrong_runs and not row.many:
+                    result = f"{span(row)}, {words.ulps(row.error)} off, in every run"
+                yield f"{row.name} on `{words.data(row)}` in {row.dtype} gave {result}{price}."
 
 
-def _faults(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
-    yield from (story.tell() for story in stories(outcomes))
-    ours = (o for o in outcomes if o.cell.variant.role in ("kernel", "control") and o.rounding_free)
-    variants = group(ours, lambda each: each.cell.variant.label)
-    wrong = [label for label, own in variants.items() if any(each.wrong_runs for each in own)]
-    if right := [label for label in variants if label not in wrong]:
-        yield f"{words.names(right)} gave the right total in every run."
-    if wrong:
-        yield f"{words.names(wrong)} should have been right, and gave a wrong total."
-
-
-def _cures(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
-    for story in stories(outcomes):
-        if cure := story.variant.cure:
-            price = cure_cost(study, story, story.outcomes[0].cell.question)
-            yield f"{code(cure)} for {code(story.variant.label)}: {price}."
-
-
-def _workarounds(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
-    """Each other way to add atomically, on the largest input that it shares with `atomic`."""
-    latest = {}
-    for same in sorted(_by_input(outcomes), key=lambda each: each[0].cell.n):
-        plain = (asked := _unordered(same)) and _timed(study, asked.cell)
-        for each in same:
-            timed = _timed(study, each.cell)
-            if plain and timed and each is not asked and each.cell.variant.role == "kernel":
-                runs = words.count(each.runs, "run")
-                spread = f"{each.distinct} totals" if each.distinct > 1 else "no difference"
-                latest[each.cell.variant, each.cell.dtype] = (
-                    f"{code(each.cell.variant.label)}, {each.cell.dtype}, n = "
-                    f"{words.size(each.cell.n)}: {cost(timed[1], plain[1])}; {spread} in {runs}; "
-                    f"worst error {words.ulps(each.ulp_error)}."
-                )
-    yield from latest.values()
-
-
-def _blending(study: Study, outcomes: Sequence[Outcome]) -> list[Account]:
-    """`blend` on each input, beside a serial loop on any device and an atomic on the same chip."""
-    told: dict[Site, list[str]] = {}
-    for each in outcomes:
-        cell = each.cell
-        if cell.variant.name != "blend" or not isinstance(cell, Repetition):
-            continue
-        same = [other for other in outcomes if other.cell.input == cell.input]
-        loops = {
-            other.cell.result_hash
-            for other in same
-            if other.cell.variant.name == "serial" and isinstance(other.cell, Repetition)
+def _spread_of_totals(totals: Sequence[Row]) -> Figure:
+    """On the first device: the input that varied most, beside the one that varied least."""
+    own = _by_input([row for row in totals if row.site == totals[0].site])
+    own.sort(key=lambda same: -max(row.distinct for row in same))
+    calm = [same for same in own[1:] if same[0].dataset == own[0][0].dataset] or own[1:]
+    bars = [
+        {
+            "facet": f"{row.dataset} in {row.dtype}",
+            "line": row.label,
+            "low": row.low - row.true_value,
+            "high": row.high - row.true_value,
+            "x": row.low - row.true_value if row.distinct == 1 else None,
+            "text": f"{words.count(row.distinct, 'total')} in {words.count(row.runs, 'run')}",
         }
-        said = [f"{words.task(cell)}: {_spread(study, each)}."]
-        if loops:
-            equal = loops == {cell.result_hash} and each.distinct == 1
-            said.append(f"It {'had' if equal else 'did not keep to'} the bits of `serial`.")
-        said += [
-            f"`atomic` through {BACKENDS.get(other.cell.site.backend, other.cell.site.backend)}: "
-            f"{_spread(study, other)}."
-            for other in same
-            if other.cell.variant.name == "atomic"
-            and other.cell.site.hardware == cell.site.hardware
-        ]
-        told.setdefault(cell.site, []).append(f"{cell.op.capitalize()} of {' '.join(said)}")
-    return [Account(site, sentences) for site, sentences in told.items()]
-
-
-def _spread(study: Study, outcome: Outcome) -> str:
-    spread = f"{outcome.distinct} different results" if outcome.distinct > 1 else "no difference"
-    timed = _timed(study, outcome.cell)
-    price = f", at {words.duration(timed[1].median_us)} a run" if timed else ""
-    return f"{spread} in {words.count(outcome.runs, 'run')}{price}"
-
-
-def _nothing(study: Study, outcomes: Sequence[Outcome]) -> Iterator[str]:
-    return iter(())
-
-
-_TELLERS: dict[int, tuple[Teller, Teller]] = {
-    1: (_changing_totals, _fixed_orders),
-    2: (_faults, _cures),
-    3: (_faults, _cures),
-    4: (_faults, _cures),
-    5: (_nothing, _workarounds),
-}
-
-
-def _losses(outcomes: Sequence[Outcome]) -> Iterator[Figure]:
-    charts = []
-    for site, told in group(stories(outcomes), lambda story: story.site).items():
-        lines = [
-            Line(
-                story.variant.label,
-                [
-                    (n, 100 * max(each.loss for each in same))
-                    for n, same in group(story.outcomes, lambda each: each.cell.n).items()
-                ],
-            )
-            for story in told
-        ]
-        if any(len(line.points) > 1 for line in lines):
-            charts += Chart.split(site.label, lines)
-    if charts:
-        yield Figure(
-            "How much is lost",
-            "The worst run's distance from the true total, as a share of it. A point in the lane "
-            "marked 0 was right in every run. No addition rounds on these inputs, so all loss is "
-            "the fault's.",
-            SIZE,
-            Axis("% of the total lost", "log"),
-            charts,
-            priority=(0,),
-        )
-
-
-def _totals(study: Study, outcomes: Sequence[Outcome]) -> Table:
-    rows: list[list[Entry | str]] = []
-    for each in outcomes:
-        cell, timed = each.cell, _timed(study, each.cell)
-        tone = GOOD if not each.wrong_runs else BAD if each.rounding_free else MIXED
-        rows.append(
-            [
-                code(cell.variant.label),
-                cell.site.label,
-                blocks.extent(cell, f"{cell.dtype}, {words.data(cell)}"),
-                f"{cell.grid:,} {words.TIMES} {cell.block:,}"
-                if cell.grid and cell.block
-                else BLANK,
-                Entry(f"{each.wrong_runs} of {each.runs}", each.wrong_runs / each.runs, tone),
-                blocks.number(each.distinct),
-                Entry(each.totals(), note=f"true: {words.total(each.true)}"),
-                blocks.duration(timed[1] if timed else None),
-            ]
-        )
-    headers = (
-        "Variant",
-        "Device",
-        "n",
-        "Blocks, threads",
-        "Runs off",
-        "Distinct",
-        "Totals",
-        "Time",
+        for same in (own[0], *calm[-1:])
+        for row in sorted(same, key=lambda row: -row.distinct)
+    ]
+    reading = "A bar runs from the lowest total to the highest, and a dot never moved."
+    title, data = (
+        f"The spread of totals on {totals[0].site}",
+        pd.DataFrame(bars).astype({"x": float}),
     )
-    return Table(headers, rows)
+    return Figure("spans", title, reading, data, Axis("total minus the true total"))
 
 
-def scatter_contrast(study: Study) -> list[Account]:
+def _scatter(found: Findings) -> Iterator[Account]:
     """The first asker's real job: scatter-add with atomics, and the fastest that repeats."""
-    accounts = []
-    for (site, op, dtype), standing in study.standings.items():
-        atomic = standing.contest.named("atomic")
-        if (op, dtype) != ("scatter", "float32") or atomic is None:
-            continue
-        sentences = []
-        if repetitions := study.dossier.on(atomic).repetitions:
-            row = max(repetitions, key=lambda row: (row.distinct_results, row.varying_cells))
-            seen = f"no difference in {study.dossier.on(atomic).runs:,} runs"
-            if row.distinct_results > 1:
+    for ranking in found.rankings.values():
+        atomic = next((row for row in ranking.ranked if row.variant == "atomic"), None)
+        if atomic and (atomic.op, atomic.dtype) == ("scatter", "float32"):
+            runs = found.answers[
+                (found.answers.unit == atomic.unit) & (found.answers.question == 0)
+            ]
+            seen = f"no difference in {atomic.evidence.runs:,} runs"
+            if atomic.evidence.varied:
+                row = runs.sort_values(["distinct_results", "varying_cells"]).iloc[-1]
                 seen = (
                     f"{row.distinct_results} different results in {row.runs} runs, with "
-                    f"{row.varying_cells:,} of {words.count(row.bins or 1, 'bin')} changing"
+                    f"{row.varying_cells:,} of {words.count(row.bins, 'bin')} changing"
                 )
-            sentences.append(f"Scatter-add with `atomic` gave {seen}.")
-        for cure in standing.repeatable[:1]:
-            sentences.append(
-                f"The fastest that repeats, {code(cure.variant.label)}, takes {cost(cure, atomic)} "
-                f"for {words.task(cure)}; {study.dossier.on(cure).error_text()}."
-            )
-        if sentences:
-            accounts.append(Account(site, sentences))
-    return accounts
+            said = [f"Scatter-add with {atomic.name} gave {seen}."] if atomic.evidence.runs else []
+            said += [
+                f"The fastest that repeats, {cure.name}, takes {cost(cure, atomic)} "
+                f"for {words.task(cure)}; {error_text(cure.evidence.errors)}."
+                for cure in ranking.repeatable[:1]
+            ]
+            yield from [Account(atomic, said)] if said else ()
+
+
+def _losses(faults: Iterable[Fault]) -> Figure | None:
+    lost = [(row.site, row.label, row.n, 100 * row.loss) for each in faults for row in each.totals]
+    if not lost:
+        return None
+    data = pd.DataFrame(lost, columns=["site", "line", "x", "y"])
+    data = figures.faceted(
+        data.groupby(["site", "line", "x"], sort=False).max().reset_index(), "site"
+    )
+    return Figure(
+        "lines",
+        "How much is lost",
+        "The worst run's distance from the true total. A point at 0 was right in every run. No "
+        "addition rounds on these inputs, so all loss is the fault's.",
+        data[data.facet.isin(data.facet.unique()[:MOST_FACETS])],
+        figures.SIZE,
+        Axis("% of the total lost", "error"),
+    )
+
+
+def _other_atomics(totals: Sequence[Row]) -> list[tuple[Row, Row]]:
+    """Each other way to add atomically, with `atomic` on the largest input that they share."""
+    latest = {}
+    for same in sorted(_by_input(totals), key=lambda each: each[0].n):
+        if plain := _unordered(same):
+            others = (row for row in same if row is not plain and row.role == "kernel")
+            latest |= {row.unit: (row, plain) for row in others}
+    return list(latest.values())
+
+
+def _workarounds(totals: Sequence[Row]) -> Iterator[str]:
+    for row, plain in _other_atomics(totals):
+        yield (
+            f"{row.name}, {row.dtype}, {words.sizes([row])}: {cost(row.timed, plain.timed)}; "
+            f"{spread(row)}; worst error {words.ulps(row.error)}."
+        )
+
+
+def _blending(own: Sequence[Row], asked: Sequence[Row]) -> Iterator[str]:
+    """`blend` on each input, beside a serial loop on any device and an atomic on the same chip."""
+
+    def fared(row: Row) -> str:
+        return spread(row) + (f", at {words.time(row.timed)} a run" if row.timed else "")
+
+    for row in own:
+        if row.variant == "blend" and row.table == "determinism":
+            same = [other for other in asked if other.input == row.input]
+            said = [f"{words.operation(row.op)} of {words.task(row)}: {fared(row)}."]
+            if loops := [other for other in same if other.variant == "serial"]:
+                equal = {each.result_hash for each in loops} == {row.result_hash}
+                verb = "had" if equal and row.distinct == 1 else "did not keep to"
+                said.append(f"It {verb} the bits of {loops[0].name}.")
+            said += [
+                f"{other.name} through {BACKENDS.get(other.backend, other.backend)}: {fared(other)}."
+                for other in same
+                if (other.variant, other.hardware) == ("atomic", row.hardware)
+            ]
+            yield " ".join(said)

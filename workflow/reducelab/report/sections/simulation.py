@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special
 
-from reducelab.report import words
-from reducelab.report.blocks import BAD, BLANK, GOOD, Entry, Table, code, number
-from reducelab.report.charts import Axis, Chart, Figure, Line
-from reducelab.report.rows import Simulation, Site, group
-from reducelab.report.sections.questions import Account
-from reducelab.report.study import Study
+from reducelab.report import figures, words
+from reducelab.report.blocks import BAD, BLANK, GOOD, Account, Content, Entry, Line, Table, number
+from reducelab.report.findings import Findings
+from reducelab.report.frames import group, rows
+from reducelab.report.words import Row
 
 Series = NDArray[np.float64]
 
@@ -32,7 +32,7 @@ class Parting:
     def agree(self) -> bool | None:
         if self.distance is None:
             return None
-        return bool(self.distance <= stats.t.isf(SIGNIFICANCE / 2, 2 * BATCHES - 2))
+        return bool(self.distance <= special.stdtrit(2 * BATCHES - 2, 1 - SIGNIFICANCE / 2))
 
 
 def parting(one: Sequence[float], other: Sequence[float]) -> Parting:
@@ -70,68 +70,51 @@ def _distance(one: Series, other: Series) -> float | None:
     return float(max(distances))
 
 
-@dataclass(frozen=True)
-class Trial:
-    row: Simulation  # the first run
-    second: Sequence[float]
-    nudged: Sequence[float]
-
-
-@dataclass(frozen=True)
-class Simulations:
-    experiment: str | None
-    accounts: Sequence[Account]
-    figures: Sequence[Figure]
-    table: Table
-
-
-def simulations(study: Study) -> Simulations:
-    trials = []
-    ordered = sorted(study.results.simulations, key=lambda row: (row.site.rank, row.system))
-    for rows in group(ordered, lambda r: (r.site, r.job, r.variant, r.input, r.system)).values():
-        runs = {row.run: row for row in rows}
-        if runs.keys() >= {"first", "second", "nudged"} and runs["first"].trajectory:
-            trials.append(
-                Trial(runs["first"], runs["second"].trajectory, runs["nudged"].trajectory)
-            )
-    systems = group(trials, lambda t: (t.row.site, t.row.job, t.row.input, t.row.system)).values()
-    by_site = group(systems, lambda same: same[0].row.site)
-    experiment = words.listing(
-        f"{words.size(t.row.n)} {t.row.dtype} elements for {len(t.second):,} steps" for t in trials
-    )
+def view(found: Findings) -> Content:
+    simulated = found.measured[found.measured.table == "simulations"]
+    ordered = rows(simulated.sort_values(["site_order", "system"], kind="stable"))
+    trials = []  # each a first run, with the paths of the other two
+    for same in group(ordered, lambda row: (row.job, row.unit, row.input, row.system)).values():
+        paths = {row.run: row.trajectory for row in same}
+        if paths.keys() >= {"first", "second", "nudged"} and len(paths["first"]):
+            vars(same[0]).update(paths)
+            trials.append(same[0])
+    if not trials:
+        return {}
+    systems = list(group(trials, lambda row: (row.site, row.job, row.input, row.system)).values())
+    by_site = list(group(systems, lambda same: same[0].site).values())
     headers = ("Variant", "Device", "System", "Against", "Part at step", "Late gap", "Statistics")
-    return Simulations(
-        experiment or None,
-        [Account(site, [_tell(same) for same in own]) for site, own in by_site.items()],
-        [_figure(site, own, k) for k, (site, own) in enumerate(by_site.items())],
-        Table(headers, [row for same in systems for row in _rows(same)]),
-    )
+    return {
+        "experiment": words.listing(
+            f"{words.size(t.n)} {t.dtype} elements for {len(t.first):,} steps" for t in trials
+        ),
+        "accounts": [Account(own[0][0], [_tell(same) for same in own]) for own in by_site],
+        "figure": _figure(by_site[0]),
+        "table": Table(headers, [line for same in systems for line in _lines(same)]),
+    }
 
 
-def _steadiest(trials: Sequence[Trial]) -> Trial:
+def _steadiest(trials: Sequence[Row]) -> Row:
     """The yardstick. In a variant that repeats, the nudge is the only cause of a gap."""
-    return min(trials, key=lambda trial: trial.row.variant.repeats == "never")
+    return min(trials, key=lambda trial: trial.repeats == "never")
 
 
-def _tell(trials: Sequence[Trial]) -> str:
-    sentences, matched = [f"The {trials[0].row.system} system."], []
+def _tell(trials: Sequence[Row]) -> str:
+    sentences, matched = [f"The {trials[0].system} system."], []
     for trial in trials:
-        found = parting(trial.row.trajectory, trial.second)
-        if found.step is None:
-            matched.append(trial.row.variant.label)
-        else:
-            name = code(trial.row.variant.label)
+        if step := (found := parting(trial.first, trial.second)).step:
             sentences.append(
-                f"Two runs of {name} parted at step {found.step} and {_ending(found)}."
+                f"Two runs of {trial.name} parted at step {step} and {_ending(found)}."
             )
+        else:
+            matched.append(trial)
     if matched:
         each = " each" if len(matched) > 1 else ""
         sentences.append(f"Two runs{each} of {words.names(matched)} matched at every step.")
     steady = _steadiest(trials)
-    nudged = parting(steady.row.trajectory, steady.nudged)
+    nudged = parting(steady.first, steady.nudged)
     fate = _ending(nudged) if nudged.step else "never parted"
-    sentences.append(f"With {code(steady.row.variant.label)}, a run and its nudged twin {fate}.")
-    return " ".join(sentences)
+    return " ".join([*sentences, f"With {steady.name}, a run and its nudged twin {fate}."])
 
 
 def _ending(found: Parting) -> str:
@@ -143,45 +126,38 @@ def _ending(found: Parting) -> str:
     return f"ended up to {words.rounded(found.late_gap)} apart; their statistics {verdict}"
 
 
-def _rows(trials: Sequence[Trial]) -> Iterator[list[Entry | str]]:
+def _lines(trials: Sequence[Row]) -> Iterator[Line]:
     steady = _steadiest(trials)
-    for trial in trials:
-        row = trial.row
-        others = {"its second run": trial.second, "its nudged run": trial.nudged}
-        if trial is not steady:
-            others[code(steady.row.variant.label)] = steady.row.trajectory
+    for row in trials:
+        others = {"its second run": row.second, "its nudged run": row.nudged}
+        others |= {} if row is steady else {steady.name: steady.first}
         for name, other in others.items():
-            found = parting(row.trajectory, other)
-            verdict = BLANK
+            found, verdict = parting(row.first, other), BLANK
             if found.agree is not None:
                 text, tone = ("✓ agree", GOOD) if found.agree else ("✗ differ", BAD)
                 verdict = Entry(text, tone=tone, note=f"{found.distance:.1f} standard errors")
-            step = Entry(str(found.step), found.step) if found.step else Entry("never")
-            gap = number(found.late_gap)
-            yield [code(row.variant.label), row.site.label, row.system, name, step, gap, verdict]
+            step = number(found.step) if found.step else "never"
+            yield [row.name, row.site, row.system, name, step, number(found.late_gap), verdict]
 
 
-def _figure(site: Site, systems: Sequence[Sequence[Trial]], k: int) -> Figure:
-    charts = []
+def _figure(systems: Sequence[Sequence[Row]]) -> figures.Figure:
+    points = []
     for trials in systems:
         steady = _steadiest(trials)
-        label = f"{steady.row.variant.label}, nudged"
-        yardstick = Line(label, _envelope(steady, steady.nudged), reference="dotted")
-        lines = [Line(trial.row.variant.label, _envelope(trial, trial.second)) for trial in trials]
-        charts += Chart.split(f"{steady.row.system} system", lines, [yardstick])
-    return Figure(
-        f"How two runs part: {site.label}",
-        "Each line is the gap between two runs from one start; in the lane marked 0 they match. "
-        "The dotted line is the yardstick, a run from a start one ULP away. A point is the "
-        "largest gap over a few steps.",
-        Axis("step", "linear"),
-        Axis("gap in the mean field", "log"),
-        charts,
-        priority=(0 if k == 0 else 2, site.rank),
+        pairs = {row.label: (row.first, row.second) for row in trials}
+        for line, paths in (
+            pairs | {f"{steady.label}, nudged": (steady.first, steady.nudged)}
+        ).items():
+            gaps = _gaps(*paths)
+            stride = math.ceil(gaps.size / MOST_POINTS)
+            steps = range(0, gaps.size, stride)
+            points += [(steady.system, line, k + 1, gaps[k : k + stride].max()) for k in steps]
+    return figures.Figure(
+        "lines",
+        f"How two runs part on {systems[0][0].site}",
+        "Each line is the gap between two runs from one start; at 0 they match. The nudged one is "
+        "the yardstick, from a start one ULP away. A point is the largest gap over a few steps.",
+        figures.faceted(pd.DataFrame(points, columns=["system", "line", "x", "y"]), by="system"),
+        figures.Axis("step"),
+        figures.Axis("gap in the mean field", "error"),
     )
-
-
-def _envelope(trial: Trial, other: Sequence[float]) -> list[tuple[float, float]]:
-    gaps = _gaps(trial.row.trajectory, other)
-    stride = math.ceil(gaps.size / MOST_POINTS)
-    return [(k + 1, float(gaps[k : k + stride].max())) for k in range(0, gaps.size, stride)]

@@ -1,10 +1,9 @@
 """Each variant's explanation and source. A file that several share is printed once."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import PurePath
 from typing import Any
 
@@ -12,61 +11,48 @@ from markupsafe import Markup, escape
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Keyword, Number, String, is_token_subtype
 
-from reducelab.report.rows import BACKENDS, OPS, Results, Variant, group, place
-from reducelab.report.sections.panels import CLAIMS
+from reducelab.report import words
+from reducelab.report.blocks import Content
+from reducelab.report.evidence import REPEATS
+from reducelab.report.findings import Findings
+from reducelab.report.frames import BACKENDS, OPS, group, place
 
 _LANGUAGES = {".cu": "cuda", ".cuh": "cuda", ".py": "python", ".yaml": "yaml"}
 _STYLES = ((Comment.Preproc, "k"), (Comment, "c"), (Keyword, "k"), (String, "s"), (Number, "s"))
 
 
-@dataclass(frozen=True)
-class Listing:
-    anchor: str
-    title: str
-    owner: str | None  # the variant that it is printed with; none for a shared header
-    html: Markup
-
-
-@dataclass(frozen=True)
-class Described:
-    variant: Variant
-    claim: str
-    backends: str
-    own: Sequence[Listing]
-    shared: Sequence[Listing]
-
-
-@dataclass(frozen=True)
-class Sources:
-    by_op: dict[str, list[Described]]
-    shared: Sequence[Listing]
-
-
-def sources(results: Results) -> Sources:
+def view(found: Findings) -> Content:
     ordered = sorted(
-        results.variants, key=lambda v: (place(v.op, OPS), v.label, place(v.backend, BACKENDS))
+        found.sources, key=lambda s: (place(s.op, OPS), s.base, place(s.backend, BACKENDS))
     )
-    entries = group(ordered, lambda variant: (variant.op, variant.label, variant.about)).values()
-    files = [list(dict.fromkeys(f for v in same for f in v.sources.items())) for same in entries]
+    kernels = group(ordered, lambda source: source.anchor).values()
+    files = [list(dict.fromkeys(file for s in same for file in s.sources)) for same in kernels]
     users = Counter(file for used in files for file in used)
     # A kernel's own file stands with its first user, though sum and dot often have the same one.
-    mains = {file for variant in ordered for file in islice(variant.sources.items(), 1)}
-    listings: dict[tuple[str, str], Listing] = {}
+    mains = {file for source in ordered for file in source.sources[:1]}
+    listings: dict[tuple[str, str], Content] = {}
     described = []
-    for same, used in zip(entries, files, strict=True):
-        variant, own = same[0], []
-        for file in used:
-            if file not in listings:
-                at_home = file in mains or users[file] == 1
-                owner = f"{variant.op} {variant.label}" if at_home else None
-                listings[file] = Listing(f"file-{len(listings)}", file[0], owner, highlight(*file))
-                own += [listings[file]] if at_home else []
-        backends = ", ".join(dict.fromkeys(BACKENDS.get(v.backend, v.backend) for v in same))
-        borrowed = [listings[file] for file in used if listings[file] not in own]
-        claim = CLAIMS.get(variant.repeats, variant.repeats)
-        described.append(Described(variant, claim, backends, own, borrowed))
-    headers = sorted((each for each in listings.values() if not each.owner), key=lambda x: x.title)
-    return Sources(group(described, lambda each: each.variant.op), headers)
+    for same, used in zip(kernels, files, strict=True):
+        new = [file for file in used if file not in listings]
+        for file in new:
+            owner = same[0].anchor if file in mains or users[file] == 1 else None
+            address = words.slug(owner or "header", file[0].replace(".", "-"))
+            taken = sum(each["address"].startswith(address) for each in listings.values())
+            address += f"-{taken + 1}" if taken else ""
+            listings[file] = {"address": address, "title": file[0], "owner": owner}
+            listings[file]["html"] = highlight(*file)
+        described.append(
+            vars(same[0])
+            | {
+                "abouts": list(dict.fromkeys(source.about for source in same)),
+                "claim": REPEATS.get(same[0].repeats),
+                "backends": words.listing(BACKENDS.get(s.backend, s.backend) for s in same),
+                "files": [listings[file] for file in used],
+            }
+        )
+    headers = [listings[file] for file in sorted(listings) if not listings[file]["owner"]]
+    by_op = group(described, lambda each: each["op"])
+    return {"by_op": by_op, "headers": headers} if by_op else {}
 
 
 def highlight(name: str, text: str) -> Markup:

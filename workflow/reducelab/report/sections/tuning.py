@@ -1,118 +1,83 @@
-"""Each search's best settings, and every setting that it tried."""
+"""Each search's best settings, its space as a heat map, and every setting that it tried."""
 
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+
+import pandas as pd
 
 from reducelab.report import blocks, words
-from reducelab.report.blocks import BAD, BLANK, FAINT, Entry, Table, code
-from reducelab.report.rows import group
+from reducelab.report.blocks import BAD, BLANK, FAINT, Content, Entry, Line, Table
+from reducelab.report.figures import Axis, Figure
+from reducelab.report.findings import Findings
 from reducelab.report.searches import FAILED, SOUND, WRONG, Search, Trial
-from reducelab.report.sections.advice import Pick
-from reducelab.report.study import Study
-from reducelab.tables.settings import setting_text
 
 MOST_ROWS, FEWEST_ROWS_EACH = 10_000, 20  # of the tables of settings, to keep the page small
+MOST_MAPS, MOST_COLUMNS, MOST_MAP_ROWS = 12, 7, 12
 
 
-@dataclass(frozen=True)
-class Tuned:
-    kernel: str
-    task: str
-    picks: Sequence[Pick]
-    sentences: Sequence[str]
-    settings: Table
-    left_out: int
-
-
-def tuning(study: Study) -> list[list[Tuned]]:
-    """For each kernel and device, its inputs."""
-    most = max(FEWEST_ROWS_EACH, MOST_ROWS // max(len(study.searches), 1))
-    return [
+def view(found: Findings) -> Content:
+    most = max(FEWEST_ROWS_EACH, MOST_ROWS // max(sum(map(len, found.searches)), 1))
+    kernels = [
         [
-            Tuned(
-                kernel(search),
-                task(search),
-                picks(search),
-                sentences(search),
-                _settings(search, most),
-                len(search.trials[most:]),
-            )
-            for search in searches
+            {
+                "search": search,
+                "address": words.slug("tuning", search.first.base, words.panel(search.first))
+                + f"-{k + 1}" * bool(k),
+                "settings": _settings(search, most),
+                "left_out": len(search.trials[most:]),
+                "figure": _heat_map(search) if k * len(found.searches) + j < MOST_MAPS else None,
+            }
+            for k, search in enumerate(searches)
         ]
-        for searches in by_kernel(study)
+        for j, searches in enumerate(found.searches)
     ]
+    return {"kernels": kernels} if kernels else {}
 
 
-def by_kernel(study: Study) -> list[list[Search]]:
-    return list(group(study.searches, lambda each: (each.first.site, each.variant)).values())
-
-
-def kernel(search: Search) -> str:
-    return f"{search.first.op}/{search.variant.label} on {search.first.site.label}"
-
-
-def task(search: Search) -> str:
-    if search.contest:
-        return search.contest.describe()
-    return words.task(search.first) + (": no setting passed" if search.beaten else "")
-
-
-def sentences(search: Search) -> list[str]:
-    lack = ""
-    if search.beaten:
-        lack = f"No setting passed ({search.commonest_cause()})."
-    elif not search.winners:
-        lack = "No winner was both timed again and found sound."
-    elif search.having(FAILED) or search.having(WRONG):
-        lack = f"Some settings did not pass ({search.commonest_cause()})."
-    return list(filter(None, (lack, search.bits(), search.tally())))
-
-
-def picks(search: Search) -> list[Pick]:
-    if not (search.contest and search.winners):
-        return []
-    found = []
-    for need, trial in search.picks().items():
-        if trial is None or (row := trial.timing) is None:
-            found.append(Pick(need.capitalize(), "none", ""))
-            continue
-        error = "error not measured" if trial.error is None else f"error {words.ulps(trial.error)}"
-        detail = f"{words.duration(row.median_us)}, {search.contest.against_baseline(row)}; {error}"
-        if need == "fastest repeatable":
-            detail += f"; no difference in {trial.runs:,} runs"
-            if trial.variant.repeats == "never" and not row.dtype.startswith("int"):
-                detail += ", which it does not claim"
-        found.append(Pick(need.capitalize(), code(setting_text(trial.variant.parameters)), detail))
-    return found
+def _heat_map(search: Search) -> Figure | None:
+    """By the two parameters with the most values, and of a long list its fastest values."""
+    sound = [trial.timing for trial in search.having(SOUND) if trial.timing]
+    if len(sound) < 2:
+        return None
+    space = pd.DataFrame([json.loads(row.parameters) for row in sound])
+    times = pd.Series([row.median_us for row in sound])
+    y, x, *others = [*space.nunique().sort_values(ascending=False, kind="stable").index, ""]
+    data = pd.DataFrame({"facet": "time in the search, µs", "value": times})
+    for side, name, most in (("x", x, MOST_COLUMNS), ("y", y, MOST_MAP_ROWS)):
+        values = space[name] if name else pd.Series("", space.index)
+        kept = set(times.groupby(values).min().nsmallest(most).index)
+        order = sorted(kept, key=lambda value: (isinstance(value, str), value))
+        data[side] = pd.Categorical(values.where(values.isin(kept)), order)
+    rest = words.listing(filter(None, others))
+    reading = (
+        "Darker is faster. An empty cell has no sound setting"
+        + (f", and each other shows its best over {rest}." if rest else ".")
+        + " Of a long list, only the fastest values are shown." * bool(data.isna().any(axis=None))
+    )
+    return Figure("heat", "The space of settings", reading, data.dropna(), Axis(x), Axis(y))
 
 
 def _settings(search: Search, most: int) -> Table:
     def order(trial: Trial) -> tuple[bool, float]:
-        return trial.fate[0] != SOUND, trial.timing.median_us if trial.timing else math.inf
+        return trial.outcome != SOUND, trial.timing.median_us if trial.timing else math.inf
+
+    def entry(value: object) -> Entry:
+        number = value if isinstance(value, int | float) else None
+        return BLANK if value is None else Entry(str(value), number)
 
     shown = sorted(search.trials, key=order)[:most]
-    settings = [json.loads(trial.variant.parameters or "{}") for trial in shown]
+    settings = [json.loads(trial.first.parameters) for trial in shown]
     names = list(dict.fromkeys(name for setting in settings for name in setting))
-    rows = []
+    lines: list[Line] = []
     for trial, setting in zip(shown, settings, strict=True):
-        outcome, cause = trial.fate
-        tone = None if outcome == SOUND else BAD if outcome in (FAILED, WRONG) else FAINT
-        bits = "varies" if trial.varied else trial.values and code(trial.values[0].result_hash[:8])
-        rows.append(
+        tone = {SOUND: None, FAILED: BAD, WRONG: BAD}.get(trial.outcome, FAINT)
+        bits = "varies" if trial.varied else trial.values and f"`{trial.values[0].result_hash[:8]}`"
+        lines.append(
             [
-                *(_value(setting.get(name)) for name in names),
-                blocks.duration(trial.timing),
-                blocks.number(trial.error),
-                bits or BLANK,
-                Entry(cause or outcome, tone=tone),
+                *(entry(setting.get(name)) for name in names),
+                *(blocks.duration(trial.timing), blocks.number(trial.error), bits or BLANK),
+                Entry(trial.cause or trial.outcome, tone=tone),
             ]
         )
-    return Table((*map(code, names), "Time in the search", "Error, ULP", "Bits", "Outcome"), rows)
-
-
-def _value(value: object) -> Entry:
-    if value is None:
-        return BLANK
-    return Entry(str(value), value if isinstance(value, int | float) else None)
+    headers = "Time in the search", "Error, ULP", "Bits", "Outcome"
+    return Table((*(f"`{name}`" for name in names), *headers), lines)

@@ -1,0 +1,65 @@
+"""The measurements, and the findings that several sections draw from them."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from reducelab.report.evidence import across_devices, units_of
+from reducelab.report.frames import FLOATS, Tables, cells_of, group, rows
+from reducelab.report.ranking import rankings_of
+from reducelab.report.searches import Search, searches_of
+from reducelab.report.timings import rivals_of, with_rivals
+from reducelab.report.totals import Fault, faults_of, totals_of
+from reducelab.report.words import Row
+
+
+class Findings:
+    """The rows of a search enter `searches` and nothing else."""
+
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
+        self.devices = tables["devices"].to_pylist()
+        cells, self.sites, self.sources = cells_of(tables)
+        self._searched, self.cells = cells[cells.searched], cells[~cells.searched]
+        cells, ok = self.cells, self.cells.status == "ok"
+        self.failures, self.measured = cells[~ok], cells[ok]
+        # Every result of a variant's own launch, be it of one run or of many.
+        self.answers = cells[ok & ((cells.table == "accuracy") | (cells.launch == "default"))]
+        self.answers = self.answers[self.answers.batch == ""]
+        results = self.answers[(self.answers.question == 0) & ~self.answers.on_probe]
+        self.met = across_devices(results)
+        errors = results.groupby(["unit", "input", "hard"]).error.max().reset_index()
+        self.units = units_of(cells, errors, self.met)
+        self.timings = with_rivals(cells[ok & (cells.median_us > 0)], self.units)
+        self.rankings = rankings_of(self.timings, self.units)
+        # The device that the front page speaks of: a GPU through CUDA where there is one.
+        self.lead = next((each.first.site for each in self.rankings.values()), None)
+
+    @cached_property
+    def prices(self) -> pd.DataFrame:
+        """The times of the sound kernels that claim to be correctly rounded."""
+        t = self.timings
+        return t[t.ranked & t.exact & (t.role != "baseline") & t["dtype"].isin(FLOATS)]
+
+    @cached_property
+    def typical_prices(self) -> dict[int, Row]:
+        """For each subject, one large input, against as many rivals as can be."""
+        return {
+            subject: max(own, key=lambda row: (len(rivals_of(row)), row.typical))
+            for subject, own in group(rows(self.prices), lambda row: row.subject).items()
+        }
+
+    @cached_property
+    def totals(self) -> list[Row]:
+        return totals_of(self.answers, self.timings)
+
+    @cached_property
+    def faults(self) -> dict[int | None, list[Fault]]:
+        """By question, and under None from every experiment."""
+        return faults_of(self.totals, self.timings, self.units)
+
+    @cached_property
+    def searches(self) -> list[list[Search]]:
+        """For each kernel and device, its inputs."""
+        every = searches_of(self._searched, self.cells, self.timings, self.units)
+        return list(group(every, lambda s: (s.first.site, s.first.op, s.first.base)).values())

@@ -1,0 +1,51 @@
+"""Sums along an axis and into segments, and whether a row's bits depend on its batch."""
+
+from reducelab.report import blocks, figures, words
+from reducelab.report.blocks import BLANK, Content, Line, Table
+from reducelab.report.findings import Findings
+from reducelab.report.frames import group, rows
+from reducelab.report.timings import fastest
+
+OPS = ("axis_sum", "segment_sum")
+WAYS = {"alone": "Alone", "larger": "In a larger batch", "moved": "Moved"}
+MOST_BARS = 10
+
+
+def view(found: Findings) -> Content:
+    timings = found.timings[found.timings.ranked & found.timings.op.isin(OPS)]
+    timed = rows(timings.sort_values(["subject", "typical"], ascending=[True, False]))
+    speeds: list[Line] = []
+    pairs = []
+    for same in group(timed, lambda row: row.comparison).values():
+        best = fastest(same)[0]
+        exact = next((row for row in same if row.exact and row.role == "kernel"), None)
+        task = blocks.extent(best, f"{best.op}, {best.dtype}, {words.data(best)}, {best.cache}")
+        cost = blocks.relative(exact, exact.baseline) if exact else BLANK
+        where = words.link(best.site, words.panel(best))
+        speeds.append([task, where, best.name, *map(blocks.duration, (best, exact)), cost])
+        usual = (best.site, best.dtype, best.cache) == (
+            timed[0].site,
+            timed[0].dtype,
+            timed[0].cache,
+        )
+        if usual and (ours := exact or best).baseline:
+            pairs.append((ours.op, ours, ours.baseline))
+    placed = found.measured[(found.measured.batch != "") & ~found.measured.on_probe]
+    tally = placed.groupby(["unit", "batch"])[["runs", "varying_cells"]].sum()
+    counts = dict(zip(tally.index, tally.to_numpy().tolist(), strict=True))
+    invariance: list[Line] = [
+        [
+            *(unit.name, f"{unit.op}, {unit.dtype}", unit.site),
+            *(blocks.compared(*counts.get((unit.unit, way), (0, 0)), noun="row") for way in WAYS),
+        ]
+        for unit in (found.units[k] for k in sorted(set(placed.unit)))
+    ]
+    if not (speeds or invariance):
+        return {}
+    bars = [bar for own in group(pairs, lambda bar: bar[0]).values() for bar in own[:MOST_BARS]]
+    where = f"{timed[0].site}, {timed[0].dtype}, {timed[0].cache} cache." if timed else ""
+    return {
+        "figure": figures.ratios("Each shape against its fastest library", where, bars),
+        "speeds": Table(("Input", "Device", "Fastest", "Time", "Exact", "Of baseline"), speeds),
+        "invariance": Table(("Variant", "Op", "Device", *WAYS.values()), invariance),
+    }
