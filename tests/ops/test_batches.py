@@ -6,9 +6,9 @@ import yaml
 
 from reducelab.ops import OPS
 from reducelab.ops.inputs import Input
-from reducelab.report.loading import load
-from reducelab.report.sections.panels import panels
-from reducelab.report.study import Study
+from reducelab.report.findings import Findings
+from reducelab.report.sections import explorer
+from reducelab.report.words import plain
 from reducelab.tables.compare import compare_tables
 from reducelab.tables.store import from_rows, read_tables
 from running import numpy_result, snakemake, table
@@ -100,14 +100,16 @@ def test_a_sweep_tells_the_invariant_from_the_merely_repeatable(swept):
 
 
 def test_the_report_gives_the_fourth_answer_and_keeps_the_shapes_apart(swept):
-    rows, segments = panels(Study(load(read_tables(swept / "results/tables"))))
-    assert rows.determinism.headers[-1] == "Across batches"
-    answers = {r[0]: r[-1].text for each in (rows, segments) for r in each.determinism.rows}
+    rows, segments = explorer.view(Findings(read_tables(swept / "results/tables")))["panels"]
+    assert rows["determinism"].headers[-1] == "Across batches"
+    answers = {
+        plain(r[0]): r[-1].text for each in (rows, segments) for r in each["determinism"].rows
+    }
     compared = table(swept, "determinism").query("variant == 'steady' and batch.notna()").runs.sum()
-    assert answers["`steady`"] == f"= no difference in {compared:,.0f} rows"
-    assert [name for name, text in answers.items() if "≠" in text] == ["`turning`", "`in_tiles`"]
-    assert sorted(row[0].text.split()[0] for row in rows.winners.rows) == ["300", "40"]
-    assert "edges.npy[1] int64 indices" in segments.setting
+    assert answers["steady"] == f"= no difference in {compared:,.0f} rows"
+    assert [name for name, text in answers.items() if "≠" in text] == ["turning", "in_tiles"]
+    assert sorted(row[0].text.split()[0] for row in rows["winners"].rows) == ["300", "40"]
+    assert "edges.npy[1] int64 indices" in segments["setting"]
 
 
 def test_compare_names_a_loss_of_batch_invariance(swept):

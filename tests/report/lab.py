@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from reducelab.hashing import digest
-from reducelab.report.loading import load
-from reducelab.report.study import Study
+from reducelab.report.findings import Findings
+from reducelab.report.words import plain
 from reducelab.tables.schemas import TABLES
 from reducelab.tables.store import from_rows, write_table
 
 SEARCHED = "speed.search"
+TIMING_ONLY = ("cache", "stable", "throttled")
 CONFIG = "backends: [cuda]\nexperiments:\n- {name: mine, sizes: [2^20]}\n"
 
 
@@ -55,7 +56,7 @@ class Lab:
         figures = {"cache": "cold", "gb_per_s": rate, "stable": True, "samples_us": [us] * 3}
         self.add("timings", variant, **quartiles | figures | columns)
         if sound:
-            shared = {key: value for key, value in columns.items() if key != "cache"}
+            shared = {key: value for key, value in columns.items() if key not in TIMING_ONLY}
             self.probe(variant, **shared)
 
     def probe(self, variant, ulp=0.0, **columns):
@@ -100,13 +101,19 @@ class Lab:
         rows = self.rows | {"variants": variants}
         return {name: from_rows(name, rows[name]) for name in TABLES}
 
-    def study(self):
-        return Study(load(self.tables()))
+    def findings(self):
+        return Findings(self.tables())
 
     def write(self, folder: Path) -> Path:
         for name, table in self.tables().items():
             write_table(table, folder / "tables" / f"{name}.parquet")
         return folder / "tables"
+
+
+def texts(line):
+    """A table's row, or a list of sentences, as it reads."""
+    cells = (cell if isinstance(cell, str) else cell.text for cell in line)
+    return [plain(cell).replace("\N{NO-BREAK SPACE}", " ") for cell in cells]
 
 
 def with_libraries() -> Lab:
@@ -151,6 +158,7 @@ def _measure_all(lab: Lab, libraries):
         lab.repeat("racy", totals, true=n, n=n, **ones)
         lab.time("racy", 5, sound=False, n=n, **ones)
         lab.time("atomic", 10, n=n, **ones)
+    lab.repeat("atomic", (96.0, 103.0), question=1, job="changing", dataset="ramp")
     for k in range(8, 20, 2):
         lab.error("atomic", 2 ** (k / 2), n=2**k, question=5, job="growth")
     noise = np.random.default_rng(0)

@@ -1,29 +1,34 @@
 """Claims, faults, fits, simulations and architectures, on tables with known answers."""
 
+import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from reducelab.report.charts import MOST_LINES, Axis
-from reducelab.report.loading import load
-from reducelab.report.scales import Scale
-from reducelab.report.sections.across import across
-from reducelab.report.sections.architectures import NOT_TESTABLE, architectures
-from reducelab.report.sections.claims import verdicts
-from reducelab.report.sections.faults import cure_cost, stories
+from reducelab.report.drawing import drawn
+from reducelab.report.figures import ERROR, MOST_LINES, SIZE, Figure
+from reducelab.report.findings import Findings
+from reducelab.report.sections import (
+    across,
+    architectures,
+    batches,
+    claims,
+    explorer,
+    front,
+    questions,
+    reproduce,
+)
 from reducelab.report.sections.growth import FASTER, UNCLEAR, WITHIN, fit
-from reducelab.report.sections.notices import notices
-from reducelab.report.sections.panels import panels
-from reducelab.report.sections.questions import answer
 from reducelab.report.sections.simulation import parting
-from reducelab.report.study import Study
+from report.lab import texts
 
 ASKED = {"question": 2, "dataset": "ones"}
 
 
 def broken(lab):
-    return {each.claim for each in verdicts(lab.study()) if each.broken}
+    return {line[1] for line in claims.view(lab.findings())["broken"].rows}
 
 
 def test_each_claim_fails_on_its_own_evidence(lab):
@@ -43,17 +48,17 @@ def test_devices_are_compared_only_on_the_same_input(lab):
     lab.error("exact", 0.0)
     lab.device("other")
     lab.error("exact", 0.0, input_hash="another seed", result_hash="other")
-    assert lab.study().agreements == {}
+    assert lab.findings().met.empty
 
 
 def test_backends_are_compared_only_on_one_card(lab):
     lab.time("tuned", 10)
     lab.device("elsewhere", "opencl")
     lab.time("tuned", 50)
-    assert not across(lab.study()).backends
+    assert not across.view(lab.findings())
     lab.device("same", "opencl", hardware="gpu")
     lab.time("tuned", 12)
-    ((*_, slower),) = across(lab.study()).backends.rows
+    ((*_, slower),) = across.view(lab.findings())["backends"].rows
     assert slower.order == pytest.approx(1.2)
 
 
@@ -62,8 +67,7 @@ def test_a_fault_is_told_from_its_first_size_with_its_cure(lab):
         lab.repeat("racy", totals, true=n, n=n, **ASKED)
     lab.time("racy", 5, sound=False, n=4096, **ASKED)
     lab.time("atomic", 10, n=4096, **ASKED)
-    study = lab.study()
-    (story,) = stories(study.outcomes)
+    (story,) = lab.findings().faults[2]
     for fact in (
         "right up to n = 32",
         "first wrong at n = 1,000",
@@ -71,26 +75,26 @@ def test_a_fault_is_told_from_its_first_size_with_its_cure(lab):
         "again at n = 4,096",
     ):
         assert fact in story.tell()
-    assert "2.00" in cure_cost(study, story)
+    assert "2.00" in story.cure_cost
 
 
 def test_a_race_that_did_not_show_is_not_said_to_have(lab):
     lab.repeat("racy", n=100, **ASKED)
-    ((sentence,),) = (each.sentences for each in answer(lab.study(), 2).happened)
+    ((sentence,),) = (each.sentences for each in questions.race(lab.findings(), 2)["happened"])
     assert "did not show" in sentence and "wrong" not in sentence
 
 
 def test_a_race_that_showed_only_in_the_accuracy_run_counts(lab):
     lab.repeat("racy", n=100, **ASKED)
     lab.error("racy", 50.0, n=100, **ASKED)
-    (story,) = stories(lab.study().outcomes)
+    (story,) = lab.findings().faults[None]
     assert story.worst.loss == 0.5
 
 
 def test_rounding_is_not_blamed_on_a_fault(lab):
     lab.repeat("racy", (99.0,), question=2, dataset="normal")
     lab.repeat("racy", (2.0**24,), true=2.0**25, n=2**25, **ASKED)
-    assert stories(lab.study().outcomes) == []
+    assert lab.findings().faults[None] == []
 
 
 @pytest.mark.parametrize(
@@ -141,13 +145,13 @@ def test_a_tested_architecture_beats_an_untestable_one_and_names_its_toolkit(lab
     lab.compiled("sm_60", "not-testable", **newer)
     lab.compiled("sm_60", "ok", global_atomic="loop")
     lab.compiled("sm_100", "ok", global_atomic="native", **newer)
-    found = architectures(lab.study().results)
-    ((_, fermi, maxwell, pascal, blackwell),) = found.atomics.rows
+    found = architectures.view(lab.findings())
+    ((_, fermi, maxwell, pascal, blackwell),) = found["atomics"].rows
     assert fermi.note == "documentation"
-    assert f"{maxwell.text} {maxwell.note}".startswith(NOT_TESTABLE)
+    assert f"{maxwell.text} {maxwell.note}".startswith("not testable with this toolkit")
     assert ("loop" in pascal.text, pascal.note) == (True, "NVRTC 12.9")
     assert "native" in blackwell.text
-    assert "sm_60, the oldest target tested" in found.findings[0]
+    assert "sm_60, the oldest target tested" in found["findings"][0]
 
 
 def test_lost_devices_raise_an_alarm_and_absent_ones_do_not(lab):
@@ -155,17 +159,29 @@ def test_lost_devices_raise_an_alarm_and_absent_ones_do_not(lab):
     lab.time("a", 1)
     for status in ("absent", "skipped", "unusable", "missing"):
         lab.device(status, status=status, reason=f"why {status}")
-    *alarms, cpu = notices(lab.study().results)
+    *alarms, cpu = front.view(lab.findings())["notices"]
     assert [(n.detail, n.alarm) for n in alarms] == [("why unusable", True), ("why missing", True)]
     assert "CPU" in cpu.headline
 
 
-def test_a_log_axis_has_a_place_for_zero_and_for_infinity():
-    values = [0, 5e-324, 1, 1.7e308, math.inf]
-    for some in (values, [0], [math.inf], [0, 3], [1.7e308], [5e-324]):
-        scale = Scale(Axis("error", "log"), some)
-        places = [scale.limits[0], *map(scale, some), scale.limits[1]]
-        assert places == sorted(set(places))
+@pytest.mark.parametrize("errors", [[0, 5e-324, 1, 1.7e308, math.inf], [0, 0], [0, 3, 123456]])
+def test_an_error_axis_holds_zero_and_infinity_and_no_title_covers_a_tick(errors):
+    data = pd.DataFrame({"facet": "f", "line": "a", "x": 2 ** np.arange(len(errors)), "y": errors})
+    with drawn(Figure("lines", "", "", data, SIZE, ERROR)) as canvas:
+        canvas.draw_without_rendering()
+        (axes,) = canvas.axes
+        assert (axes.get_xscale(), axes.get_yscale()) == ("log", "symlog")
+        spots = np.vstack(
+            [line.get_transform().transform(line.get_xydata()) for line in axes.lines]
+        )
+        assert sum(axes.bbox.padded(1).contains(*spot) for spot in spots) == len(errors)
+        for axis in (axes.xaxis, axes.yaxis):
+            boxes = [text.get_window_extent() for text in (axis.label, *axis.get_ticklabels())]
+            assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+def first_panel(lab):
+    return explorer.view(lab.findings())["panels"][0]
 
 
 def test_no_chart_is_a_tangle_and_no_variant_is_left_out(lab):
@@ -173,8 +189,8 @@ def test_no_chart_is_a_tangle_and_no_variant_is_left_out(lab):
         lab.describe(f"v{k}", family=f"family {k % 3}")
         lab.time(f"v{k}", 1 + k, n=2**16)
         lab.time(f"v{k}", 9 + k)
-    (figure,) = panels(lab.study())[0].figures
-    lines = [len(chart.lines) for chart in figure.charts]
+    (figure,) = first_panel(lab)["figures"]
+    lines = figure.data.groupby("facet").line.nunique()
     assert max(lines) <= MOST_LINES and sum(lines) == 23
 
 
@@ -183,14 +199,75 @@ def test_a_size_measured_twice_is_one_point_from_one_job(lab):
         lab.time(name, 1, n=2**16)
         lab.time(name, 10)
     lab.time("a", 99, job="again", input_hash="another seed")
-    (figure,) = panels(lab.study())[0].figures
-    first, second = figure.charts[0].lines
-    assert first.points == second.points
+    (figure,) = first_panel(lab)["figures"]
+    first, second = figure.data.groupby("line").y.agg(list)
+    assert first == second and len(first) == 2
 
 
 def test_a_measured_source_that_the_tables_lack_is_announced_and_not_ranked(lab):
     lab.time("a", 1)
     tables = lab.tables()
-    study = Study(load(tables | {"variants": tables["variants"].slice(0, 0)}))
-    (notice,) = notices(study.results)
-    assert "sum a" in notice.detail and not study.standings
+    found = Findings(tables | {"variants": tables["variants"].slice(0, 0)})
+    (notice,) = front.view(found)["notices"]
+    assert "sum a" in notice.detail and not found.rankings
+
+
+def test_with_no_compiler_an_atomic_is_not_said_to_be_missing(lab):
+    lab.compiled("sm_20", "unsupported", basis="documentation", toolkit="documentation")
+    lab.compiled("sm_90", "not-testable")
+    (finding,) = architectures.view(lab.findings())["findings"]
+    assert finding.endswith("was not compiled here.")
+    lab.compiled("sm_50", "unsupported")
+    assert "none of the targets tested" in architectures.view(lab.findings())["findings"][0]
+
+
+def test_two_machines_never_share_a_label_and_an_absent_gpu_comes_last(lab):
+    lab.rows["devices"].clear()
+    lab.device("none", status="absent", device_name="A GPU")
+    xeon = {"kind": "cpu", "device_name": "Xeon"}
+    for device, backend in (("a", "opencl"), ("b", "host"), ("a", "host")):
+        lab.device(f"{device} {backend}", backend, hardware=device, **xeon)
+        lab.time("serial", 1)
+    lab.device("b opencl", "opencl", hardware="b", status="skipped", **xeon)
+    assert [line[0] for line in reproduce.view(lab.findings())["devices"].rows] == [
+        "Xeon CPU via OpenCL",
+        "Xeon CPU #2 via host C",
+        "Xeon CPU via host C",
+        "Xeon CPU #2 via OpenCL",
+        "A GPU via CUDA",
+    ]
+
+
+def test_a_count_of_inputs_is_the_devices_own(lab):
+    for device, sizes in {"a": [1], "b": [1, 2, 3], "c": [1, 2, 3]}.items():
+        lab.device(device)
+        for n in sizes:
+            lab.repeat("exact", n=n)
+    panels = explorer.view(lab.findings())["panels"]
+    counts = [each["determinism"].rows[0][4].text for each in panels]
+    assert counts == [f"= no difference in {k}" for k in ("1 input", "3 inputs", "3 inputs")]
+
+
+def test_question_1_draws_each_variants_totals_about_the_true_one(lab):
+    lab.repeat("atomic", (96.0, 103.0), question=1)
+    lab.repeat("tuned", (99.0,), question=1)
+    bars = questions.changing_total(lab.findings())["figure"].data
+    assert bars[["line", "low", "high", "text"]].to_numpy().tolist() == [
+        ["atomic", -4, 3, "2 totals in 20 runs"],
+        ["tuned", -1, -1, "1 total in 20 runs"],
+    ]
+
+
+def test_batch_invariance_is_told_for_each_way_of_placing_a_row(lab):
+    assert batches.view(lab.findings()) == {}
+    shaped = {"op": "axis_sum", "input_shape": "1024,1024", "axis": 1}
+    lab.time("exact", 12, **shaped)
+    lab.time("torch", 10, **shaped)
+    for batch, changed in {"alone": 3, "larger": 0}.items():
+        lab.repeat("exact", batch=batch, varying_cells=changed, **shaped)
+    found = lab.findings()
+    content = batches.view(found)
+    (line,) = content["invariance"].rows
+    assert texts(line[2:]) == ["≠ in 3 of 20 rows", "= no difference in 20 rows", "\N{EN DASH}"]
+    assert content["figure"].data.x.tolist() == [1.2]
+    assert [line[1] for line in claims.view(found)["broken"].rows] == ["is batch invariant"]

@@ -4,12 +4,14 @@ import base64
 import csv
 import gzip
 import io
+import re
 
 import pytest
 
 from reducelab.cli import main
-from reducelab.report import drawing
-from reducelab.report.page import write_report
+from reducelab.report.drawing import Image
+from reducelab.report.markup import environment
+from reducelab.report.page import VIEWS, write_report
 from reducelab.report.sections import downloads
 from reducelab.tables.schemas import TABLES
 from report.lab import Lab, everything
@@ -27,21 +29,36 @@ def test_empty_tables_give_a_page_that_says_so(tmp_path):
     assert "Nothing was measured" in page and "Nothing can be recommended" in page
 
 
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Drawing is most of a page's time, and other tests look at the figures."""
+    monkeypatch.setitem(environment().filters, "drawn", lambda _: Image("<svg/>", 4, 3, 1))
+
+
 @pytest.mark.parametrize("kept", [name for name in TABLES if name != "variants"])
-def test_any_one_table_is_enough_for_a_page(kept, tmp_path, monkeypatch):
-    monkeypatch.setattr(drawing, "MOST_CHARTS", 3)
+def test_any_one_table_is_enough_for_a_page(kept, tmp_path, undrawn):
     lab = everything()
     lab.rows = {name: rows if name == kept else [] for name, rows in lab.rows.items()}
-    assert "Nothing can be recommended" in render(lab, tmp_path)
+    page = render(lab, tmp_path)
+    assert "Which kernel to use" not in page
+    assert set(re.findall(r'href="#([^"]*)"', page)) <= set(re.findall(r' id="([^"]*)"', page))
 
 
-def test_the_same_tables_give_the_same_bytes_and_undrawn_figures_are_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(drawing, "MOST_CHARTS", 4)
-    page = render(everything(), tmp_path)
-    assert page == render(everything(), tmp_path)
-    assert page.count('<img width="420"') <= 4
-    assert "Not drawn, to keep the page small: Bandwidth against size" in page
+def test_the_same_tables_give_the_same_bytes(lab, tmp_path):
+    lab.time("exact", 11)
+    lab.time("cub", 10)
+    page = render(lab, tmp_path)
+    assert page == render(lab, tmp_path) and "<figure" in page
     assert page.count("#define SHARED 1") == 1
+
+
+def test_a_report_on_one_experiment_says_nothing_of_the_questions(lab, tmp_path):
+    lab.time("tuned", 10)
+    lab.compiled("a device", "ok", backend="opencl", basis="extensions")
+    page = render(lab, tmp_path)
+    shown = [view.address for view in VIEWS if f'id="{view.address}"' in page]
+    assert shown == ["start", "explore", "claims", "sources", "reproduce", "data", "method"]
+    assert "question" not in page[page.index("<body>") :].lower()
 
 
 def test_a_table_too_large_for_the_page_says_what_it_lacks(lab, monkeypatch):
@@ -49,7 +66,7 @@ def test_a_table_too_large_for_the_page_says_what_it_lacks(lab, monkeypatch):
         lab.probe("a", n=n)
     lab.probe("a", 1.0)
     monkeypatch.setitem(downloads.BUDGETS, "accuracy", 2000)
-    (accuracy,) = (each for each in downloads.downloads(lab.tables()) if each.name == "accuracy")
+    accuracy = downloads.view(lab.findings())["downloads"]["accuracy"]
     assert accuracy.lacks == "the probes that passed"
     assert len(gzip.decompress(base64.b64decode(accuracy.base64)).splitlines()) == 2
 
@@ -64,7 +81,7 @@ def test_the_command_writes_the_page_and_the_picture(lab, tmp_path):
 
 
 def downloaded(lab, name):
-    (table,) = (each for each in downloads.downloads(lab.tables()) if each.name == name)
+    table = downloads.view(lab.findings())["downloads"][name]
     return list(
         csv.DictReader(io.StringIO(gzip.decompress(base64.b64decode(table.base64)).decode()))
     )

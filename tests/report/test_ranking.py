@@ -4,21 +4,23 @@ import math
 
 import pytest
 
-from reducelab.report.contests import ratio
-from reducelab.report.sections.across import across
-from reducelab.report.sections.advice import advice
-from reducelab.report.sections.exactness import headlines
-from reducelab.report.sections.panel_figures import panel_figures
-from reducelab.report.sections.panels import panels
+from reducelab.report.frames import rows
+from reducelab.report.sections import across, cost, explorer, front
+from reducelab.report.timings import ratio
+from report.lab import texts
 
 
 def standing(lab):
-    (only,) = lab.study().standings.values()
+    (only,) = lab.findings().rankings.values()
     return only
 
 
-def labels(rows):
-    return [row.variant.label for row in rows]
+def labels(timed):
+    return [row.label for row in timed]
+
+
+def panel(lab):
+    return explorer.view(lab.findings())["panels"][0]
 
 
 def test_overlapping_samples_tie_and_separate_ones_do_not(lab):
@@ -26,7 +28,7 @@ def test_overlapping_samples_tie_and_separate_ones_do_not(lab):
     lab.time("b", 108, spread=0.05)
     lab.time("c", 110, spread=0.01)
     assert labels(standing(lab).fastest) == ["a", "b"]
-    places = [row[1].text for row in panels(lab.study())[0].ranking.rows]
+    places = [row[1].text for row in panel(lab)["ranking"].rows]
     assert places == ["1=", "1=", "3"]
 
 
@@ -76,11 +78,11 @@ def test_questions_and_older_builds_stay_out_of_the_ranking(lab):
 def test_a_ratio_never_spans_jobs_inputs_or_caches(lab, apart):
     lab.time("a", 10)
     lab.time("cub", 20, **apart)
-    study = lab.study()
+    found = lab.findings()
+    ours, theirs = rows(found.timings)
     with pytest.raises(ValueError, match="may not span"):
-        ratio(*study.results.timings)
-    assert all(len(contest.rows) == 1 for contest in study.contests)
-    assert headlines(study) == []
+        ratio(ours, theirs)
+    assert ours.baseline is None and front.headline(found)[0] is None
 
 
 def test_two_sources_of_one_name_are_two_variants(lab):
@@ -103,20 +105,16 @@ def test_two_sources_of_one_name_are_two_variants(lab):
 def test_the_baseline_is_the_fastest_library(lab, op, timed):
     for us, name in enumerate(["tuned", *timed], start=1):
         lab.time(name, us, op=op)
-    assert standing(lab).contest.baseline.variant.name == timed[0]
+    assert standing(lab).first.baseline.variant == timed[0]
 
 
 def test_each_size_is_charted_against_its_own_fastest_library(lab):
-    for n, times in {2**16: (5, 10, 5), 2**24: (90, 100, 120)}.items():
+    for n, times in {2**16: (5, 10, 5), 2**20: (8, 8, 8), 2**24: (90, 100, 120)}.items():
         for name, us in zip(("tuned", "cub", "cub_atomic"), times, strict=True):
             lab.time(name, us, n=n)
-    study = lab.study()
-    (subject,) = study.standings
-    figures = panel_figures(study, subject, study.contests, [])
-    (figure,) = (each for each in figures if "against the fastest library" in each.title)
-    lines = {line.label: line.points for chart in figure.charts for line in chart.lines}
-    assert lines["tuned"] == [(2**16, 1), (2**24, 0.9)]
-    assert lines["cub"] == [(2**16, 2), (2**24, 1)]
+    (figure,) = (each for each in panel(lab)["figures"] if "the fastest library" in each.title)
+    lines = figure.data.groupby("line").y.agg(list)
+    assert (lines["tuned"], lines["cub"]) == ([1, 1, 0.9], [2, 1, 1])
 
 
 def test_repeatable_needs_a_claim_and_runs_that_bear_it_out(lab):
@@ -157,18 +155,18 @@ def priced(lab):
 
 def test_the_advice_leads_with_exact_and_gives_every_cost_and_error(lab):
     priced(lab)
-    ((exact, fastest),) = (card.picks for card in advice(lab.study()))
-    assert (exact.who, exact.call) == ("`exact`", "reducelab.sum(x)")
-    assert "1.10\N{MULTIPLICATION SIGN} the time of `cub` and 0.50" in exact.detail
-    assert "worst error 0" in exact.detail
-    assert fastest.who == "`tuned`"
-    assert "0.90" in fastest.detail and "worst error 7" in fastest.detail
+    ((exact, fastest),) = (card.picks for card in front.view(lab.findings())["cards"])
+    assert (exact.who, exact.call) == ("[`exact`](#kernel-sum-exact)", "reducelab.sum(x)")
+    right, who, quick = texts([exact.detail, fastest.who, fastest.detail])
+    assert "1.10\N{MULTIPLICATION SIGN} the time of cub and 0.50" in right
+    assert "worst error 0" in right
+    assert who == "tuned" and "0.90" in quick and "worst error 7" in quick
 
 
 def test_exact_is_not_called_right_once_it_has_been_wrong(lab):
     priced(lab)
     lab.error("exact", 1.0, dataset="wide")
-    (card,) = advice(lab.study())
+    (card,) = front.view(lab.findings())["cards"]
     assert "The right answer" not in [pick.need for pick in card.picks]
 
 
@@ -191,6 +189,41 @@ def test_a_variant_that_varies_by_itself_is_not_said_to_agree_across_devices(lab
         lab.error("lucky", 0.0)
         lab.error("steady", 0.0)
     lab.repeat("lucky", totals=(99.0, 100.0), n=8, question=5)
-    assert across(lab.study()).bits_verdicts == [
-        "Sum, the same bits on every input: `steady` on 2 devices. 1 variant differed."
+    assert texts(across.view(lab.findings())["verdicts"]) == [
+        "Sum, the same bits on every input: steady on 2 devices. 1 variant differed."
     ]
+
+
+def test_a_ranking_gives_errors_over_the_same_inputs(lab):
+    for us, name in enumerate(("spared", "a", "b", "more"), start=1):
+        lab.time(name, us)
+        lab.error(name, 0.0)
+        for dataset in ("wide", "uniform") * (name != "spared"):
+            lab.error(name, 3.0, dataset=dataset)
+    lab.error("more", 500.0, n=2**24)
+    shown = panel(lab)
+    assert shown["ranking"].headers[6] == "Worst ULP on 3 ordinary inputs"
+    errors = [line[6] for line in shown["ranking"].rows]
+    assert [each.order for each in errors] == [None, 3, 3, 3]
+    assert errors[0].note == "given only 1: 0"
+    assert "not the same as the others'" in shown["picks"][0].detail
+
+
+def test_a_time_in_doubt_is_marked_and_so_is_its_ratio(lab):
+    lab.time("a", 5, stable=False)
+    lab.time("b", 7, throttled="power")
+    lab.time("cub", 10)
+    shown = panel(lab)
+    marks = [(line[2].text[-1], line[4].text[-1]) for line in shown["ranking"].rows]
+    assert marks == [("†", "†"), ("‡", "‡"), ("s", "\N{MULTIPLICATION SIGN}")]
+    assert shown["picks"][0].detail.count("†") == 2
+
+
+def test_the_cost_is_given_at_its_worst_beside_its_best(lab):
+    for n, us in {2**10: 30, 2**16: 9, 2**24: 11}.items():
+        lab.time("exact", us, n=n)
+        lab.time("cub", 10, n=n)
+    content = cost.view(lab.findings())
+    ((_, *ratios, inputs),) = content["extremes"].rows
+    assert [each.order for each in (*ratios, inputs)] == [1.1, 0.9, 3, 3]
+    assert content["figure"].data.y.tolist() == [3, 0.9, 1.1]

@@ -12,7 +12,7 @@ TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 def failures(lab):
-    return [line for line in summarise(lab.study()) if line.startswith("FAILED")]
+    return [line for line in summarise(lab.findings()) if line.startswith("FAILED")]
 
 
 def test_the_ranking_is_the_pages(lab, tmp_path):
@@ -39,11 +39,11 @@ def test_a_kernel_that_spoils_memory_is_unsound_with_its_cause(lab, status, word
     lab.time("cub", 10)
     lab.add("timings", "mine", n=64, status=status, reason="not tried, after n = 4,096")
     lab.add("accuracy", "mine", n=4096, status=status, reason="x[7] was written")
-    study = lab.study()
-    [standing] = study.standings.values()
-    assert [row.variant.name for row in standing.ranked] == ["cub"]
-    evidence = study.dossier.on(study.results.timings[0])
-    assert evidence.soundness() == f"{words} at n = 4,096 (x[7] was written)"
+    found = lab.findings()
+    [ranking] = found.rankings.values()
+    assert [row.label for row in ranking.ranked] == ["cub"]
+    [mine] = (unit for unit in found.units.values() if unit.label == "mine")
+    assert mine.soundness == f"{words} at n = 4,096 (x[7] was written)"
     assert failures(lab) == [
         f"FAILED: your kernel sum/mine on GPU via CUDA: {status} at n = 4,096 in float32: "
         "x[7] was written"
@@ -96,7 +96,7 @@ def test_lost_devices_and_a_cpu_are_announced(lab):
     lab.device("epyc", "host", kind="cpu")
     lab.device("t4", status="unusable", reason="Install CuPy.")
     lab.device("far", "opencl", status="missing", reason="It was stopped.")
-    assert summarise(lab.study())[1:] == [
+    assert summarise(lab.findings())[1:] == [
         "WARNING: T4 was not measured through cuda. Install CuPy. Then run again.",
         "WARNING: opencl results are missing. It was stopped.",
         "No GPU was measured: these results are from a CPU.",
@@ -106,7 +106,7 @@ def test_lost_devices_and_a_cpu_are_announced(lab):
 def test_users_text_cannot_drive_the_terminal(lab):
     lab.time("a\x1b[2J\nb", 5)
     lab.add("timings", "c", status="crash", reason="\x1b]0;title\x07 \u202e\x9b")
-    lines = summarise(lab.study())
+    lines = summarise(lab.findings())
     assert all(line.isprintable() for line in lines)
     assert r"a\x1b[2J\nb" in lines[2] and r"\x1b]0;title\x07" in lines[3]
 

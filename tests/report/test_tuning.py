@@ -1,14 +1,12 @@
 """A search of a variant's parameters, on the console and on the page."""
 
+import itertools
+import json
 import re
 
-import pytest
-
 from reducelab.layout import ROOT
-from reducelab.report.page import write_report
-from reducelab.report.sections import tuning
-from reducelab.report.sections.claims import claims
-from reducelab.report.sections.gaps import gaps
+from reducelab.report.drawing import drawn
+from reducelab.report.sections import claims, gaps, tuning
 from reducelab.report.summary import summarise
 from report.lab import SEARCHED, fail_setting, searched, try_setting
 
@@ -16,7 +14,7 @@ TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 def console(lab):
-    return [" ".join(line.split()) for line in summarise(lab.study())]
+    return [" ".join(line.split()) for line in summarise(lab.findings())]
 
 
 def failures(lab):
@@ -42,29 +40,29 @@ def test_the_console_gives_the_winners_fresh_figures_on_the_largest_input(lab):
 
 
 def test_winners_are_ranked_as_variants_and_the_searchs_rows_enter_nothing(lab):
-    study = searched(lab).study()
-    [standing] = study.standings.values()
+    found = searched(lab).findings()
+    [ranking] = found.rankings.values()
     labels = ["mine BLOCK=256 UNROLL=4", "mine BLOCK=128 UNROLL=4", "cub"]
-    assert [row.variant.label for row in standing.ranked] == [*labels, "mine BLOCK=1024 UNROLL=4"]
-    assert not gaps(study.results)
+    assert [row.label for row in ranking.ranked] == [*labels, "mine BLOCK=1024 UNROLL=4"]
+    assert not gaps.view(found)
     for table in ("timings", "accuracy", "determinism"):
         lab.rows[table] = [row for row in lab.rows[table] if row["experiment"] != SEARCHED]
-    assert claims(study) == claims(lab.study())
+    assert claims.view(found) == claims.view(lab.findings()) != {}
 
 
 def test_an_input_with_one_winner_is_ranked_before_a_smaller_with_three(lab):
     searched(lab, n=2**16)
     lab.time("cub", 10, experiment="speed")
     try_setting(lab, 64, 9, experiment="speed")
-    [standing] = lab.study().standings.values()
-    assert standing.contest.first.n == 2**20
+    [ranking] = lab.findings().rankings.values()
+    assert ranking.first.n == 2**20
 
 
 def test_a_winner_that_fails_a_probe_the_second_time_is_not_recommended(lab):
     searched(lab)
     lab.probe("mine", 1.0, n=33, experiment="speed", parameters='{"BLOCK": 256, "UNROLL": 4}')
-    [search] = lab.study().searches
-    assert search.picks()["fastest"].variant.label == "mine BLOCK=128 UNROLL=4"
+    [[search]] = lab.findings().searches
+    assert search.picks()[0].who == "`BLOCK=128 UNROLL=4`"
     [line] = failures(lab)
     assert "sum/mine BLOCK=256 UNROLL=4 on" in line
 
@@ -79,7 +77,7 @@ def test_a_search_that_no_setting_passed_fails_with_the_commonest_cause(lab):
         "FAILED: your kernel sum/mine on GPU via CUDA: no setting passed in float32 at n = 2²⁰; "
         "2 of 3: compile-error: error: 64 is too many"
     ]
-    assert "No setting passed" in tuning.tuning(lab.study())[0][0].sentences[0]
+    assert "No setting passed" in lab.findings().searches[0][0].sentences()[0]
 
 
 def test_an_unsupported_dtype_or_an_unfinished_job_is_no_failure(lab):
@@ -95,7 +93,7 @@ def test_an_unsupported_dtype_or_an_unfinished_job_is_no_failure(lab):
 def test_a_probe_of_the_edges_counts_only_at_its_own_size(lab):
     try_setting(lab, 32, 5, probe=1.0)
     try_setting(lab, 32, 5, n=1000)
-    assert [each.trials[0].fate[0] for each in lab.study().searches] == [
+    assert [each.trials[0].outcome for each in lab.findings().searches[0]] == [
         "failed the probes",
         "sound",
     ]
@@ -105,17 +103,27 @@ def test_the_tables_of_settings_keep_to_a_budget(lab, monkeypatch):
     monkeypatch.setattr(tuning, "MOST_ROWS", 25)
     for block in range(1, 31):
         try_setting(lab, block, 100 - block)
-    [[shown]] = tuning.tuning(lab.study())
-    assert [row[0].order for row in shown.settings.rows] == list(range(30, 5, -1))
-    assert shown.left_out == 5
+    [[shown]] = tuning.view(lab.findings())["kernels"]
+    assert [row[0].order for row in shown["settings"].rows] == list(range(30, 5, -1))
+    assert shown["left_out"] == 5
 
 
-@pytest.mark.parametrize("search", [False, True])
-def test_the_page_has_the_section_only_after_a_search(lab, tmp_path, search):
+def test_the_view_is_there_only_after_a_search(lab):
     lab.time("tuned", 10)
-    write_report((searched(lab) if search else lab).write(tmp_path), tmp_path / "page.html")
-    page = (tmp_path / "page.html").read_text()
-    assert ('id="tuning"' in page, 'href="#tuning"' in page) == (search, search)
+    assert tuning.view(lab.findings()) == {}
+
+
+def test_the_heat_map_has_the_best_sound_time_of_each_pair_of_values(lab):
+    for a, b, c in itertools.product((1, 2, 16), (True, False), ("x", "y")):
+        columns = {"experiment": SEARCHED, "parameters": json.dumps({"A": a, "B": b, "C": c})}
+        lab.time("mine", 10 * a + b + (c == "y") / 2, **columns)
+        lab.probe("mine", float((a, b, c) == (2, False, "x")), **columns)
+    [[shown]] = tuning.view(lab.findings())["kernels"]
+    assert "best over C" in shown["figure"].reading
+    with drawn(shown["figure"]) as canvas:
+        (axes,) = canvas.axes
+        assert [text.get_text() for text in axes.texts] == ["10", "11", "20.5", "21", "160", "161"]
+        assert [text.get_text() for text in axes.get_yticklabels()] == ["1", "2", "16"]
 
 
 def test_the_manuals_recipe_pivots_the_parameters(lab, tmp_path, monkeypatch):

@@ -58,6 +58,7 @@ function show(place) {
   for (const link of document.querySelectorAll("nav div a")) {
     link.ariaCurrent = link.hash === `#${view.id}` ? "page" : null;
   }
+  document.querySelector("footer").hidden = !/[†‡]/.test(view.textContent);
   menu.textContent = view.dataset.title;
   menu.ariaExpanded = false;
   document.title = `reducelab: ${view.dataset.title}`;

@@ -21,8 +21,16 @@ function unpack(holder) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
 }
 
+// Comments are most of what a kernel has to say, so they are set apart from its code.
+function shadeComments(pre) {
+  const hashed = /\.(py|ya?ml)$/.test(pre.dataset.file);
+  const parts = pre.textContent.split(hashed ? /("""[^]*?"""|(?<!\S)#.*)/ : /(\/\*[^]*?\*\/|(?<!\S)\/\/.*)/);
+  pre.replaceChildren(...parts.map((part, k) => (k % 2 ? element("i", {}, part) : part)));
+}
+
 function enlivenCode(block) {
   const pre = block.querySelector("pre");
+  shadeComments(pre);
   const copy = button("Copy", async () => {
     getSelection().selectAllChildren(pre); // for Ctrl+C, where the page may not use the clipboard
     await navigator.clipboard?.writeText(pre.textContent).then(() => (copy.textContent = "Copied"), () => {});

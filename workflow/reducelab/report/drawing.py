@@ -15,7 +15,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 
 from reducelab.report import words
 from reducelab.report.figures import Axis, Figure
@@ -34,6 +34,7 @@ _STYLE: dict[Any, Any] = {
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
     "axes.titley": 1,
+    "lines.markeredgewidth": 0.8,
     "svg.fonttype": "none",
     "svg.hashsalt": "reducelab",
     "text.parse_math": False,  # a name may hold dollar signs
@@ -66,6 +67,8 @@ def save_png(figure: Figure, subtitle: str, path: Path) -> None:
     with drawn(figure) as canvas:
         top = 1 + 0.1 / canvas.get_figheight()
         canvas.text(0.015, 3 * top - 2, figure.title, size=12, weight="bold", color=INK)
+        for mark, meaning in ((words.UNSETTLED, "unsettled"), (words.THROTTLED, "throttled")):
+            subtitle += f"; {mark} {meaning}" * (mark in "".join(figure.data.text))
         canvas.text(0.015, top, subtitle, color=GREY, va="center")
         canvas.savefig(
             path, format="png", dpi=150, bbox_inches="tight", metadata={"Software": None}
@@ -152,8 +155,9 @@ def _scale(axes: Axes, which: str, axis: Axis, values: Any) -> None:
             ticks = np.outer(10 ** decades[decades % math.ceil(span / 5) == 0], steps).ravel()
     ticks = [float(tick) for tick in ticks if limits[0] <= tick <= limits[1]]
     getattr(axes, f"set_{which}lim")(limits)
-    getattr(axes, f"set_{which}ticks")(ticks, [_tick(tick, axis) for tick in ticks])
-    axes.minorticks_off()
+    ruler = getattr(axes, f"{which}axis")
+    ruler.set(major_locator=FixedLocator(ticks), minor_locator=NullLocator())
+    ruler.set_major_formatter(lambda value, _: _tick(value, axis))
 
 
 def _tick(value: float, axis: Axis) -> str:
@@ -188,7 +192,7 @@ def _lines(axes: Axes, figure: Figure, data: pd.DataFrame, scaled: pd.DataFrame)
         if "mark" in own and (doubt := own["mark"] != "").any():
             axes.plot(x[doubt], y[doubt], linestyle="", markerfacecolor="white", **look)
         if off.any():
-            top = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+            top: Any = {"transform": axes.get_xaxis_transform(), "clip_on": False}
             axes.plot(x[off], np.ones(off.sum()), linestyle="", **top, **look)
     if name:
         axes.plot(xs, ys, color=INK, linestyle="--", linewidth=1, label=" " + _short(name, 20))

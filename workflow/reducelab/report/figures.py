@@ -1,6 +1,6 @@
 """What a figure shows: a dataframe with a `facet` column, and its axes. Nothing here draws."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ from reducelab.report.timings import factor, ratio, tied
 from reducelab.report.words import Row
 
 MOST_LINES = 5  # in one facet
+FEWEST_POINTS = 3  # along a line; fewer say little more than a table does
 _FAMILIES = ("tuned", "exact", "libraries", "accurate", "finishing", "ladder", "atomics")
 
 
@@ -72,11 +73,11 @@ def faceted(data: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
     return data.sort_values(["order", "x"], kind="stable")
 
 
-def ratios(title: str, reading: str, pairs: Iterable[tuple[str, Row, Row]]) -> Figure | None:
+def ratios(title: str, reading: str, pairs: Sequence[tuple[str, Row, Row]]) -> Figure | None:
     """A bar from 1 to the ratio of each pair of times, in the facet that comes with it."""
-    bars = []
+    bars, only_exact = [], all(row.label == "exact" for _, row, _ in pairs)
     for facet, row, rival in pairs:
-        who = "" if row.label == "exact" else f"{row.label} "
+        who = "" if only_exact else f"{row.label} "
         skew = f" {row.skew}" if row.skew not in ("", "uniform") else ""
         task = f"{row.op} {words.extent(row)}{words.along(row).removeprefix(' along')}{skew}"
         value, tie = ratio(row, rival), "tie, " if tied(row, rival) else ""

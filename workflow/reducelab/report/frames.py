@@ -103,7 +103,7 @@ def cells_of(tables: Tables) -> tuple[pd.DataFrame, dict[tuple[str, str], Row], 
         lambda op, dtype: {"task_order": 100 * place(op, OPS) + place(dtype, DTYPES)},
     )
     added |= _spread(cells, ["stable", "throttled"], {"mark": ""}, _doubts)
-    cells = pd.DataFrame({**{name: cells[name] for name in cells}, **added})
+    cells = pd.concat([cells, pd.DataFrame(added)], axis=1).copy()  # in as few blocks as can be
     cells["subject"] = cells.groupby(["site_order", "task_order", "op", "dtype"]).ngroup()
     for name, key in _IDS.items():
         cells[name] = cells.groupby(key, sort=name == "unit").ngroup()

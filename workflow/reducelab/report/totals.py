@@ -32,8 +32,11 @@ def totals_of(answers: pd.DataFrame, timings: pd.DataFrame) -> list[Row]:
     repeats_wrong = t.wrong_runs.mask(once).groupby([t[key] for key in _CELL]).transform("max")
     t = t[~once | repeats_wrong.isna() | ((repeats_wrong == 0) & (t.wrong_runs > 0))]
     alike = t.groupby(_CELL)
-    joined = {"runs": "sum", "distinct": "sum", "wrong_runs": "sum", "low": "min", "high": "max"}
-    t = t.assign(**{k: alike[k].transform(how) for k, how in (joined | {"error": "max"}).items()})
+    t = t.assign(
+        **{name: alike[name].transform("sum") for name in ("runs", "distinct", "wrong_runs")},
+        **{name: alike[name].transform("max") for name in ("high", "error")},
+        low=alike.low.transform("min"),
+    )
     t = t.drop_duplicates(_CELL, keep="last")
     gap = np.maximum((t.low - t.true_value).abs(), (t.high - t.true_value).abs())
     bits = t.accumulator.mask(t.accumulator == "", t["dtype"]).map(_PRECISION).astype(float)

@@ -78,7 +78,10 @@ def _backends(found: Findings) -> Table:
                 blocks.extent(row, f"{row.op}, {row.dtype}, {words.data(row)}, {row.cache}"),
                 blocks.duration(row),
                 Entry(words.duration(row.median_us_cl) + row.mark_cl, row.median_us_cl),
-                blocks.number(value := row.median_us_cl / row.median_us, words.factor(value)),
+                blocks.number(
+                    value := row.median_us_cl / row.median_us,
+                    words.factor(value) + "".join(sorted({*row.mark, *row.mark_cl})),
+                ),
             )
             for row in rows(pairs)
         ],
@@ -96,10 +99,9 @@ def _verdicts(found: Findings, kernels: list[list[Row]]) -> Iterator[str]:
             f"{words.names(own[0] for own in reach[devices])} on {devices} devices"
             for devices in sorted(reach, reverse=True)
         ]
-        yield (
-            f"{words.operation(op)}, the same bits on every input: {'; '.join(parts) or 'no variant'}"
-            f". {words.count(len(every) - len(same), 'variant')} differed."
-        )
+        agreed, differed = "; ".join(parts), words.count(len(every) - len(same), "variant")
+        title = f"{words.operation(op)}, the same bits on every input"
+        yield f"{title}: {agreed or 'no variant'}. {differed} differed."
 
 
 def _bits(kernels: list[list[Row]]) -> Table:

@@ -13,7 +13,10 @@ Row = dict[str, Any]
 
 
 def view(found: Findings) -> Content:
-    if not (rows := _best(found.tables["architectures"].to_pylist())):
+    rows = _best(found.tables["architectures"].to_pylist())
+    # Every sweep notes what its OpenCL devices have, whether it asked the question or not.
+    asked = any(row["basis"] == "compiled" for row in rows) or (found.cells.question == 5).any()
+    if not (rows and asked):
         return {}
     anchors = {(each.op, each.variant): each.anchor for each in found.sources}
     for row in rows:
@@ -21,10 +24,10 @@ def view(found: Findings) -> Content:
         row["name"] = words.link(name, anchor) if anchor else name
     cuda = [row for row in rows if row["backend"] == "cuda"]
     bare = [row for row in cuda if row["op"] == "atomic"]
-    compiled = [row["toolkit"] for row in cuda if _was_compiled(row)]
+    compiled = [row["toolkit"] for row in cuda if row["basis"] == "compiled"]
     usual = max(sorted(set(compiled)), key=compiled.count, default="")
     return {
-        "toolkit": usual,
+        "toolkit": usual if any(map(_was_compiled, cuda)) else "",
         "findings": list(_findings(bare)),
         "system_scope": _system_scope(bare),
         "atomics": _matrix(bare, usual),

@@ -1,7 +1,7 @@
 """Sums along an axis and into segments, and whether a row's bits depend on its batch."""
 
 from reducelab.report import blocks, figures, words
-from reducelab.report.blocks import BLANK, Content, Line, Table
+from reducelab.report.blocks import BLANK, Content, Entry, Line, Table
 from reducelab.report.findings import Findings
 from reducelab.report.frames import group, rows
 from reducelab.report.timings import fastest
@@ -32,11 +32,14 @@ def view(found: Findings) -> Content:
             pairs.append((ours.op, ours, ours.baseline))
     placed = found.measured[(found.measured.batch != "") & ~found.measured.on_probe]
     tally = placed.groupby(["unit", "batch"])[["runs", "varying_cells"]].sum()
-    counts = dict(zip(tally.index, tally.to_numpy().tolist(), strict=True))
+    counts: dict[object, tuple[int, int]] = dict(
+        zip(tally.index, tally.to_numpy().tolist(), strict=True)
+    )
     invariance: list[Line] = [
         [
-            *(unit.name, f"{unit.op}, {unit.dtype}", unit.site),
-            *(blocks.compared(*counts.get((unit.unit, way), (0, 0)), noun="row") for way in WAYS),
+            Entry(unit.name, note=f"{unit.op}, {unit.dtype}"),
+            unit.site,
+            *(blocks.compared(*counts.get((unit.unit, way), (0, 0)), "row") for way in WAYS),
         ]
         for unit in (found.units[k] for k in sorted(set(placed.unit)))
     ]
@@ -45,7 +48,11 @@ def view(found: Findings) -> Content:
     bars = [bar for own in group(pairs, lambda bar: bar[0]).values() for bar in own[:MOST_BARS]]
     where = f"{timed[0].site}, {timed[0].dtype}, {timed[0].cache} cache." if timed else ""
     return {
-        "figure": figures.ratios("Each shape against its fastest library", where, bars),
-        "speeds": Table(("Input", "Device", "Fastest", "Time", "Exact", "Of baseline"), speeds),
-        "invariance": Table(("Variant", "Op", "Device", *WAYS.values()), invariance),
+        "figure": figures.ratios(
+            "The exact or fastest kernel against the fastest library", where, bars
+        ),
+        "speeds": Table(
+            ("Input", "Device", "Fastest", "Time", "Exact kernel", "Exact, of baseline"), speeds
+        ),
+        "invariance": Table(("Variant", "Device", *WAYS.values()), invariance),
     }

@@ -34,7 +34,7 @@ def view(found: Findings) -> Content:
         ),
         lambda line: Entry(*line[-1]).tone,
     )
-    headers = ("Variant", "Op", "Backend", "Claims that it", "Verdict")
+    headers = ("Variant", "Claims that it", "Verdict")
     tables = {"broken": BAD, "held": GOOD, "untested": FAINT}
     tested = lines.keys() - {FAINT}
     return {k: Table(headers, lines.get(tone, [])) for k, tone in tables.items() if tested}
@@ -49,7 +49,8 @@ def _claims(unit: Row, asked: Sequence[Row]) -> Iterator[Claim]:
             yield Claim(unit, "is batch invariant", "row", unit.batch_rows, unit.batch_changes > 0)
     runs = unit.runs + sum(row.runs for row in asked if row.runs > 1)
     varied = unit.varied or any(row.distinct > 1 for row in asked)
-    tests = ("run", runs, varied), ("comparison", *unit.launches), ("comparison", *unit.devices)
+    tests: list[tuple[str, int, int]]
+    tests = [("run", runs, varied), ("comparison", *unit.launches), ("comparison", *unit.devices)]
     # Each level of the claim implies those before it.
     levels = list(REPEATS).index(unit.repeats) + 1 if unit.repeats in REPEATS else 0
     for how, (noun, count, broken) in list(zip(REPEATS.values(), tests, strict=True))[:levels]:
@@ -65,4 +66,5 @@ def _line(same: Sequence[Claim]) -> Line:
     elif tests := sum(each.tests for each in same):
         devices = words.count(len({each.unit.site for each in same if each.tests}), "device")
         verdict = Entry(f"✓ held over {words.count(tests, noun)} on {devices}", tone=GOOD)
-    return unit.name, unit.op, BACKENDS.get(unit.backend, unit.backend), text, verdict
+    backend = BACKENDS.get(unit.backend, unit.backend)
+    return Entry(unit.name, note=f"{unit.op}, {backend}"), text, verdict

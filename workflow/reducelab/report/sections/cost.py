@@ -18,7 +18,7 @@ def view(found: Findings) -> Content:
     usual = {(row.subject, row.series, row.label) for row in typical.values()}
     series = prices[[(row.subject, row.series, row.label) in usual for row in priced]]
     series = series[(series["dtype"] == prices["dtype"].iloc[0]) & series.of_baseline.notna()]
-    series = series[series.groupby("subject").n.transform("nunique") > 1]
+    series = series[series.groupby("subject").n.transform("nunique") >= figures.FEWEST_POINTS]
     figure = None
     if not series.empty:
         data = series.groupby("op", sort=False)[list(series)].apply(

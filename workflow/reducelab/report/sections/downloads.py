@@ -14,7 +14,7 @@ from reducelab.report.blocks import Content
 from reducelab.report.findings import Findings
 
 # Compressed bytes. Base64 adds a third, and the published page is to stay under 4 MB.
-BUDGETS = {"timings": 300_000, "accuracy": 300_000, "determinism": 200_000, "simulations": 100_000}
+BUDGETS = {"timings": 300_000, "accuracy": 700_000, "determinism": 300_000, "simulations": 100_000}
 SMALL_BUDGET = 50_000
 BATCH_ROWS = 4096
 _FORMULA = r"^'*\s*[-+=@]"

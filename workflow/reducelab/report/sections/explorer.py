@@ -8,7 +8,16 @@ import pandas as pd
 from reducelab.report import blocks, words
 from reducelab.report.blocks import BAD, BLANK, FAINT, GOOD, MIXED, Content, Entry, Line, Table
 from reducelab.report.evidence import REPEATS
-from reducelab.report.figures import ERROR, RATIO, SIZE, Axis, Figure, faceted, points
+from reducelab.report.figures import (
+    ERROR,
+    FEWEST_POINTS,
+    RATIO,
+    SIZE,
+    Axis,
+    Figure,
+    faceted,
+    points,
+)
 from reducelab.report.findings import Findings
 from reducelab.report.frames import FLOATS, group, rows
 from reducelab.report.ranking import Ranking
@@ -78,8 +87,9 @@ def _ranking(ranking: Ranking | None, units: Sequence[Row]) -> Table:
     def errors(unit: Row) -> Iterator[Entry | str]:
         for inputs in filter(None, shared):
             own = [error for key, error in unit.errors.items() if key in inputs]
-            partly = BLANK._replace(note=f"given {len(own)} of them" if own else None)
-            yield blocks.number(max(own)) if len(own) == len(inputs) else partly
+            worst = blocks.number(max(own, default=None))
+            partly = BLANK._replace(note=f"given only {len(own)}: {worst.text}")
+            yield partly if 0 < len(own) < len(inputs) else worst
         yield unit.accumulator or BLANK
 
     lines: list[Line] = [
@@ -188,7 +198,7 @@ def _speeds(timings: pd.DataFrame, ranking: Ranking | None, lead: bool) -> Itera
         (sizes, "n", SIZE, f"size: {words.data(first)}"),
         (bins, "bins", Axis("bins", "size"), f"bins: {words.extent(first)} values"),
     ):
-        if series[x].nunique() > 1:
+        if series[x].nunique() >= FEWEST_POINTS - (lead and x == "n"):
             data = points(series, x, "gb_per_s")
             top = data[data.role == "ceiling"]
             yield Figure(
@@ -202,7 +212,7 @@ def _speeds(timings: pd.DataFrame, ranking: Ranking | None, lead: bool) -> Itera
                 None if top.empty else ("ceiling", top.x.tolist(), top.y.tolist()),
             )
     sizes = sizes[sizes.ranked & sizes.of_baseline.notna()].drop(columns=["low", "high"])
-    if lead and sizes.n.nunique() > 1:
+    if lead and sizes.n.nunique() >= FEWEST_POINTS:
         yield Figure(
             "lines",
             f"Time against the fastest library at each size: {words.data(first)}",
@@ -223,12 +233,12 @@ def _errors(accuracy: pd.DataFrame) -> Iterator[Figure]:
         (accuracy[~accuracy.hard], ["series"], "n"),
         (cancelling, layout, "condition"),
     ):
-        if own[x].nunique() < 2:
+        if own[x].nunique() < FEWEST_POINTS:
             continue
         alike = own.groupby(key)
-        merit = (alike[x].transform("nunique") > 1) * alike.unit.transform("size")
+        merit = (alike[x].transform("nunique") >= FEWEST_POINTS) * alike.unit.transform("size")
         if merit.max():
-            data = own[alike.ngroup() == alike.ngroup()[merit.idxmax()]]
+            data = own[alike.ngroup() == alike.ngroup().iloc[int(merit.argmax())]]
             (first,) = rows(data[:1])
             title, reading, axis = f"size: {words.data(first)}", "Each point is one input.", SIZE
             if x == "condition":

@@ -7,9 +7,9 @@ from reducelab.report import figures, words
 from reducelab.report.blocks import Content, Pick
 from reducelab.report.evidence import error_text
 from reducelab.report.findings import Findings
-from reducelab.report.frames import FLOATS, OPS, UNDESCRIBED
+from reducelab.report.frames import FLOATS, OPS, UNDESCRIBED, rows
 from reducelab.report.ranking import Ranking
-from reducelab.report.timings import cost, rivals_of, setting
+from reducelab.report.timings import cost, factor, rivals_of, setting
 from reducelab.report.words import Row
 
 CALLS = {
@@ -86,8 +86,9 @@ def _exact(found: Findings, row: Row, shown: Row) -> Pick:
     detail = f"{costs}{elsewhere}; {error_text(found.units[row.unit].errors)}."
     # One input may flatter it.
     own = found.prices[(found.prices.unit == row.unit) & (found.prices.cache == row.cache)]
-    if (inputs := own.input[own.of_baseline.notna()].nunique()) > 1:
-        low, high = words.factor(own.of_baseline.min()), words.factor(own.of_baseline.max())
+    timed = rows(own[own.of_baseline.notna()].sort_values("of_baseline"))
+    if (inputs := len({each.input for each in timed})) > 1:
+        low, high = (factor(end, end.baseline) for end in (timed[0], timed[-1]))
         detail += f" Over all {inputs} inputs timed: {low} to {high} the baseline."
     return Pick(
         "The right answer", row.name, detail, CALLS[row.op] if row.variant == "exact" else None
@@ -112,4 +113,4 @@ def headline(found: Findings) -> tuple[figures.Figure | None, str]:
         f"data, {words.listing(row.cache for row in shown)} cache{bins and f', {bins} bins'}"
     )
     reading = f"{where}. Each bar divides one time by another from the same job and input."
-    return figures.ratios(title, reading, ((a.dtype, a, b) for a, b in pairs)), where
+    return figures.ratios(title, reading, [(a.dtype, a, b) for a, b in pairs]), where

@@ -14,8 +14,6 @@ from reducelab.report.timings import cost
 from reducelab.report.totals import Fault, describe, span, spread
 from reducelab.report.words import Row
 
-MOST_FACETS = 3
-
 
 def changing_total(found: Findings) -> Content:
     if not (totals := _asked(found, 1)):
@@ -49,8 +47,8 @@ def race(found: Findings, question: int) -> Content:
         mended = (fault for fault in faults.get(own[0].site, ()) if fault.cure)
         return (f"{fault.cure} for {fault.first.name}: {fault.cure_cost}." for fault in mended)
 
-    # One device for each backend, since the backends have different faulty kernels.
-    sites = [own[0].site for own in group(totals, lambda row: row.backend).values()]
+    # The first device, and a host, whose faulty kernels are others.
+    sites = [own[0].site for own in group(totals, lambda row: row.backend == "host").values()]
     return _experiment(totals) | {
         "happened": _accounts(totals, happened),
         "cures": _accounts(totals, cures),
@@ -206,7 +204,7 @@ def _losses(faults: Iterable[Fault]) -> Figure | None:
         "How much is lost",
         "The worst run's distance from the true total. A point at 0 was right in every run. No "
         "addition rounds on these inputs, so all loss is the fault's.",
-        data[data.facet.isin(data.facet.unique()[:MOST_FACETS])],
+        data,
         figures.SIZE,
         Axis("% of the total lost", "error"),
     )
@@ -214,7 +212,7 @@ def _losses(faults: Iterable[Fault]) -> Figure | None:
 
 def _other_atomics(totals: Sequence[Row]) -> list[tuple[Row, Row]]:
     """Each other way to add atomically, with `atomic` on the largest input that they share."""
-    latest = {}
+    latest: dict[int, tuple[Row, Row]] = {}
     for same in sorted(_by_input(totals), key=lambda each: each[0].n):
         if plain := _unordered(same):
             others = (row for row in same if row is not plain and row.role == "kernel")
@@ -245,7 +243,7 @@ def _blending(own: Sequence[Row], asked: Sequence[Row]) -> Iterator[str]:
                 verb = "had" if equal and row.distinct == 1 else "did not keep to"
                 said.append(f"It {verb} the bits of {loops[0].name}.")
             said += [
-                f"{other.name} through {BACKENDS.get(other.backend, other.backend)}: {fared(other)}."
+                f"{other.name} through {BACKENDS[other.backend]}: {fared(other)}."
                 for other in same
                 if (other.variant, other.hardware) == ("atomic", row.hardware)
             ]

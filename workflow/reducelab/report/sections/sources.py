@@ -1,24 +1,12 @@
 """Each variant's explanation and source. A file that several share is printed once."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import cache
-from itertools import groupby
-from pathlib import PurePath
-from typing import Any
-
-from markupsafe import Markup, escape
-from pygments.lexers import get_lexer_by_name
-from pygments.token import Comment, Keyword, Number, String, is_token_subtype
 
 from reducelab.report import words
 from reducelab.report.blocks import Content
 from reducelab.report.evidence import REPEATS
 from reducelab.report.findings import Findings
 from reducelab.report.frames import BACKENDS, OPS, group, place
-
-_LANGUAGES = {".cu": "cuda", ".cuh": "cuda", ".py": "python", ".yaml": "yaml"}
-_STYLES = ((Comment.Preproc, "k"), (Comment, "c"), (Keyword, "k"), (String, "s"), (Number, "s"))
 
 
 def view(found: Findings) -> Content:
@@ -39,8 +27,7 @@ def view(found: Findings) -> Content:
             address = words.slug(owner or "header", file[0].replace(".", "-"))
             taken = sum(each["address"].startswith(address) for each in listings.values())
             address += f"-{taken + 1}" if taken else ""
-            listings[file] = {"address": address, "title": file[0], "owner": owner}
-            listings[file]["html"] = highlight(*file)
+            listings[file] = {"address": address, "title": file[0], "text": file[1], "owner": owner}
         described.append(
             vars(same[0])
             | {
@@ -53,20 +40,3 @@ def view(found: Findings) -> Content:
     headers = [listings[file] for file in sorted(listings) if not listings[file]["owner"]]
     by_op = group(described, lambda each: each["op"])
     return {"by_op": by_op, "headers": headers} if by_op else {}
-
-
-def highlight(name: str, text: str) -> Markup:
-    """Pygments' tokens in three styles: its own formatter's span for each would swell the page."""
-    lexer = get_lexer_by_name(_LANGUAGES.get(PurePath(name).suffix, "c"))
-    return Markup().join(_spans((_style(token), part) for token, part in lexer.get_tokens(text)))
-
-
-@cache
-def _style(token: Any) -> str | None:
-    return next((style for kind, style in _STYLES if is_token_subtype(token, kind)), None)
-
-
-def _spans(styled: Iterable[tuple[str | None, str]]) -> Iterator[Markup]:
-    for style, run in groupby(styled, key=lambda pair: pair[0]):
-        text = "".join(part for _, part in run)
-        yield Markup("<i class={}>{}</i>").format(style, text) if style else escape(text)
