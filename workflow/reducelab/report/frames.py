@@ -78,18 +78,7 @@ def cells_of(tables: Tables) -> tuple[pd.DataFrame, dict[tuple[str, str], Row], 
 
     `table` says where a row is from. Null text is empty, a null count 0 and a null axis -1.
     """
-    whole = pa.concat_tables(
-        (_renamed(name, tables[name]) for name in MEASUREMENTS), promote_options="default"
-    )
-    for flag, column, pattern in (
-        ("on_probe", "dataset", "^probe:"),
-        ("hard", "dataset", "^(values:|cancelling)"),  # made to defeat floating-point addition
-        ("whole", "dataset", "^(ones$|ramp$|sawtooth:)"),
-        ("searched", "experiment", f"{re.escape(SEARCH)}$"),
-        ("early", "reason", f"^{BEFORE_ANY_VARIANT}"),  # the variant had not yet run
-    ):
-        whole = whole.append_column(flag, pc.match_substring_regex(whole[column], pattern))
-    cells = pd.DataFrame({name: _series(name, whole[name]) for name in whole.column_names})
+    cells = _joined(tables)
     sites = _sites(cells, tables["devices"].to_pylist())
     sources = _sources(cells, tables["variants"].to_pylist())
     added = _spread(cells, ["device", "environment"], _SITE, lambda *key: vars(sites[key]))
@@ -109,6 +98,21 @@ def cells_of(tables: Tables) -> tuple[pd.DataFrame, dict[tuple[str, str], Row], 
         cells[name] = cells.groupby(key, sort=name == "unit").ngroup()
     cells["blamed"] = cells.status.isin(FAULTS) & ~cells.early
     return cells.sort_values("subject", kind="stable"), sites, list(sources.values())
+
+
+def _joined(tables: Tables) -> pd.DataFrame:
+    whole = pa.concat_tables(
+        (_renamed(name, tables[name]) for name in MEASUREMENTS), promote_options="default"
+    )
+    for flag, column, pattern in (
+        ("on_probe", "dataset", "^probe:"),
+        ("hard", "dataset", "^(values:|cancelling)"),  # made to defeat floating-point addition
+        ("whole", "dataset", "^(ones$|ramp$|sawtooth:)"),
+        ("searched", "experiment", f"{re.escape(SEARCH)}$"),
+        ("early", "reason", f"^{BEFORE_ANY_VARIANT}"),  # the variant had not yet run
+    ):
+        whole = whole.append_column(flag, pc.match_substring_regex(whole[column], pattern))
+    return pd.DataFrame({name: _series(name, whole[name]) for name in whole.column_names})
 
 
 def _doubts(stable: bool, throttled: str) -> dict[str, str]:

@@ -16,10 +16,15 @@ def with_rivals(timings: pd.DataFrame, units: Mapping[int, Row]) -> pd.DataFrame
     """Fastest first. `baseline`, `ceiling` and `library` hold a rival's row, or None."""
     timings = timings.sort_values(["subject", "median_us"], kind="stable")
     sound = timings.unit.isin([k for k, unit in units.items() if unit.sound])
-    firsts = sorted(rows(timings.drop_duplicates("comparison")), key=_typicality)
+    firsts = timings.assign(field=timings.groupby("comparison").unit.transform("size"))
+    # Among equals, that with the most variants, and then the first to be measured.
+    firsts = firsts.drop_duplicates("comparison").sort_values(
+        ["field", "comparison"], ascending=[True, False]
+    )
+    order = sorted(rows(firsts), key=_typicality)
     timings = timings.assign(
         ranked=timings.competes & sound & (timings.question == 0),
-        typical=timings.comparison.map({row.comparison: k for k, row in enumerate(firsts)}),
+        typical=timings.comparison.map({row.comparison: k for k, row in enumerate(order)}),
     )
     rivals = {}
     for role, mask in {

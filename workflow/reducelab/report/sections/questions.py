@@ -172,9 +172,8 @@ def _scatter(found: Findings) -> Iterator[Account]:
     for ranking in found.rankings.values():
         atomic = next((row for row in ranking.ranked if row.variant == "atomic"), None)
         if atomic and (atomic.op, atomic.dtype) == ("scatter", "float32"):
-            runs = found.answers[
-                (found.answers.unit == atomic.unit) & (found.answers.question == 0)
-            ]
+            runs = found.measured[found.measured.unit == atomic.unit]
+            runs = runs[(runs.question == 0) & (runs.batch == "") & ~runs.on_probe]
             seen = f"no difference in {atomic.evidence.runs:,} runs"
             if atomic.evidence.varied:
                 row = runs.sort_values(["distinct_results", "varying_cells"]).iloc[-1]
