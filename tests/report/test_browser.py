@@ -300,6 +300,7 @@ def test_the_lines_colours_stay_apart_under_colour_blindness(vision):
     assert min(np.linalg.norm(a - b) for a, b in itertools.combinations(seen, 2)) > 0.12
 
 
-def test_colour_is_never_the_only_sign(page):
+def test_colour_is_never_the_only_sign(made_up):
     assert len(set(MARKERS)) == len(COLOURS) == MOST_LINES
-    assert all(page.locator("td.good, td.bad, td.mixed").all_text_contents())
+    toned = re.findall(r'<td class="(?:good|bad|mixed)[^>]*>([^<]*)', made_up.read_text())
+    assert toned and all(toned)

@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import re
+from pathlib import Path
 
 import pytest
 
@@ -71,6 +72,11 @@ def test_a_table_too_large_for_the_page_says_what_it_lacks(lab, monkeypatch):
     assert len(gzip.decompress(base64.b64decode(accuracy.base64)).splitlines()) == 2
 
 
+def test_no_section_imports_another():
+    folder = Path(downloads.__file__).parent
+    assert not [each.name for each in folder.glob("*.py") if ".sections" in each.read_text()]
+
+
 def test_the_command_writes_the_page_and_the_picture(lab, tmp_path):
     lab.time("exact", 11)
     lab.time("cub", 10)
@@ -87,13 +93,15 @@ def downloaded(lab, name):
     )
 
 
-@pytest.mark.parametrize("text", ["=SUM(A1)", "+A1", "-1+A1", "@SUM(A1)", "\t=A1", " =A1"])
-def test_a_formula_is_text_in_the_download_and_a_number_stays_a_number(lab, text):
-    lab.describe(text, about=text)
-    lab.error(text, 1.0, result="-1.5e-07", exact="-inf", true_value=-2.0)
-    [row], [variant] = downloaded(lab, "accuracy"), downloaded(lab, "variants")
-    assert row["variant"] == variant["variant"] == variant["about"] == f"'{text}"
-    assert (row["result"], row["exact"], row["true_value"]) == ("-1.5e-07", "-inf", "-2")
+def test_a_formula_is_text_in_the_download_and_a_number_stays_a_number(lab):
+    texts = ["=SUM(A1)", "+A1", "-1+A1", "@SUM(A1)", "\t=A1", " =A1"]
+    for text in texts:
+        lab.describe(text, about=text)
+        lab.error(text, 1.0, result="-1.5e-07", exact="-inf", true_value=-2.0)
+    tables = downloaded(lab, "accuracy"), downloaded(lab, "variants")
+    for text, row, variant in zip(texts, *tables, strict=True):
+        assert row["variant"] == variant["variant"] == variant["about"] == f"'{text}"
+        assert (row["result"], row["exact"], row["true_value"]) == ("-1.5e-07", "-inf", "-2")
 
 
 def test_a_page_replaces_only_a_page(lab, tmp_path, capsys):

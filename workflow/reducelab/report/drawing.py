@@ -137,7 +137,7 @@ def _scale(axes: Axes, which: str, axis: Axis, values: Any) -> None:
         step = math.ceil((last - first) / 4)
         scale("symlog", linthresh=10.0**first, linscale=step * 0.8)
         limits = -0.25 * 10.0**first, 10 ** (last + step / 4)
-        ticks = [0, *10.0 ** np.arange(first, last + 1, step)]
+        ticks = [0, *10.0 ** np.arange(last, first - 1, -step)]
     else:
         scale("log", base=2 if axis.scale == "size" else 10)
         margin = max(high / low, 4) ** 0.06

@@ -97,7 +97,12 @@ def cells_of(tables: Tables) -> tuple[pd.DataFrame, dict[tuple[str, str], Row], 
     for name, key in _IDS.items():
         cells[name] = cells.groupby(key, sort=name == "unit").ngroup()
     cells["blamed"] = cells.status.isin(FAULTS) & ~cells.early
-    return cells.sort_values("subject", kind="stable"), sites, list(sources.values())
+    # The tables also describe the variants of backends that this machine lacks.
+    compiled = tables["architectures"].select(["op", "variant"]).to_pylist()
+    used = {(row["op"], row["variant"]) for row in compiled}
+    used |= {key[:2] for key, source in sources.items() if source.measured}
+    listed = [source for key, source in sources.items() if key[:2] in used]
+    return cells.sort_values("subject", kind="stable"), sites, listed
 
 
 def _joined(tables: Tables) -> pd.DataFrame:
@@ -202,6 +207,7 @@ def _sources(cells: pd.DataFrame, variants: Sequence[Any]) -> dict[tuple[str, ..
             **dict(zip(SOURCE, key, strict=True)),
             **{name: row.get(name) or blank for name, blank in blanks.items()},
             base=label,
+            measured=key in measured,
             anchor=words.slug("kernel", op, label),
             users=row.get("shipped") is False,
         )

@@ -49,12 +49,11 @@ def _claims(unit: Row, asked: Sequence[Row]) -> Iterator[Claim]:
             yield Claim(unit, "is batch invariant", "row", unit.batch_rows, unit.batch_changes > 0)
     runs = unit.runs + sum(row.runs for row in asked if row.runs > 1)
     varied = unit.varied or any(row.distinct > 1 for row in asked)
-    tests: list[tuple[str, int, int]]
-    tests = [("run", runs, varied), ("comparison", *unit.launches), ("comparison", *unit.devices)]
+    tests = zip(REPEATS.values(), ((runs, varied), unit.launches, unit.devices), strict=True)
     # Each level of the claim implies those before it.
     levels = list(REPEATS).index(unit.repeats) + 1 if unit.repeats in REPEATS else 0
-    for how, (noun, count, broken) in list(zip(REPEATS.values(), tests, strict=True))[:levels]:
-        yield Claim(unit, f"repeats {how}", noun, count, bool(broken))
+    for k, (how, (count, broken)) in enumerate(list(tests)[:levels]):
+        yield Claim(unit, f"repeats {how}", "comparison" if k else "run", count, bool(broken))
 
 
 def _line(same: Sequence[Claim]) -> Line:
