@@ -108,7 +108,7 @@ def test_the_report_gives_the_fourth_answer_and_keeps_the_shapes_apart(swept):
     compared = table(swept, "determinism").query("variant == 'steady' and batch.notna()").runs.sum()
     assert answers["steady"] == f"= no difference in {compared:,.0f} rows"
     assert [name for name, text in answers.items() if "≠" in text] == ["turning", "in_tiles"]
-    assert sorted(row[0].text.split()[0] for row in rows["winners"].rows) == ["300", "40"]
+    assert sorted(tied[0].input_shape.split(",")[0] for tied in rows["winners"]) == ["300", "40"]
     assert "edges.npy[1] int64 indices" in segments["setting"]
 
 

@@ -58,8 +58,8 @@ def test_backends_are_compared_only_on_one_card(lab):
     assert not across.view(lab.findings())
     lab.device("same", "opencl", hardware="gpu")
     lab.time("tuned", 12)
-    ((*_, slower),) = across.view(lab.findings())["backends"].rows
-    assert slower.order == pytest.approx(1.2)
+    (pair,) = across.view(lab.findings())["backends"]
+    assert (pair.median_us, pair.median_us_cl) == (10, 12)
 
 
 def test_a_fault_is_told_from_its_first_size_with_its_cure(lab):

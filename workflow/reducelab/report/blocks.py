@@ -31,7 +31,7 @@ Line: TypeAlias = Sequence[Entry | str]
 @dataclass(frozen=True)
 class Table:
     headers: Sequence[str]
-    rows: Sequence[Line]
+    rows: Sequence[Any]  # lines, or what the template makes each from
     pinned: Line = ()  # stays under the headings, however the rest is sorted or filtered
 
     def __bool__(self) -> bool:
@@ -49,17 +49,21 @@ class Account(NamedTuple):
     """What happened on the device of one row."""
 
     row: Row
-    sentences: Sequence[str]
+    sentences: Sequence[Any]  # or what the template makes each from
 
 
-def number(value: float | None, text: str | None = None, note: str | None = None) -> Entry:
+def number(value: float | None, text: str = "", note: str = "", tone: str | None = None) -> Entry:
     if value is None or math.isnan(value):
         return BLANK
-    return Entry(text or words.rounded(value), min(value, sys.float_info.max), note=note)
+    return Entry(text or words.rounded(value), min(value, sys.float_info.max), tone, note)
 
 
 def extent(cell: Row, note: str | None = None) -> Entry:
     return Entry(words.extent(cell), cell.n, note=note)
+
+
+def timed_input(row: Row) -> Entry:
+    return extent(row, f"{row.op}, {row.dtype}, {words.data(row)}, {row.cache}")
 
 
 def duration(row: Row | None) -> Entry:

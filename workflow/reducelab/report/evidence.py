@@ -69,6 +69,10 @@ def units_of(cells: pd.DataFrame, errors: pd.DataFrame, met: pd.DataFrame) -> di
         expected = unit.repeats != "never" or unit.dtype.startswith("int")
         unit.repeatable = expected and unit.runs > 0 and not unit.varied
         unit.errors, unit.launches, unit.devices = {}, (0, 0), (0, 0)
+    varied = cells[repeated & (cells.distinct_results > 1)]
+    varied = varied.sort_values(["distinct_results", "varying_cells"], kind="stable")
+    for row in rows(varied.drop_duplicates("unit", keep="last")):
+        units[row.unit].most_varied = row
     for k, given, hard, error in errors.itertuples(index=False):
         units[k].errors[given, hard] = error
     for name, compared in (("launches", launches), ("devices", met)):

@@ -99,7 +99,7 @@ def cells_of(tables: Tables) -> tuple[pd.DataFrame, dict[tuple[str, str], Row], 
     cells["blamed"] = cells.status.isin(FAULTS) & ~cells.early
     # The tables also describe the variants of backends that this machine lacks.
     compiled = tables["architectures"].select(["op", "variant"]).to_pylist()
-    used = {(row["op"], row["variant"]) for row in compiled}
+    used: set[tuple[str, ...]] = {(row["op"], row["variant"]) for row in compiled}
     used |= {key[:2] for key, source in sources.items() if source.measured}
     listed = [source for key, source in sources.items() if key[:2] in used]
     return cells.sort_values("subject", kind="stable"), sites, listed

@@ -9,10 +9,10 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from reducelab import __version__
 from reducelab.layout import TEMPLATES
-from reducelab.report import drawing, words
-from reducelab.report.blocks import Entry, Line
+from reducelab.report import blocks, drawing, timings, totals, words
+from reducelab.report.blocks import BLANK, Entry, Line, Table
+from reducelab.report.evidence import error_text
 
 _CODE = re.compile(r"`([^`\n]+)`")
 LONG_TEXT = 32  # characters, from which a table's cell may wrap
@@ -59,10 +59,15 @@ def environment() -> Environment:
         "count": words.count,
         "operation": words.operation,
         "listing": words.listing,
+        "size": words.size,
+        "code": "`{}`".format,
+        "distinct": lambda rows, column: len({getattr(row, column) for row in rows}),
         "slug": words.slug,
         "drawn": drawing.as_svg,
         "uri": lambda svg: Markup("data:image/svg+xml," + quote(svg, safe=" <>/=:;,(){}'")),
         "packed": lambda svg: base64.b64encode(gzip.compress(svg.encode(), 6, mtime=0)).decode(),
     }
-    jinja.globals["version"] = __version__
+    # A template words and lays out the rows that its section has chosen.
+    jinja.globals |= {"words": words, "blocks": blocks, "timings": timings, "totals": totals}
+    jinja.globals |= {"Table": Table, "Entry": Entry, "BLANK": BLANK, "error_text": error_text}
     return jinja

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from reducelab.errors import UserError
 from reducelab.files import replacing, write_text
 from reducelab.report import drawing
-from reducelab.report.blocks import Content
 from reducelab.report.findings import Findings
 from reducelab.report.frames import shared_tables
 from reducelab.report.markup import environment
@@ -20,7 +19,6 @@ from reducelab.report.sections import (
     cost,
     downloads,
     explorer,
-    faults,
     front,
     gaps,
     growth,
@@ -29,7 +27,6 @@ from reducelab.report.sections import (
     simulation,
     sources,
     tuning,
-    winners,
 )
 from reducelab.report.summary import summarise
 
@@ -38,14 +35,14 @@ class View(NamedTuple):
     address: str  # and the name of its template
     part: str  # of the navigation
     title: str
-    content: Callable[[Findings], Content]
+    content: Callable[[Findings], object]  # for the template; false if there is nothing to show
 
 
 VIEWS = (
     View("start", "Results", "Summary", front.view),
     View("tuning", "Results", "Best settings", tuning.view),
     View("cost", "Results", "Cost of exactness", cost.view),
-    View("winners", "Results", "Winners", winners.view),
+    View("winners", "Results", "Winners", lambda f: len(f.rankings) > 1 and f.rankings),
     View("explore", "Results", "Explorer", explorer.view),
     View("batches", "Results", "Rows and batches", batches.view),
     View("across", "Results", "Across devices", across.view),
@@ -57,13 +54,13 @@ VIEWS = (
     View("workarounds", "Questions", "5b. Workarounds", questions.workarounds),
     View("growth", "Questions", "5c. Error growth", growth.view),
     View("simulation", "Questions", "5d. Simulations", simulation.view),
-    View("faults", "Evidence", "Faulty kernels", faults.view),
+    View("faults", "Evidence", "Faulty kernels", lambda found: found.faults[None]),
     View("claims", "Evidence", "Claims", claims.view),
     View("sources", "Evidence", "Sources", sources.view),
     View("gaps", "Evidence", "Not measured", gaps.view),
     View("reproduce", "Evidence", "Reproduce", reproduce.view),
     View("data", "Evidence", "Data", downloads.view),
-    View("method", "Evidence", "Method", lambda _: {"always": True}),
+    View("method", "Evidence", "Method", lambda _: True),
 )
 
 

@@ -18,7 +18,7 @@ def view(found: Findings) -> Content:
     content = {
         "shares": _shares(found),
         "backends": _backends(found),
-        "bits": _bits(list(kernels.values())),
+        "bits": list(kernels.values()),
         "older": _older_builds(found),
     }
     if not any(content.values()):
@@ -62,30 +62,14 @@ def _shares(found: Findings) -> Table:
     return Table(("Variant", *sites), lines if sites[1:] else [])
 
 
-def _backends(found: Findings) -> Table:
+def _backends(found: Findings) -> list[Row]:
     """The one place where a ratio spans two jobs, since a job has one backend."""
     t = found.timings
     t = t[t.ranked | ((t.role == "ceiling") & (t.question == 0))]
     key = ["hardware", "variant", "parameters", "input", "cache"]
     opencl = t.loc[t.backend == "opencl", [*key, "median_us", "mark"]]
     pairs = t[t.backend == "cuda"].merge(opencl, on=key, suffixes=("", "_cl"))
-    pairs = pairs.sort_values(["unit", "typical"]).drop_duplicates("unit", keep="last")
-    return Table(
-        ("Variant", "Card", "Input", "CUDA", "OpenCL", "OpenCL over CUDA"),
-        [
-            (
-                *(row.name, row.chip),
-                blocks.extent(row, f"{row.op}, {row.dtype}, {words.data(row)}, {row.cache}"),
-                blocks.duration(row),
-                Entry(words.duration(row.median_us_cl) + row.mark_cl, row.median_us_cl),
-                blocks.number(
-                    value := row.median_us_cl / row.median_us,
-                    words.factor(value) + "".join(sorted({*row.mark, *row.mark_cl})),
-                ),
-            )
-            for row in rows(pairs)
-        ],
-    )
+    return rows(pairs.sort_values(["unit", "typical"]).drop_duplicates("unit", keep="last"))
 
 
 def _verdicts(found: Findings, kernels: list[list[Row]]) -> Iterator[str]:
@@ -104,38 +88,12 @@ def _verdicts(found: Findings, kernels: list[list[Row]]) -> Iterator[str]:
         yield f"{title}: {agreed or 'no variant'}. {differed} differed."
 
 
-def _bits(kernels: list[list[Row]]) -> Table:
-    def entry(met: list[Row]) -> Entry:
-        inputs = {row.input for row in met}, {row.input for row in met if row.differs}
-        chips = words.count(len({row.hardware for row in met}), "chip")
-        note = f"{len({row.device for row in met})} devices, {chips}"
-        return blocks.compared(len(inputs[0]), len(inputs[1]))._replace(note=note) if met else BLANK
-
-    dtypes = [each for each in FLOATS if any(row.dtype == each for own in kernels for row in own)]
-    return Table(
-        ("Variant", "Op", *dtypes),
-        [
-            (own[0].name, own[0].op, *(entry([r for r in own if r.dtype == d]) for d in dtypes))
-            for own in kernels
-        ],
-    )
-
-
-def _older_builds(found: Findings) -> Table:
+def _older_builds(found: Findings) -> list[tuple[Row, Row, Row]]:
+    """Each with its native build, and its evidence."""
     t = found.timings
     beside = rows(t[t.comparison.isin(t.comparison[t.built_for != ""])])
     native = {(row.comparison, row.variant): row for row in beside if not row.built_for}
-    return Table(
-        ("Variant", "Device", "Input", "Time", "Of native build", "Probes"),
-        [
-            (
-                *(row.name, row.site),
-                blocks.extent(row, f"{row.op}, {row.dtype}, {words.data(row)}, {row.cache}"),
-                blocks.duration(row),
-                blocks.relative(row, native.get((row.comparison, row.variant)), named=False),
-                found.units[row.unit].soundness,
-            )
-            for row in beside
-            if row.built_for
-        ],
-    )
+    older = [row for row in beside if row.built_for]
+    return [
+        (row, native.get((row.comparison, row.variant)), found.units[row.unit]) for row in older
+    ]

@@ -25,6 +25,7 @@ def view(found: Findings) -> Content:
     cuda = [row for row in rows if row["backend"] == "cuda"]
     bare = [row for row in cuda if row["op"] == "atomic"]
     compiled = [row["toolkit"] for row in cuda if row["basis"] == "compiled"]
+    explained = (row for row in rows if row["reason"])
     usual = max(sorted(set(compiled)), key=compiled.count, default="")
     return {
         "toolkit": usual if any(map(_was_compiled, cuda)) else "",
@@ -33,7 +34,9 @@ def view(found: Findings) -> Content:
         "atomics": _matrix(bare, usual),
         "opencl": _matrix([row for row in rows if row["backend"] != "cuda"], ""),
         "variants": _matrix([row for row in cuda if row["op"] != "atomic"], usual),
-        "messages": _messages(rows),
+        "messages": list(
+            group(explained, lambda r: (r["toolkit"], words.gist(r["reason"]))).items()
+        ),
     }
 
 
@@ -141,20 +144,3 @@ def _system_scope(bare: Sequence[Row]) -> str | None:
     if refused and (reason := refused[-1]["reason"]):
         text += f" For {refused[-1]['arch']} the compiler says: `{words.gist(reason)}`"
     return text
-
-
-def _messages(rows: Sequence[Row]) -> Table:
-    explained = (row for row in rows if row["reason"])
-    told = group(explained, lambda row: (row["toolkit"], words.gist(row["reason"])))
-    return Table(
-        ("Variants", "Targets", "Toolkit", "Message"),
-        [
-            (
-                words.listing((row["name"] for row in same), most=4),
-                words.listing((row["arch"] for row in same), most=6),
-                toolkit,
-                reason,
-            )
-            for (toolkit, reason), same in told.items()
-        ],
-    )

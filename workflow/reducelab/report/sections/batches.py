@@ -1,7 +1,7 @@
 """Sums along an axis and into segments, and whether a row's bits depend on its batch."""
 
-from reducelab.report import blocks, figures, words
-from reducelab.report.blocks import BLANK, Content, Entry, Line, Table
+from reducelab.report import blocks, figures
+from reducelab.report.blocks import Content, Entry, Line, Table
 from reducelab.report.findings import Findings
 from reducelab.report.frames import group, rows
 from reducelab.report.timings import fastest
@@ -14,20 +14,13 @@ MOST_BARS = 10
 def view(found: Findings) -> Content:
     timings = found.timings[found.timings.ranked & found.timings.op.isin(OPS)]
     timed = rows(timings.sort_values(["subject", "typical"], ascending=[True, False]))
-    speeds: list[Line] = []
-    pairs = []
+    setting = [(row.site, row.dtype, row.cache) for row in timed[:1]]  # of the figure
+    speeds, pairs = [], []
     for same in group(timed, lambda row: row.comparison).values():
         best = fastest(same)[0]
         exact = next((row for row in same if row.exact and row.role == "kernel"), None)
-        task = blocks.extent(best, f"{best.op}, {best.dtype}, {words.data(best)}, {best.cache}")
-        cost = blocks.relative(exact, exact.baseline) if exact else BLANK
-        where = words.link(best.site, words.panel(best))
-        speeds.append([task, where, best.name, *map(blocks.duration, (best, exact)), cost])
-        usual = (best.site, best.dtype, best.cache) == (
-            timed[0].site,
-            timed[0].dtype,
-            timed[0].cache,
-        )
+        speeds.append((best, exact))
+        usual = (best.site, best.dtype, best.cache) == setting[0]
         if usual and (ours := exact or best).baseline:
             pairs.append((ours.op, ours, ours.baseline))
     placed = found.measured[(found.measured.batch != "") & ~found.measured.on_probe]
@@ -46,13 +39,10 @@ def view(found: Findings) -> Content:
     if not (speeds or invariance):
         return {}
     bars = [bar for own in group(pairs, lambda bar: bar[0]).values() for bar in own[:MOST_BARS]]
-    where = f"{timed[0].site}, {timed[0].dtype}, {timed[0].cache} cache." if timed else ""
+    where = "".join(f"{site}, {dtype}, {cache} cache." for site, dtype, cache in setting)
+    title = "The exact or fastest kernel against the fastest library"
     return {
-        "figure": figures.ratios(
-            "The exact or fastest kernel against the fastest library", where, bars
-        ),
-        "speeds": Table(
-            ("Input", "Device", "Fastest", "Time", "Exact kernel", "Exact, of baseline"), speeds
-        ),
+        "figure": figures.ratios(title, where, bars),
+        "speeds": speeds,
         "invariance": Table(("Variant", "Device", *WAYS.values()), invariance),
     }

@@ -57,15 +57,5 @@ def view(found: Findings) -> Content:
             ("Device", "On a large input", "At best", "At worst", "Inputs"),
             [extremes(own) for own in by_subject.values()],
         ),
-        "prices": Table(
-            ("Device", "Op", "Dtype", "n", "Time", "Of baseline", "Of repeatable library"),
-            [
-                (
-                    *(row.site, row.op, row.dtype, blocks.extent(row, words.data(row))),
-                    blocks.duration(row),
-                    *(blocks.relative(row, rival) for rival in (row.baseline, row.library)),
-                )
-                for row in priced
-            ],
-        ),
+        "prices": priced,
     }

@@ -8,16 +8,7 @@ import pandas as pd
 from reducelab.report import blocks, words
 from reducelab.report.blocks import BAD, BLANK, FAINT, GOOD, MIXED, Content, Entry, Line, Table
 from reducelab.report.evidence import REPEATS
-from reducelab.report.figures import (
-    ERROR,
-    FEWEST_POINTS,
-    RATIO,
-    SIZE,
-    Axis,
-    Figure,
-    faceted,
-    points,
-)
+from reducelab.report.figures import FEWEST_POINTS, RATIO, SIZE, Axis, Figure, faceted, points
 from reducelab.report.findings import Findings
 from reducelab.report.frames import FLOATS, group, rows
 from reducelab.report.ranking import Ranking
@@ -38,12 +29,10 @@ def view(found: Findings) -> Content:
     accuracy = measured[(measured.table == "accuracy") & measured.competes]
     answers = group(rows(accuracy[accuracy.dataset.str.startswith("values:")]), _subject)
     accuracy = accuracy[~accuracy.unit.isin(faulted)]
-    repeated = measured[(measured.table == "determinism") & (measured.batch == "")]
-    worst = rows(repeated.sort_values("distinct_results").drop_duplicates("unit", keep="last"))
-    repeats = group(sorted(worst, key=lambda row: row.unit), _subject)
     panels, seen = [], set()
     for subject, cells in present.items():
         first, ranking = cells[0], found.rankings.get(subject)
+        units = [found.units[cell.unit] for cell in cells]
         # An operation's first dtype has figures on each device, and float64 on the first device.
         usual = (first.site, first.op) not in seen
         seen.add((first.site, first.op))
@@ -59,10 +48,10 @@ def view(found: Findings) -> Content:
                 "address": words.panel(first),
                 "setting": setting(ranking.first) if ranking else "",
                 "picks": ranking.picks() if ranking else (),
-                "ranking": _ranking(ranking, [found.units[cell.unit] for cell in cells]),
+                "ranking": _ranking(ranking, units),
                 "winners": _winners(timed.get(subject, [])),
                 "figures": [*speeds, *errors] if drawn else None,
-                "determinism": _determinism(found, repeats.get(subject, [])),
+                "determinism": _determinism(units),
                 "hard": _hard_inputs(answers.get(subject, [])),
                 "experiments": list(experiments[subject]),
             }
@@ -117,32 +106,20 @@ def _ranking(ranking: Ranking | None, units: Sequence[Row]) -> Table:
     return Table((*headers, *worst, "Adds in"), lines)
 
 
-def _winners(timed: Sequence[Row]) -> Table:
+def _winners(timed: Sequence[Row]) -> list[list[Row]]:
     ordered = sorted(timed, key=lambda row: (row.cache, row.dataset, row.n, row.bins))
-    return Table(
-        ("n", "Data", "Cache", "Fastest", "Time", "Of baseline"),
-        [
-            [
-                *(blocks.extent(best[0]), words.data(best[0]), best[0].cache),
-                " = ".join(row.name for row in best),
-                blocks.duration(best[0]),
-                blocks.relative(best[0], best[0].baseline),
-            ]
-            for best in map(fastest, group(ordered, lambda row: row.comparison).values())
-        ],
-    )
+    return list(map(fastest, group(ordered, lambda row: row.comparison).values()))
 
 
-def _determinism(found: Findings, most_varied: Sequence[Row]) -> Table:
+def _determinism(units: Sequence[Row]) -> Table:
     lines: list[Line] = []
-    for row in most_varied:
-        unit = found.units[row.unit]
+    for unit in (unit for unit in units if unit.runs):
         runs = blocks.compared(unit.runs, 0, "run")
-        if unit.varied:
+        if row := unit.varied and unit.most_varied:
             runs = Entry(f"≠ {row.distinct_results} results in {row.runs} runs", tone=MIXED)
         inputs = blocks.compared(*unit.launches), blocks.compared(*unit.devices)
         batches = blocks.compared(unit.batch_rows, unit.batch_changes, "row")
-        lines.append([row.name, REPEATS.get(row.repeats, "nothing"), runs, *inputs, batches])
+        lines.append([unit.name, REPEATS.get(unit.repeats, "nothing"), runs, *inputs, batches])
     headers = ("Run to run", "Across launch shapes", "Across devices", "Across batches")
     shown = 6 if any(line[-1] is not BLANK for line in lines) else 5
     return Table(("Variant", "Claims", *headers)[:shown], [line[:shown] for line in lines])
@@ -245,6 +222,4 @@ def _errors(accuracy: pd.DataFrame) -> Iterator[Figure]:
                 title = f"condition number: {words.extent(first)} values{words.along(first)}"
                 reading, axis = "Further right, more cancels.", Axis("condition number", "log")
             data = faceted(points(data, x, "error"))
-            yield Figure(
-                "lines", f"Error against {title}", f"{reading} {OFF_SCALE}", data, axis, ERROR
-            )
+            yield Figure("lines", f"Error against {title}", f"{reading} {OFF_SCALE}", data, axis)

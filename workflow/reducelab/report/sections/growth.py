@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from reducelab.report import blocks, figures, words
-from reducelab.report.blocks import BAD, BLANK, FAINT, GOOD, Account, Content, Entry, Line, Table
+from reducelab.report import figures, words
+from reducelab.report.blocks import Account, Content
 from reducelab.report.findings import Findings
 from reducelab.report.frames import group, rows
-from reducelab.report.words import Row
 
 MOST_FACETS = 4
 FEWEST_SIZES = 4
@@ -52,7 +51,7 @@ def fit(points: Sequence[tuple[float, float]]) -> Fit | None:
 def view(found: Findings) -> Content:
     a = found.answers
     asked = a[(a.table == "accuracy") & (a.question == 5) & a.competes & ~(a.probe | a.hard)]
-    lines: list[Line] = []
+    lines = []
     told: dict[str, Account] = {}
     drawn: list[pd.DataFrame] = []
     for _, frame in asked.groupby(["site_order", "job", "series"]):
@@ -63,9 +62,9 @@ def view(found: Findings) -> Content:
         if fits := [(own, f) for own in series if (f := fit([(r.n, r.error) for r in own]))]:
             first = fits[0][0][0]
             setting = f"{first.op} of {words.data(first)} {first.dtype}"
-            lines += [_line(setting, *each) for each in fits]
+            lines += [(setting, *each) for each in fits]
             before = told.get(first.site, Account(first, [])).sentences
-            told[first.site] = Account(first, [*before, f"{setting.capitalize()}: {_tell(fits)}"])
+            told[first.site] = Account(first, [*before, (setting, fits)])
             if len(told) == 1:
                 ours = frame[frame.role == "kernel"]
                 drawn.append((frame if ours.empty else ours).assign(setting=setting))
@@ -81,33 +80,4 @@ def view(found: Findings) -> Content:
         figures.SIZE,
         reference=("log₂ n", sizes, [math.log2(n) for n in sizes]),
     )
-    headers = ("Variant", "Device", "Input", "Sizes", "Exponent", "Worst ULP", "Verdict")
-    return {"accounts": list(told.values()), "figure": figure, "table": Table(headers, lines)}
-
-
-def _tell(fits: Sequence[tuple[list[Row], Fit]]) -> str:
-    parts = []
-    for own, found in fits:
-        if found.verdict != WITHIN:
-            worst = max(own, key=lambda row: row.error)
-            trend = (
-                f"grew like n to the power {found.exponent:.2f} ± {found.margin:.2f}"
-                if found.verdict == FASTER
-                else "passed log₂ n, with too much scatter to fit a trend"
-            )
-            reached = f"{words.ulps(worst.error)} at {words.sizes([worst])}"
-            parts.append(f"{worst.name} {trend}, and reached {reached}.")
-    if within := [own[0] for own, found in fits if found.verdict == WITHIN]:
-        parts.append(f"{words.names(within)} stayed within log₂ n ULP at every size.")
-    return " ".join(parts)
-
-
-def _line(setting: str, own: Sequence[Row], found: Fit) -> Line:
-    worst = max(row.error for row in own)
-    return [
-        *(own[0].name, own[0].site, setting),
-        blocks.number(len(own), note=f"{words.size(own[0].n)} to {words.size(own[-1].n)}"),
-        Entry(f"{found.exponent:z.2f} ± {found.margin:.2f}", found.exponent) if worst else BLANK,
-        blocks.number(worst),
-        Entry(found.verdict, tone={WITHIN: GOOD, FASTER: BAD, UNCLEAR: FAINT}[found.verdict]),
-    ]
+    return {"accounts": list(told.values()), "figure": figure, "fits": lines}

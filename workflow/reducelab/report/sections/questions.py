@@ -4,22 +4,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pandas as pd
 
-from reducelab.report import blocks, figures, words
-from reducelab.report.blocks import BAD, BLANK, GOOD, MIXED, Account, Content, Entry, Table
-from reducelab.report.evidence import error_text
+from reducelab.report import figures, words
+from reducelab.report.blocks import Account, Content
 from reducelab.report.figures import Axis, Figure
 from reducelab.report.findings import Findings
 from reducelab.report.frames import BACKENDS, group
-from reducelab.report.timings import cost
-from reducelab.report.totals import Fault, describe, span, spread
+from reducelab.report.totals import Fault, spread
 from reducelab.report.words import Row
 
 
 def changing_total(found: Findings) -> Content:
     if not (totals := _asked(found, 1)):
         return {}
-    return _experiment(totals) | {
-        "happened": _accounts(totals, _changing_totals),
+    return {
+        "totals": totals,
+        "happened": _accounts(totals, _askers),
         "cures": _accounts(totals, _fixed_orders),
         "figure": _spread_of_totals(totals),
         "scatter": list(_scatter(found)),
@@ -43,15 +42,12 @@ def race(found: Findings, question: int) -> Content:
         if wrong:
             yield f"{words.names(wrong.values())} should have been right, and gave a wrong total."
 
-    def cures(own: Sequence[Row]) -> Iterator[str]:
-        mended = (fault for fault in faults.get(own[0].site, ()) if fault.cure)
-        return (f"{fault.cure} for {fault.first.name}: {fault.cure_cost}." for fault in mended)
-
     # The first device, and a host, whose faulty kernels are others.
     sites = [own[0].site for own in group(totals, lambda row: row.backend == "host").values()]
-    return _experiment(totals) | {
+    return {
+        "totals": totals,
         "happened": _accounts(totals, happened),
-        "cures": _accounts(totals, cures),
+        "cures": _accounts(totals, lambda own: (f for f in faults.get(own[0].site, ()) if f.cure)),
         "figure": _losses(fault for site in sites for fault in faults.get(site, ())),
     }
 
@@ -68,8 +64,8 @@ def workarounds(found: Findings) -> Content:
     figure = figures.ratios(
         "Each way against a plain atomic", f"On {words.listing(r.site for r in first)}.", bars
     )
-    cures = _accounts(totals, _workarounds)
-    return _experiment(totals) | {"cures": cures, "blending": blending, "figure": figure}
+    cures = _accounts(totals, _other_atomics)
+    return {"totals": totals, "cures": cures, "blending": blending, "figure": figure}
 
 
 def _asked(found: Findings, question: int) -> list[Row]:
@@ -77,39 +73,10 @@ def _asked(found: Findings, question: int) -> list[Row]:
 
 
 def _accounts(
-    totals: Sequence[Row], tell: Callable[[Sequence[Row]], Iterable[str]]
+    totals: Sequence[Row], tell: Callable[[Sequence[Row]], Iterable[object]]
 ) -> list[Account]:
     told = (Account(own[0], list(tell(own))) for own in group(totals, lambda r: r.site).values())
     return [account for account in told if account.sentences]
-
-
-def _experiment(totals: Sequence[Row]) -> Content:
-    sizes = [words.size(n) for n in sorted({row.n for row in totals})]
-    at = f"{len(sizes)} sizes from {sizes[0]} to {sizes[-1]}" if sizes[2:] else ""
-    threads = words.listing(f"{b:,}" for b in sorted({row.block for row in totals}) if b > 1)
-    lines: list[blocks.Line] = [
-        [
-            *(row.name, row.site, blocks.extent(row, f"{row.dtype}, {words.data(row)}")),
-            f"{row.grid:,} {words.TIMES} {row.block:,}" if row.grid and row.block else BLANK,
-            Entry(
-                f"{row.wrong_runs} of {row.runs}",
-                row.wrong_runs / row.runs,
-                GOOD if not row.wrong_runs else BAD if row.rounding_free else MIXED,
-            ),
-            blocks.number(row.distinct),
-            Entry(span(row), note=f"true: {words.total(row.true_value)}"),
-            blocks.duration(row.timed),
-        ]
-        for row in totals
-    ]
-    headers = "Variant", "Device", "n", "Blocks, threads", "Runs off", "Distinct", "Totals", "Time"
-    return {
-        "totals": Table(headers, lines),
-        "experiment": f"{words.listing(row.op for row in totals).capitalize()} of "
-        f"{words.listing(f'`{row.dataset}`' for row in totals)} in "
-        f"{words.listing(row.dtype for row in totals)}, at {at or f'n = {words.listing(sizes)}'}"
-        f"{threads and f', in blocks of {threads} threads'}.",
-    }
 
 
 def _by_input(totals: Sequence[Row]) -> list[list[Row]]:
@@ -122,24 +89,15 @@ def _unordered(totals: Sequence[Row]) -> Row:
     return min(loose, key=lambda row: row.variant != "atomic", default=None)
 
 
-def _changing_totals(totals: Sequence[Row]) -> Iterator[str]:
-    for row in sorted(filter(None, map(_unordered, _by_input(totals))), key=lambda r: -r.distinct):
-        truth = f" The exact total is {words.total(row.true_value)}."
-        told = f"{row.name} on `{words.data(row)}` in {row.dtype} gave {describe(row)}."
-        yield told + (truth if row.wrong_runs and not row.many else "")
+def _askers(totals: Sequence[Row]) -> list[Row]:
+    return sorted(filter(None, map(_unordered, _by_input(totals))), key=lambda row: -row.distinct)
 
 
-def _fixed_orders(totals: Sequence[Row]) -> Iterator[str]:
-    inputs = [(asked, same) for same in _by_input(totals) if (asked := _unordered(same))]
-    for of_op in group(inputs, lambda pair: pair[0].op).values():
-        asked, same = max(of_op, key=lambda pair: pair[0].distinct)
-        for row in same:
-            if row.role == "kernel" and row.repeats != "never":
-                price = f", in {cost(row.timed, asked.timed)}" if row.timed and asked.timed else ""
-                result = describe(row)
-                if row.distinct == 1 and row.wrong_runs and not row.many:
-                    result = f"{span(row)}, {words.ulps(row.error)} off, in every run"
-                yield f"{row.name} on `{words.data(row)}` in {row.dtype} gave {result}{price}."
+def _fixed_orders(totals: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
+    """The kernels that repeat, each with the asker's, on the input where that varied most."""
+    for asked, *_ in group(_askers(totals), lambda row: row.op).values():
+        same = (row for row in totals if (row.job, row.input) == (asked.job, asked.input))
+        yield from ((row, asked) for row in same if row.role == "kernel" and row.repeats != "never")
 
 
 def _spread_of_totals(totals: Sequence[Row]) -> Figure:
@@ -147,23 +105,17 @@ def _spread_of_totals(totals: Sequence[Row]) -> Figure:
     own = _by_input([row for row in totals if row.site == totals[0].site])
     own.sort(key=lambda same: -max(row.distinct for row in same))
     calm = [same for same in own[1:] if same[0].dataset == own[0][0].dataset] or own[1:]
-    bars = [
-        {
-            "facet": f"{row.dataset} in {row.dtype}",
-            "line": row.label,
-            "low": row.low - row.true_value,
-            "high": row.high - row.true_value,
-            "x": row.low - row.true_value if row.distinct == 1 else None,
-            "text": f"{words.count(row.distinct, 'total')} in {words.count(row.runs, 'run')}",
-        }
-        for same in (own[0], *calm[-1:])
-        for row in sorted(same, key=lambda row: -row.distinct)
+    data = pd.DataFrame(map(vars, [*own[0], *(calm[-1] if calm else ())]))
+    data = data.sort_values("distinct", ascending=False, kind="stable")
+    low, high = data.low - data.true_value, data.high - data.true_value
+    data = data.assign(low=low, high=high, x=low.where(data.distinct == 1), line=data.label)
+    data["facet"] = data.dataset + " in " + data["dtype"]
+    data["text"] = [
+        f"{words.count(k, 'total')} in {words.count(runs, 'run')}"
+        for k, runs in zip(data.distinct, data.runs, strict=True)
     ]
     reading = "A bar runs from the lowest total to the highest, and a dot never moved."
-    title, data = (
-        f"The spread of totals on {totals[0].site}",
-        pd.DataFrame(bars).astype({"x": float}),
-    )
+    title = f"The spread of totals on {totals[0].site}"
     return Figure("spans", title, reading, data, Axis("total minus the true total"))
 
 
@@ -172,22 +124,7 @@ def _scatter(found: Findings) -> Iterator[Account]:
     for ranking in found.rankings.values():
         atomic = next((row for row in ranking.ranked if row.variant == "atomic"), None)
         if atomic and (atomic.op, atomic.dtype) == ("scatter", "float32"):
-            runs = found.measured[found.measured.unit == atomic.unit]
-            runs = runs[(runs.question == 0) & (runs.batch == "") & ~runs.on_probe]
-            seen = f"no difference in {atomic.evidence.runs:,} runs"
-            if atomic.evidence.varied:
-                row = runs.sort_values(["distinct_results", "varying_cells"]).iloc[-1]
-                seen = (
-                    f"{row.distinct_results} different results in {row.runs} runs, with "
-                    f"{row.varying_cells:,} of {words.count(row.bins, 'bin')} changing"
-                )
-            said = [f"Scatter-add with {atomic.name} gave {seen}."] if atomic.evidence.runs else []
-            said += [
-                f"The fastest that repeats, {cure.name}, takes {cost(cure, atomic)} "
-                f"for {words.task(cure)}; {error_text(cure.evidence.errors)}."
-                for cure in ranking.repeatable[:1]
-            ]
-            yield from [Account(atomic, said)] if said else ()
+            yield Account(atomic, [(atomic, ranking.repeatable[:1])])
 
 
 def _losses(faults: Iterable[Fault]) -> Figure | None:
@@ -217,14 +154,6 @@ def _other_atomics(totals: Sequence[Row]) -> list[tuple[Row, Row]]:
             others = (row for row in same if row is not plain and row.role == "kernel")
             latest |= {row.unit: (row, plain) for row in others}
     return list(latest.values())
-
-
-def _workarounds(totals: Sequence[Row]) -> Iterator[str]:
-    for row, plain in _other_atomics(totals):
-        yield (
-            f"{row.name}, {row.dtype}, {words.sizes([row])}: {cost(row.timed, plain.timed)}; "
-            f"{spread(row)}; worst error {words.ulps(row.error)}."
-        )
 
 
 def _blending(own: Sequence[Row], asked: Sequence[Row]) -> Iterator[str]:

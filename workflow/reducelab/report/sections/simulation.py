@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from reducelab.report import figures, words
-from reducelab.report.blocks import BAD, BLANK, GOOD, Account, Content, Entry, Line, Table, number
+from reducelab.report import figures
+from reducelab.report.blocks import Account, Content
 from reducelab.report.findings import Findings
 from reducelab.report.frames import group, rows
 from reducelab.report.words import Row
@@ -77,20 +77,18 @@ def view(found: Findings) -> Content:
     for same in group(ordered, lambda row: (row.job, row.unit, row.input, row.system)).values():
         paths = {row.run: row.trajectory for row in same}
         if paths.keys() >= {"first", "second", "nudged"} and len(paths["first"]):
-            vars(same[0]).update(paths)
+            rerun, nudge = (parting(paths["first"], paths[run]) for run in ("second", "nudged"))
+            vars(same[0]).update(paths, rerun=rerun, nudge=nudge)
             trials.append(same[0])
     if not trials:
         return {}
     systems = list(group(trials, lambda row: (row.site, row.job, row.input, row.system)).values())
     by_site = list(group(systems, lambda same: same[0].site).values())
-    headers = ("Variant", "Device", "System", "Against", "Part at step", "Late gap", "Statistics")
     return {
-        "experiment": words.listing(
-            f"{words.size(t.n)} {t.dtype} elements for {len(t.first):,} steps" for t in trials
-        ),
-        "accounts": [Account(own[0][0], [_tell(same) for same in own]) for own in by_site],
+        "trials": trials,
+        "accounts": [Account(own[0][0], [(t, _steadiest(t)) for t in own]) for own in by_site],
         "figure": _figure(by_site[0]),
-        "table": Table(headers, [line for same in systems for line in _lines(same)]),
+        "pairs": [pair for same in systems for pair in _pairs(same)],
     }
 
 
@@ -99,45 +97,13 @@ def _steadiest(trials: Sequence[Row]) -> Row:
     return min(trials, key=lambda trial: trial.repeats == "never")
 
 
-def _tell(trials: Sequence[Row]) -> str:
-    sentences, matched = [f"The {trials[0].system} system."], []
-    for trial in trials:
-        if step := (found := parting(trial.first, trial.second)).step:
-            sentences.append(
-                f"Two runs of {trial.name} parted at step {step} and {_ending(found)}."
-            )
-        else:
-            matched.append(trial)
-    if matched:
-        each = " each" if len(matched) > 1 else ""
-        sentences.append(f"Two runs{each} of {words.names(matched)} matched at every step.")
-    steady = _steadiest(trials)
-    nudged = parting(steady.first, steady.nudged)
-    fate = _ending(nudged) if nudged.step else "never parted"
-    return " ".join([*sentences, f"With {steady.name}, a run and its nudged twin {fate}."])
-
-
-def _ending(found: Parting) -> str:
-    if not found.late_gap:
-        return "came together again"
-    verdict = "cannot be compared"
-    if found.agree is not None:
-        verdict = f"{'agree' if found.agree else 'differ'} ({found.distance:.1f} standard errors)"
-    return f"ended up to {words.rounded(found.late_gap)} apart; their statistics {verdict}"
-
-
-def _lines(trials: Sequence[Row]) -> Iterator[Line]:
+def _pairs(trials: Sequence[Row]) -> Iterator[tuple[Row, str, Parting]]:
     steady = _steadiest(trials)
     for row in trials:
-        others = {"its second run": row.second, "its nudged run": row.nudged}
-        others |= {} if row is steady else {steady.name: steady.first}
-        for name, other in others.items():
-            found, verdict = parting(row.first, other), BLANK
-            if found.agree is not None:
-                text, tone = ("✓ agree", GOOD) if found.agree else ("✗ differ", BAD)
-                verdict = Entry(text, tone=tone, note=f"{found.distance:.1f} standard errors")
-            step = number(found.step) if found.step else "never"
-            yield [row.name, row.site, row.system, name, step, number(found.late_gap), verdict]
+        yield row, "its second run", row.rerun
+        yield row, "its nudged run", row.nudge
+        if row is not steady:
+            yield row, steady.name, parting(row.first, steady.first)
 
 
 def _figure(systems: Sequence[Sequence[Row]]) -> figures.Figure:
