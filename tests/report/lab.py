@@ -145,6 +145,7 @@ def _measure_all(lab: Lab, libraries):
     costs |= {name: 10 * (k + 1) for k, name in enumerate(libraries)}
     errors = {name: {"exact": 0.0, "atomic": 60.0}.get(name, 2.0) for name in list(costs)[1:]}
     for name, us in costs.items():
+        lab.time(name, us / 5, n=2**12)
         lab.time(name, us / 4, n=2**16)
         lab.time(name, us)
         lab.time(name, 2 * us, dtype="float64")

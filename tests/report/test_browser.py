@@ -270,7 +270,7 @@ def test_users_text_stays_text_and_their_folders_stay_home(tab, tmp_path):
     lab.device("mine", device_name=AWKWARD, config=f"# {AWKWARD}\ndata: [/home/ann/x.npy]\n")
     lab.describe(AWKWARD, about=AWKWARD, family=AWKWARD, sources={AWKWARD: AWKWARD})
     for n, (name, us) in itertools.product(
-        (2**16, 2**20), {AWKWARD: 1, "cub": 2, "=A1": 3}.items()
+        (2**12, 2**16, 2**20), {AWKWARD: 1, "cub": 2, "=A1": 3}.items()
     ):
         lab.time(name, us, n=n, dataset="/home/ann/x.npy")
     lab.add("timings", AWKWARD, status="compile-error", reason=AWKWARD + "y" * 500, n=1)

@@ -187,21 +187,20 @@ def first_panel(lab):
 def test_no_chart_is_a_tangle_and_no_variant_is_left_out(lab):
     for k in range(23):
         lab.describe(f"v{k}", family=f"family {k % 3}")
-        lab.time(f"v{k}", 1 + k, n=2**16)
-        lab.time(f"v{k}", 9 + k)
+        for n in (2**12, 2**16, 2**20):
+            lab.time(f"v{k}", 1 + k, n=n)
     (figure,) = first_panel(lab)["figures"]
     lines = figure.data.groupby("facet").line.nunique()
     assert max(lines) <= MOST_LINES and sum(lines) == 23
 
 
 def test_a_size_measured_twice_is_one_point_from_one_job(lab):
-    for name in "ab":
-        lab.time(name, 1, n=2**16)
-        lab.time(name, 10)
+    for name, n in itertools.product("ab", (2**12, 2**16, 2**20)):
+        lab.time(name, 10, n=n)
     lab.time("a", 99, job="again", input_hash="another seed")
     (figure,) = first_panel(lab)["figures"]
     first, second = figure.data.groupby("line").y.agg(list)
-    assert first == second and len(first) == 2
+    assert first == second and len(first) == 3
 
 
 def test_a_measured_source_that_the_tables_lack_is_announced_and_not_ranked(lab):

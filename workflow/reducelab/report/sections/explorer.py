@@ -175,7 +175,7 @@ def _speeds(timings: pd.DataFrame, ranking: Ranking | None, lead: bool) -> Itera
         (sizes, "n", SIZE, f"size: {words.data(first)}"),
         (bins, "bins", Axis("bins", "size"), f"bins: {words.extent(first)} values"),
     ):
-        if series[x].nunique() >= FEWEST_POINTS - (lead and x == "n"):
+        if series[x].nunique() >= FEWEST_POINTS:
             data = points(series, x, "gb_per_s")
             top = data[data.role == "ceiling"]
             yield Figure(
