@@ -9,10 +9,12 @@ import math
 import pytest
 
 from diagnose.verdicts import checked, edited, kinds, rows_of
+from reducelab.diagnose.execute.oclgrind import find_program
 from reducelab.diagnose.findings import FAULTS
 
 # `make test-sweep` takes the slowest rows, and those that vary a style which others cover.
 SLOW = ("habits.cl", "bins.cl", "styles.cl", "serial_loop.cl", "modern.cu")
+WATCHED = pytest.mark.skipif(not find_program(), reason="Oclgrind is not installed")
 
 
 def assert_verdict(report, row):
@@ -26,7 +28,8 @@ def assert_verdict(report, row):
 def cases(table):
     for row in rows_of(table):
         name = f"{row['file']} {row['flags']}{' edited' * bool(row.get('old'))}"
-        yield pytest.param(row, id=name, marks=[pytest.mark.sweep] * row["file"].endswith(SLOW))
+        marks = [pytest.mark.sweep] * row["file"].endswith(SLOW)
+        yield pytest.param(row, id=name, marks=marks + [WATCHED] * row["file"].endswith(".cl"))
 
 
 @pytest.mark.parametrize("row", list(cases("cases/cases.tsv")))

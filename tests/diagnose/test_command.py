@@ -116,7 +116,7 @@ def test_without_a_checker_its_checks_are_listed_as_not_run(monkeypatch):
     assert [check.status for check in report.checks if "Oclgrind" in check.name] == ["not-run"]
     assert not checked("cases/unset_slots.cl", "--n 100 --block 128")
     assert checked("cases/no_barrier.cl", "--n 4096 --block 256").verdict == "bug"
-    assert checked("cases/max_no_barrier.cl").verdict == "not-run"
+    assert checked("kernels/others.cl", "--kernel scan").verdict == "not-run"
 
 
 @pytest.mark.parametrize(
@@ -128,6 +128,13 @@ def test_without_a_checker_its_checks_are_listed_as_not_run(monkeypatch):
 )
 def test_what_the_host_leaves_undone_is_a_fault(file, flags, kind):
     assert kinds(checked(file, f"--n 128 --block 64 {flags}").faults) == [kind]
+
+
+def test_without_a_checker_a_race_shows_in_another_order(monkeypatch, tmp_path):
+    monkeypatch.setattr(oclgrind, "find_program", lambda: None)
+    file = edited("cases/halving_tree.cl", "out[get_group_id(0)]", "*out", tmp_path)
+    file.write_text(file.read_text().replace("in[g]", "in[g] * in[g] * in[g] * g"))
+    assert kinds(checked(file, "--n 2^14 --block 64 --device cpu").faults) == ["race"]
 
 
 def test_data_is_never_cast_silently(tmp_path):

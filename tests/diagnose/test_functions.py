@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from diagnose.verdicts import kinds
-from reducelab.diagnose.function import check
+from reducelab import check
 from running import reducelab
 
 

@@ -187,3 +187,46 @@ BOMB = "#define A0 x x\n" + "".join(f"#define A{k + 1} A{k} A{k}\n" for k in ran
 def test_bad_input_is_refused_with_its_cause(run, source, flags, message):
     with pytest.raises(UserError, match=message):
         run(source, flags)
+
+
+MAXIMUM = SUM.replace("float", "int").replace("atomicAdd", "atomicMax")
+
+
+@pytest.mark.parametrize(
+    ("guard", "found"), [("i < n", []), ("i < n - 1", ["dropped"]), ("i <= n", ["out-of-bounds"])]
+)
+def test_a_maximum_must_see_every_element_and_no_more(run, guard, found):
+    assert kinds(run(MAXIMUM.replace("i < n", guard), "--n 1000").findings) == found
+
+
+def test_a_kernel_that_is_right_only_in_one_block_gets_no_pass(run):
+    report = run(SUM.replace("x[i]", "x[threadIdx.x]"))
+    assert (report.verdict, "one block" in repr(report)) == ("not-run", True)
+
+
+@pytest.mark.parametrize("flags", ["", "--n 1000"])
+@pytest.mark.parametrize(
+    ("parameters", "body"),
+    [
+        ("float *x, int *p, float *r", "if (i < n) atomicAdd(r, x[p[i]]);"),
+        ("float *x, int *p, float *r", "if (i < n) r[p[i]] = x[i];"),
+        ("float2 *x, float *r", "if (i < n) atomicAdd(r, x[i].x);"),
+        ("float *x, float *r", "if (i < n) atomicAdd(r, x[i * n + i]);"),
+        ("float *x, float *r", "if (i < n - 1) atomicAdd(r, x[i] + x[i + 1]);"),
+        ("float *x", "if (i < n) x[i] += x[i + n];"),
+        (
+            "float *x, float *r, int *m",
+            "if (i >= n) return; while (atomicCAS(m, 0, 1)); __threadfence(); *r += x[i];"
+            "__threadfence(); atomicExch(m, 0);",
+        ),
+    ],
+    ids=["gather", "permute", "real part", "trace", "trapezoid", "one pass", "lock"],
+)
+def test_an_unusual_kernel_is_not_called_a_bug(run, parameters, body, flags):
+    assert run(f"__global__ void k({parameters}, int n) {{ {INDEX} {body} }}", flags)
+
+
+def test_a_tree_that_skips_a_step_is_a_bug_with_no_length_and_no_flag(tmp_path):
+    loop = "; step < blockDim.x; step *= 2) {\n        int index"
+    file = edited("kernels/ladder.cu", f"1{loop}", f"2{loop}", tmp_path)
+    assert kinds(checked(file, "--kernel reduce1").faults) == ["dropped"]

@@ -60,6 +60,10 @@ class Alone:
         kinds = [each.kind for each in evidence.faults] + [each.kind for each in report.limits]
         if self.device and "out-of-bounds" in kinds:
             self.device.worker.close()  # a stray write may have spoilt it
+        searched = plan
+        if used := evidence.watch and evidence.watch.shared_bytes:
+            stages = (replace(each, shared=each.shared or str(used)) for each in plan.stages)
+            plan = replace(plan, stages=tuple(stages))
         device = self._move_to_device(plan, evidence)
         report.launch = _describe(plan, device, options)
         self._conclude(plan, evidence)
@@ -74,7 +78,7 @@ class Alone:
         if plan.backend == "cuda" and not self.device:
             Architectures(plan.build, report).survey()
         self.trials.runner.seconds = min(options.timeout, SHORT_SECONDS)
-        boundaries.find_limits(self.trials, plan, subject, evidence.meant, report)
+        boundaries.find_limits(self.trials, searched, subject, evidence.meant, report)
         if device and formula and not report.faults:
             device.seconds = options.timeout
             with suppress(Stopped):
@@ -138,7 +142,8 @@ class Alone:
         if device is None or device is self.trials.runner:
             return device
         structs = any("." in each.name for stage in plan.stages for each in stage.arguments)
-        if structs or plan.variables or plan.traits.cooperative or evidence.faults or not subject:
+        variables = plan.variables.keys() & plan.roles.keys()  # those that it writes
+        if structs or variables or plan.traits.cooperative or evidence.faults or not subject:
             return None
         there = replace(subject, run=partial(device.run, plan), repeats=device.repeats)
         with suppress(Stopped, NotMeasured):

@@ -101,6 +101,7 @@ class Plan:
     variables: Mapping[str, str] = field(default_factory=dict)  # each __device__ variable's dtype
     origins: Mapping[str, str] = field(default_factory=dict)  # given, guessed, the file, ...
     traits: Traits = field(default_factory=Traits)
+    slack: int = 0  # elements that the inputs have past n
 
     @property
     def first(self) -> Stage:
@@ -155,7 +156,7 @@ class Plan:
 
     def lengths(self, inputs: list[str]) -> dict[str, int]:
         """The buffers whose length is known, so that to pass it is a fault."""
-        known = dict.fromkeys(inputs, self.n) if self.stated("n") else {}
+        known = dict.fromkeys(inputs, self.n + self.slack) if self.stated("n") else {}
         for stage in self.stages[1:]:
             if stage.takes_length and stage.length == "grid":
                 known |= {a.value: self.grid for a in stage.arguments if a.value == PARTIALS}

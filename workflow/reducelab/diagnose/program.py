@@ -166,12 +166,16 @@ def _examine(replay: Replay) -> Evidence:
         # Equal values hide some races, and programs often add ones.
         own = {name: subject.keys(name, subject.n) for name in subject.inputs}
         factors = evidence.formula.factors if evidence.formula else ()
+        if not replay.written:  # its data gave it nothing to do, as when it reads an empty stdin
+            own = {name: np.zeros_like(each) for name, each in own.items()}
         flat = [name for name, each in own.items() if each.min() == each.max()]
         masked = any(fault.kind == "same-value" for each in seen for fault in each.faults)
         if not faults and (flat or masked or replay.unfilled):
             varied = np.random.default_rng(0).permutation(subject.n)
             free = [
-                k for k in own if k in factors or own[k].dtype.kind == "f" or flat == [*own] == [k]
+                k
+                for k in own
+                if k in factors or own[k].dtype.kind == "f" or (flat == [*own] and k == flat[0])
             ]
             contents = own | {name: varied.astype(own[name].dtype) for name in free}
             more = replay.execute(contents, "watch")[1].faults

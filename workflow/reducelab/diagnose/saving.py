@@ -71,14 +71,17 @@ def save(plan: Plan, evidence: Evidence, clears: bool, folder: Path, report: Rep
             }
         return names[each.value]
 
+    more = f"ceil(bins / {plan.bins})" if formula.index and not plan.stated("shared") else "1"
     stages: list[dict[str, Any]] = []
     if written := [name for name in plan.variables if name in plan.roles]:
         clearing = " ".join(f"memset((void *)&{k}, 0, sizeof {k});" for k in written)
         code.append(f"__global__ void rl_reset() {{ {clearing} }}")
         stages.append({"kernel": "rl_reset", "args": [], "block": 1, "grid": 1})
     for stage in plan.stages:
-        shared = [{"local": stage.shared or f"8 * max(block, {plan.bins})"}] * (
-            plan.backend == "cuda"
+        shared = (
+            [{"local": f"{more} * ({stage.shared})"}]
+            if stage.shared and plan.backend == "cuda"
+            else []
         )
         shape = {} if stage is plan.first else {"block": _sizes(stage.block), "grid": 1}
         stages.append(

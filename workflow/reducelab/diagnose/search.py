@@ -2,15 +2,17 @@
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from reducelab.diagnose import verdict
-from reducelab.diagnose.acquire.guesses import FILE, GIVEN, GUESSED, Guesses
+from reducelab.diagnose.acquire.guesses import FILE, GIVEN, GUESSED, TINY_N, Guesses
 from reducelab.diagnose.execute.device import slowdown
-from reducelab.diagnose.execute.observation import Watch
+from reducelab.diagnose.execute.observation import Stopped, Watch
 from reducelab.diagnose.findings import FAULTS, Finding, NotRun
 from reducelab.diagnose.options import DEFAULT_N
 from reducelab.diagnose.plan import Plan
+from reducelab.diagnose.probes.logic import probe
 from reducelab.diagnose.trials import Trials
 from reducelab.diagnose.verdict import Evidence
 from reducelab.errors import Unsupported
@@ -49,7 +51,7 @@ class Attempt:
             "ambiguous", f"At {self.plan.describe()}: {fault.message} {why}", cure, fault.place
         )
 
-    def suspects(self, guesses: Guesses) -> list[tuple[str, int]]:
+    def suspects(self, guesses: Guesses, trials: Trials) -> list[tuple[str, int]]:
         """The other choices that could do better."""
         kinds, formula = {each.kind for each in self.faults}, self.evidence.formula
         racy = "race" in kinds and not self.misfit
@@ -61,12 +63,19 @@ class Attempt:
             parts = ["skew", "step", *["block"] * (not guesses.own.has_barrier)]
         else:
             parts = [*["room", "block"] * self.misfit, *SIZES]
+        if "out-of-bounds" in kinds and self.plan.stated("n") and not self.evidence.judged:
+            # A length in other units overruns by far. A smaller one would hide a slip in a guard.
+            roomy = Evidence(self.plan.backend)
+            trials.watch(replace(self.plan, slack=self.plan.n // 2), roomy)
+            far = any(each.kind == "out-of-bounds" for each in roomy.faults)
+            parts = [part for part in parts if far or part != "length"]
         counts = formula and formula.index and self.plan.bins < self.plan.n
         return [
             (part, k)
             for part in parts
             for k, value in enumerate(guesses.choices[part])
             if value != DEFAULT_N
+            and (part != "n" or value != TINY_N or "timeout" in kinds)
             and not (racy and part == "block" and value not in ((1,), (32,)))
             and not (counts and value == "distinct")
         ]
@@ -87,13 +96,15 @@ def search(trials: Trials, guesses: Guesses) -> tuple[Attempt, list[Finding]]:
         if key in tried or len(tried) >= MOST_LAUNCHES or timeouts >= MOST_TIMEOUTS:
             return None
         spent = (time.monotonic() - began) / slowdown()
-        if best and not best.faults and spent > SECONDS / 6 and not known:
+        if best and not best.faults and spent > SECONDS / 3 and not known:
             return None
         if best and best.faults and spent > SECONDS:
             why = "That launch is a guess, and there was no time to try the others."
             raise best.doubt(why, "Give the launch with --n, --block and --grid.")
         tried[key] = None
         try:
+            if best and not known and _fails_alike(trials, best, plan):
+                return None
             tried[key] = found = Attempt(picks, *trials.examine(plan))
             found.evidence.watch = known
             if known:
@@ -112,9 +123,9 @@ def search(trials: Trials, guesses: Guesses) -> tuple[Attempt, list[Finding]]:
     parent = None
     while parent is not best and (best.faults or not best.evidence.judged):
         parent = best
-        for part, k in parent.suspects(guesses):
+        for part, k in parent.suspects(guesses, trials):
             other = attempt(parent.picks | {part: k}, bool(parent.evidence.faults))
-            if other and _improves(other, best, guesses):
+            if other and _improves(other, best, first, guesses):
                 best = other
                 if not best.faults and (best.evidence.judged or parent.faults):
                     break
@@ -133,17 +144,35 @@ def search(trials: Trials, guesses: Guesses) -> tuple[Attempt, list[Finding]]:
         picks = best.picks | {"n": len(guesses.choices["n"]) - 1}
         large = attempt(picks, False, best.evidence.watch) if best.evidence.judged else None
         best = large if large and large.evidence.judged and not large.faults else best
-    worse = first.faults[:1] if not best.faults else []
+    worse = [each for each in first.faults[:1] if not best.faults and each.kind != "timeout"]
     return best, [replace(f, message=f"At {first.plan.describe()}: {f.message}") for f in worse]
 
 
-def _improves(other: Attempt, best: Attempt, guesses: Guesses) -> bool:
+def _fails_alike(trials: Trials, best: Attempt, plan: Plan) -> bool:
+    """A large launch is costly to examine, so one probe comes first."""
+    formula = best.evidence.formula
+    if (
+        plan.n <= DEFAULT_N
+        or plan.stages[1:]
+        or not (formula and best.evidence.evident and best.faults)
+    ):
+        return False
+    with suppress(Stopped):
+        subject = trials.subject(replace(plan, roles=best.plan.roles))
+        return not probe(subject, formula, thorough=False).right
+    return True
+
+
+def _improves(other: Attempt, best: Attempt, first: Attempt, guesses: Guesses) -> bool:
     plan, crossed = other.plan, any(each.between_blocks for each in best.evidence.faults)
     idle = plan.stated("grid") and plan.stated("n") and (plan.grid - 1) * plan.block >= plan.n
     if idle or (plan.grid == 1 and guesses.own.names_block and crossed):
         return False  # with one block at work, any kernel is free of faults between blocks
     elsewhere = other.evidence.subject and other.evidence.subject.selective and not plan.stated("n")
-    if best.evidence.evident and not other.evidence.judged and not elsewhere:
+    evident = first.evidence.evident or (best.evidence.logic and best.evidence.logic.right)
+    if evident and not other.evidence.judged and not elsewhere:
+        return False
+    if best.evidence.missed and other.evidence.missed is None:
         return False
     if not other.faults:
         return bool(best.faults) or other.evidence.judged
@@ -156,13 +185,18 @@ def _refuse_if_in_doubt(first: Attempt, best: Attempt, guesses: Guesses, trials:
     plan, evidence = best.plan, best.evidence
 
     if not best.faults:
+        if all(each.kind == "timeout" for each in first.faults):
+            return
         origins = first.plan.origins
         whole = all(origins[part] in (FILE, GIVEN) for part in ("n", "block", "grid"))
         changed = {part for part, pick in best.picks.items() if pick and origins[part] == FILE}
-        if first.faults and ("block" in changed or (whole and "grid" in changed)):
+        if "block" in changed or (whole and "grid" in changed):
             flags = f"--n {first.plan.n} --block {first.plan.block} --grid {first.plan.grid}"
             why = "The file seems to launch it so, but its host code may make up for that."
             raise first.doubt(why, f"If that launch is to do the whole job, give {flags}.")
+        lone = plan.grid == 1 < first.plan.grid and guesses.own.names_block
+        if lone and not (evidence.subject and evidence.subject.selective):
+            raise first.doubt("It may be meant for one block.", "Give its --n and --grid.")
         return
     unsure = [
         a.name
@@ -183,6 +217,11 @@ def _refuse_if_in_doubt(first: Attempt, best: Attempt, guesses: Guesses, trials:
     if unsure and not sure & {each.kind for each in best.faults} and evidence.faults:
         why = f"That may come from the guessed values of {', '.join(unsure)}."
         raise best.doubt(why, "Give them with --arg NAME=VALUE, --bins or -D.")
+    if (
+        best.faults[0].kind == "repeated"
+        and plan.origins["block"] == plan.origins["grid"] == GUESSED
+    ):
+        raise best.doubt("It may be meant for fewer threads.", "Give its --block and --grid.")
     alone = plan.origins["n"] == plan.origins["grid"] == GUESSED and not guesses.own.names_block
     if alone and evidence.faults and all(each.between_blocks for each in evidence.faults):
         raise best.doubt("It may be meant for one group.", "Give the launch with --n and --grid.")

@@ -18,7 +18,7 @@ from reducelab.diagnose.execute.observation import (
 )
 from reducelab.diagnose.options import MAX_N, MAX_THREADS, Options
 from reducelab.diagnose.plan import INPUTS, PARTIALS, Plan, dtype_of
-from reducelab.diagnose.probes import data, logic
+from reducelab.diagnose.probes import data, extremes, logic
 from reducelab.diagnose.probes.formula import Formula
 from reducelab.diagnose.probes.identify import identify
 from reducelab.diagnose.verdict import Evidence
@@ -37,6 +37,10 @@ def probed(evidence: Evidence, subject: Subject, options: Options) -> None:
     evidence.subject, evidence.formula = identify(subject, options)
     if evidence.formula:
         evidence.logic = logic.probe(evidence.subject, evidence.formula)
+        if evidence.formula.scaled and max(evidence.logic.first_weights, default=0) > 1:
+            evidence.formula = evidence.logic = None  # the divisor only made a map look like a mean
+    if not evidence.formula:
+        evidence.missed = extremes.missed(evidence.subject)
 
 
 def picks_a_part(sizes: tuple[int, ...], n: int, usual: set[float]) -> bool:
@@ -59,7 +63,18 @@ class Trials:
             raise UserError(f"The launch has {threads:,} threads; the limit is 2^30.")
         evidence = Evidence(plan.backend, insisted=self.options.insists)
         try:
-            plan = self._with_roles(plan)
+            try:
+                plan = self._with_roles(plan)
+            except Stopped:  # it may wait on a lock that we took for an input
+                later = [
+                    a
+                    for a in plan.buffers.values()
+                    if "int" in a.type.dtype and not a.const and a.slot
+                ]
+                if not later:
+                    raise
+                zeroed = {each.value: "scratch" for each in later}
+                plan = self._with_roles(replace(plan, roles={**zeroed, **plan.roles}))
             probed(evidence, self.subject(plan), self.options)
         except Stopped as stop:
             evidence.seen = (stop.fault,)
@@ -133,6 +148,7 @@ class Trials:
             knows_bins=plan.stated("bins") or any(a.value == "bins" for a in integers),
             selective=picks_a_part(sizes, plan.n, usual)
             or (bool(plan.extents) and plan.origins.get("side") == GUESSED),
+            lanes=plan.buffers[inputs[0]].type.lanes if inputs else 1,
             staged=bool(plan.stages[1:]),
             holders=tuple(holders),
             roles={name: role for name, role in plan.roles.items() if role in INPUTS},
@@ -153,20 +169,37 @@ class Trials:
         try:
             if self.watcher and not any(each.kind != "crash" for each in evidence.seen):
                 evidence.watch = self.watcher.watch(plan, fill)
+            unwatched = not evidence.watch or evidence.watch.failure
             if isinstance(self.runner, OnDevice) and formula and not evidence.faults:
                 evidence.seen = self.poisoned(plan, formula)
+            if unwatched and not (evidence.faults or evidence.judged):
+                evidence.seen = self._reordered(plan, fill(plan))
         except Stopped as stop:
             evidence.seen = (stop.fault,)
+
+    def _reordered(self, plan: Plan, contents: Contents) -> tuple[Fault, ...]:
+        """With no watcher, a race shows only as a total that is far from the same in each order."""
+        plan = replace(
+            plan, traits=replace(plan.traits, has_atomics=True)
+        )  # so that it is reordered
+        runs = [self.runner.run(plan, contents, how).values() for how in ("", "backwards") * 2]
+        totals = [sum(np.abs(each.astype(np.float64)).sum() for each in run) for run in runs]
+        varies = Fault("race", detail="The answer changes from one order of blocks to another")
+        return (varies,) * bool(np.ptp(totals) > max(totals) / 100)
 
     def poisoned(self, plan: Plan, formula: Formula) -> tuple[Fault, ...]:
         """With no watcher, a stray read shows only by what it brings into the answer."""
         subject = self.subject(plan)
         contents = logic.probe_contents(subject, formula)
         clean, again = (formula.read(subject, contents) for _ in range(2))
+
+        def differs(place: str) -> bool:
+            return not formula.agree(subject, formula.read(subject, contents, place), clean)
+
         tried = {"padding": plan.stated("n"), "local": plan.traits.has_barrier}
         return tuple(
             fault
             for place, fault in POISONS.items()
             if tried[place] and formula.agree(subject, again, clean)
-            if not formula.agree(subject, formula.read(subject, contents, place), clean)
+            if any(map(differs, [place] * (4 if place == "local" else 1)))  # it may miss a core
         )

@@ -33,6 +33,7 @@ class Evidence:
     formula: Formula | None = None
     logic: Logic | None = None
     values: Values | None = None
+    missed: tuple[int, ...] | None = None  # by a maximum or a minimum
     insisted: bool = False  # the user said what the kernel is meant to compute
 
     @property
@@ -69,6 +70,10 @@ def findings(evidence: Evidence) -> list[Finding]:
     listed = list(found.values())
     if evidence.logic and evidence.judged and not listed:
         listed += _wrong_terms(evidence, evidence.logic)
+    if evidence.missed and not listed:
+        places = _ranges([(k, k + 1) for k in evidence.missed])
+        message = f"It finds a maximum or a minimum, but not one that lies at element {places}."
+        listed.append(Finding("dropped", message, cures.RETRACE))
     if evidence.values and not any(each.kind in FAULTS for each in listed):
         listed += causes(evidence, evidence.values) or []
     return listed
@@ -96,7 +101,10 @@ def describe(fault: Fault, backend: str) -> Finding:
         message = (
             f"Nothing orders two accesses to one cell of {where}: {deed(one)}, and {deed(other)}."
         )
-        place, cure = one.place or other.place, cure or cures.for_race(fault, backend)
+        place, cure = (
+            one.place or other.place,
+            cure if fault.kind == "lockstep" else cures.for_race(fault, backend),
+        )
     elif fault.kind == "out-of-bounds" and fault.access:
         where = where if fault.buffer else f"its array in {where}"
         message = f"{who(one).capitalize()} {_VERBS.get(one.action, 'goes')} outside {where}."
@@ -126,6 +134,7 @@ def _on_purpose(evidence: Evidence, logic: Logic) -> bool:
     launch = (subject.grid, subject.block, subject.grid * subject.block, 32, subject.block / 32)
     return (
         subject.selective
+        or len(set(first[: subject.lanes])) > 1  # some components of each vector
         or not math.isfinite(times)
         or any(weight < 0 or weight % 1 for weight in (*first, *last))
         or len(set(first)) > 2 > min(first) > 0

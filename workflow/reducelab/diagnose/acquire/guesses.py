@@ -23,6 +23,7 @@ from reducelab.errors import UserError
 
 GIVEN, FILE, KERNEL, GUESSED = "given", "the file", "the kernel", "guessed"
 LARGEST_N = 1 << 20  # that is taken from the file
+TINY_N = 16  # for a kernel whose work grows far faster than its length
 SIDES = {2: 256, 3: 32, 4: 16}  # of an array with so many dimensions
 # What an integer's name suggests. One that suggests nothing is a size.
 MEANINGS = {
@@ -106,7 +107,7 @@ class Guesses:
         fits = (follows or not n) and not (options.block or self.sizes) and written <= LARGEST_N
         site = [self.constants.sizes(node) for node in kernel.site.launch] if kernel.site else []
         grid, block = (*site, None, None)[:2]
-        lengths = ["8 * block", "block", "2 * block", 16, defaults.DEFAULT_N]
+        lengths = ["8 * block", "block", "2 * block", TINY_N, defaults.DEFAULT_N]
         self._offer("n", n, (FILE, [written * fits]), (GUESSED, lengths))
         side = SIDES.get(len(self.sizes), 8)
         self._offer(
@@ -167,7 +168,14 @@ class Guesses:
         )
 
         size = buffers[0].type.nbytes // self.lanes if buffers else 1
-        units = ["n" if not per else f"n // {self.lanes}", "n", "n // 4", "n // 2", f"n * {size}"]
+        units = [
+            "n" if not per else f"n // {self.lanes}",
+            "n",
+            "n // 4",
+            "n // 2",
+            "floor(n^0.5)",
+            f"n * {size}",
+        ]
         in_bytes = [units[-1]] * bool(sole and "byte" in sole.name.lower())
         self._offer("length", None, (GUESSED, [*in_bytes, *units] if sole else ["n"]))
 
@@ -212,6 +220,7 @@ class Guesses:
         side = block if chosen["side"] == "block" else chosen["side"]
         extents = tuple(size or side for size in self.stated_sizes)
         n = count(chosen["n"], {"block": block * self.lanes})
+        n = max(n, 8) if origins["n"] == GUESSED else n
         n -= n % self.lanes * (origins["n"] != GIVEN)
         if origins["n"] != GIVEN and extents:
             n = min(math.prod(extents), defaults.MAX_N)

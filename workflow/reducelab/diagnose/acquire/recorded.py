@@ -239,6 +239,7 @@ class Replay:
             block=int(np.prod(last.block)),
             sizes=self.sizes,
             floats=traits.floats,
+            lanes=self.types[self.inputs[0]].lanes if self.inputs else 1,
             knows_bins=True,
             staged=len(self.steps) > 1,
             atomics=traits.has_atomics,

@@ -167,5 +167,5 @@ def _litter(device: Device, pattern: int) -> Callable[[], object]:
     words = (min(limits.local_bytes, 1 << 15) - 1024) // 4
     args = (np.uint32(pattern), np.uint32(words), Local(4 * words))
     build = Build(read_source(HELPERS / "litter.cl"), ("litter",))
-    grid, block = (16 * limits.units,), (1 if limits.cpu else min(256, limits.max_block),)
+    grid, block = (128 * limits.units,), (1 if limits.cpu else min(256, limits.max_block),)
     return device.bind(Launch(build, "litter", grid, block, args), args)

@@ -21,7 +21,7 @@ class Access:
 
 @dataclass(frozen=True)
 class Fault:
-    kind: str  # of FAULTS; or timeout, lockstep, misaligned or unfenced
+    kind: str  # of FAULTS; or timeout, lockstep or misaligned
     access: Access | None = None
     other: Access | None = None  # the other side of a race, or the read of an unset value
     space: str | None = None  # global, shared or private
@@ -38,6 +38,7 @@ class Watch:
     faults: tuple[Fault, ...] = ()
     gap: str = ""  # what was not watched
     failure: str | None = None  # why nothing was
+    shared_bytes: int = 0  # how much dynamic shared memory was used
 
 
 class Stopped(Exception):
@@ -77,6 +78,7 @@ class Subject:
     bins: int
     grid: int = 1
     block: int = 1
+    lanes: int = 1  # of the first input's vectors
     sizes: tuple[int, ...] = ()  # its integer arguments
     floats: Mapping[str, Place | None] = field(default_factory=dict)  # those that it mentions
     room: int = 0  # if n is a guess, how long an input may be

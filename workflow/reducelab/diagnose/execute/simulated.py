@@ -39,7 +39,7 @@ def faults_in(seen: Observation) -> Iterator[Fault]:
 
 def run_all(launches: Iterable[Launch], seconds: float, how: str) -> tuple[set[str], Watch]:
     """The names of the buffers that were written, and the faults. Raises Stopped."""
-    written, faults, gap = set[str](), list[Fault](), ""
+    written, faults, gap, shared = set[str](), list[Fault](), "", 0
     for launch in launches:
         settings = {"watch": how == "watch", "backwards": how == "backwards"}
         seen = simulate(launch, seconds=seconds * slowdown(), **settings)
@@ -47,8 +47,8 @@ def run_all(launches: Iterable[Launch], seconds: float, how: str) -> tuple[set[s
         if not seen.finished:
             raise Stopped(next(f for f in faults if f.kind in ("hang", "timeout", "crash")))
         written |= {name for name, use in seen.uses.items() if use.written}
-        gap = SAMPLED if seen.sampled else gap
-    return written, Watch(tuple(faults), gap)
+        gap, shared = SAMPLED if seen.sampled else gap, max(shared, seen.shared_bytes)
+    return written, Watch(tuple(faults), gap, shared_bytes=shared)
 
 
 def typed(buffer: Buffer, dtype: str) -> np.ndarray:
@@ -82,7 +82,9 @@ class Simulated:
         module, symbols = _compiled(plan.build)
         buffers = {each.name: each for each in simulator.variables(module)}
         for name, each in plan.buffers.items():
-            values = contents.get(name, np.zeros(lengths.get(name, 0), dtype_of(each.type.dtype)))
+            values = contents.get(name, np.zeros(0, dtype_of(each.type.dtype)))
+            if lengths.get(name, 0) > values.size:
+                values = np.pad(values, (0, lengths[name] - values.size))
             buffers[name] = Buffer.of(name, values, stated=name in lengths)
         addresses, launches = {name: each.address for name, each in buffers.items()}, []
         for stage in plan.stages:

@@ -10,6 +10,8 @@ from reducelab.diagnose.plan import dtype_of
 from reducelab.numerics.dtypes import Array
 from reducelab.numerics.floats import FLOAT_FORMATS
 
+PLAIN = (0, 1, 0)
+
 
 def precision_of(dtype: str) -> int:
     form = FLOAT_FORMATS.get(dtype)
@@ -39,7 +41,7 @@ class Formula:
     shape: tuple[int, int, int] | None = None  # outer, length and inner: sums along the middle
     index: str | None = None
     bins: int = 1
-    binning: tuple[int, int] | None = (1, 0)  # a key's bin is key // a % b; None if not found
+    binning: tuple[int, int, int] | None = PLAIN  # a bin is (key - a) // b % c; None if not found
     additive: bool = True  # if not, it only looks like a sum, and only a fault can say why
 
     @property
@@ -57,14 +59,15 @@ class Formula:
     @property
     def plain(self) -> bool:
         """Whether it is one of the operations that a sweep has."""
-        odd = self.scaled or self.magnitudes or self.shape or self.binning != (1, 0)
+        odd = self.scaled or self.magnitudes or self.shape or self.binning != PLAIN
         return not odd and len(set(self.factors)) == len(self.factors) > 0
 
     def describe(self, n: int) -> str:
         if self.index:
             what = f"the sums of {self.factors[0]}" if self.factors else "the counts"
-            by, modulus = self.binning or (1, 0)
-            key = self.index + f" / {by}" * (by > 1) + f" % {modulus}" * (modulus > 0)
+            start, by, modulus = self.binning or PLAIN
+            key = f"({self.index} - {start})" if start else self.index
+            key += f" / {by}" * (by > 1) + f" % {modulus}" * (modulus > 0)
             return f"{what} in {'the' if self.binning else 'worked-out'} bins of {key}"
         term = " * ".join(self.factors) or "its own terms"
         term = f"|{term}|" if self.magnitudes else term
@@ -88,8 +91,9 @@ class Formula:
             line, column = np.divmod(np.arange(n), self.shape[2])
             return np.asarray(line // self.shape[1] * self.shape[2] + column)
         if self.index and self.binning:
-            keys = contents[self.index].astype(np.int64) // self.binning[0]
-            return keys % self.binning[1] if self.binning[1] else keys
+            start, by, modulus = self.binning
+            keys = (contents[self.index].astype(np.int64) - start) // by
+            return keys % modulus if modulus else keys
         return None
 
     def terms(self, contents: Contents, n: int) -> list[Array]:

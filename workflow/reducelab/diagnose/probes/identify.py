@@ -34,16 +34,18 @@ def identify(subject: Subject, options: Options) -> tuple[Subject, Formula | Non
     formula = None if keyed else _reduction(subject, options)
     if formula is None:
         return subject, None
+    if len(set(formula.factors)) < len(subject.inputs):  # the other input may pick the terms
+        subject = replace(subject, selective=True)
     if subject.room:
         wide = replace(subject, n=subject.room)
         reach = formula.reading(subject, {}, subject.run(filled(wide, 1), "")).sum()
         if reach >= subject.room and not formula.scaled:
             return subject, None
         sized = _with_length(subject, reach)
-        inside = formula.read(sized, filled(sized, 1)).sum()
-        # If it adds as many elements as it was told to, but others, the guess did not suit it.
-        elsewhere = not formula.agree(sized, inside, reach)
-        subject = replace(subject, selective=True) if elsewhere else sized
+        if formula.agree(sized, formula.read(sized, filled(sized, 1)).sum(), reach):
+            subject = sized
+        elif not formula.agree(subject, formula.read(subject, filled(subject, 1)).sum(), reach):
+            subject = replace(subject, selective=True)  # it reaches past the guess, and skips some
     return subject, _with_shape(subject, formula, options)
 
 
@@ -223,23 +225,16 @@ def _with_binning(subject: Subject, formula: Formula, direct: bool) -> Formula:
     written, unknown = subject.run(contents, ""), replace(formula, binning=None, bins=1)
     if keys.dtype.kind not in "iu" or keys.min() < 0:
         return unknown
-    size = written.get(formula.holder, keys[:0]).size
-    copies = (
-        "one"
-        if size <= formula.bins
-        else "block"
-        if size <= subject.grid * formula.bins
-        else "thread"
-    )
-    binnings = [
-        (1, 0),
-        *((by, 0) for by in (2, 4, 8, 10, 16, 32, 64)),
-        (1, max(min(size, formula.bins), 2)),
-    ]
-    for binning, layout in itertools.product(binnings, (copies, "rows")):
-        tried = replace(formula, binning=binning, layout=layout)
-        if (binning[1] or int(keys.max()) // binning[0] < formula.bins) and np.array_equal(
-            tried.reading(subject, contents, written), tried.totals(contents, subject.n)
-        ):
-            return tried
-    return replace(formula, layout=copies) if direct and keys.max() < formula.bins else unknown
+    size, bins = written.get(formula.holder, keys[:0]).size, formula.bins
+    copies = "one" if size <= bins else "block" if size <= subject.grid * bins else "thread"
+    distinct, counts = np.unique(keys, return_counts=True)
+    binnings = [(start, by, 0) for start in (0, int(distinct[0])) for by in range(1, 65)]
+    for layout in (copies, "rows"):
+        got = replace(formula, layout=layout).reading(subject, contents, written)
+        for binning in [*binnings, (0, 1, max(min(size, bins), 2))]:
+            tried = replace(formula, binning=binning, layout=layout)
+            cells = tried.targets({formula.index: distinct}, 0)
+            assert cells is not None
+            if cells.max() < bins and np.array_equal(got, np.bincount(cells, counts, bins)):
+                return tried
+    return replace(formula, layout=copies) if direct and keys.max() < bins else unknown
