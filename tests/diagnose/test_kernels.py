@@ -230,3 +230,9 @@ def test_a_tree_that_skips_a_step_is_a_bug_with_no_length_and_no_flag(tmp_path):
     loop = "; step < blockDim.x; step *= 2) {\n        int index"
     file = edited("kernels/ladder.cu", f"1{loop}", f"2{loop}", tmp_path)
     assert kinds(checked(file, "--kernel reduce1").faults) == ["dropped"]
+
+
+def test_a_guessed_key_outside_the_bins_is_no_bug(run):
+    body = "__shared__ int s[7]; if (i < n) atomicAdd(s + (x[i] - 'a') / 4, 1);"
+    report = run(f"__global__ void k(char *x, int n) {{ {INDEX} {body} }}")
+    assert (report.verdict, "the keys" in repr(report)) == ("not-run", True)

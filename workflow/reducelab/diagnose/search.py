@@ -212,6 +212,9 @@ def _refuse_if_in_doubt(first: Attempt, best: Attempt, guesses: Guesses, trials:
         unsure += [
             name for name in evidence.subject.inputs[1:] if "int" in evidence.subject.dtypes[name]
         ]
+    strays = [each.access for each in evidence.faults if each.kind == "out-of-bounds"]
+    if not plan.stated("bins") and any(each and each.action == "atomic" for each in strays):
+        unsure.append("the keys")
     unsure += guesses.macros
     sure = {"race", "barrier-divergence"} if not best.misfit else set()
     if unsure and not sure & {each.kind for each in best.faults} and evidence.faults:
