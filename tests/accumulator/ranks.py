@@ -43,7 +43,7 @@ def check_group(group, rank, size, send):
     if size == 1:
         return
     for odd in (Accumulator("bfloat16"), Accumulator("float32", 3)):
-        with pytest.raises(ValueError, match="not all these states"):
+        with pytest.raises(ValueError, match="the accumulators differ"):
             (Accumulator("float32") if rank else odd).all_reduce(group)
     full = Accumulator("float32").add(1)
     for _ in range(62):

@@ -24,7 +24,7 @@ class MockGpu:
             patch.setattr(module, "driver", self.driver)
             patch.setattr(module, "Visit", nullcontext)
         patch.setattr(cuda, "ctxGetCurrent", lambda: 1)
-        patch.setattr(cuda, "_device", lambda ordinal: self)
+        patch.setattr(cuda, "device_at", lambda ordinal: self)
         patch.setattr(calls, "_calls", {})
         patch.setattr(cuda_scratch, "_workspaces", {})
         patch.setattr(cuda_scratch.IndexCheck, "_idle", {0: []})

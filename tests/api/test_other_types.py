@@ -27,7 +27,18 @@ def test_lists_tuples_ranges_and_numbers():
     assert listed(reducelab.scatter_add([1.0, 2], np.array([1, 1], np.uint8), 2)) == [0, 3]
 
 
-@pytest.mark.parametrize("values", [[2**64], [2**63 + 1, -1], [2**53 + 1, 0.5], [-(2**63) - 1]])
+def test_integers_that_numpy_or_pandas_would_make_floats_stay_exact():
+    assert int(reducelab.sum([2**63, 1])) == 2**63 + 1
+    mixed = pd.DataFrame({"signed": [-(2**60), 1], "unsigned": np.array([2**60 + 1, 1], "uint64")})
+    assert int(reducelab.sum(mixed)) == 3
+    assert reducelab.sum(pd.DataFrame({"whole": [2**60, -(2**60)], "part": [0.5, 1]})) == 1.5
+    with pytest.raises(OverflowError, match=str(2**60 + 1)):
+        reducelab.sum(pd.DataFrame({"whole": [2**60 + 1, -(2**60)], "part": [0.5, 1]}))
+
+
+@pytest.mark.parametrize(
+    "values", [[2**64], [2**63 + 1, -1], [2**63, -1], [2**53 + 1, 0.5], [-(2**63) - 1]]
+)
 def test_a_list_whose_integers_numpy_would_round_is_refused(values):
     with pytest.raises(OverflowError, match=str(values[0])):
         reducelab.sum(values)

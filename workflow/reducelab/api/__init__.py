@@ -211,7 +211,11 @@ def segment_sum(
 
 def _count(bins: Any) -> Any:
     """Torch's symbolic integers stay symbolic."""
-    return bins if type(bins).__name__ in ("int", "SymInt") else operator.index(bins)
+    if type(bins).__name__ in ("int", "SymInt"):
+        return bins
+    if not hasattr(bins, "__index__"):
+        raise TypeError(f"bins must be an integer, not {bins!r}")
+    return operator.index(bins)
 
 
 def _run(

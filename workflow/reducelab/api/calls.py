@@ -90,7 +90,7 @@ def check_places(place: Place, other: Place) -> None:
         )
 
 
-def _view(described: Described) -> View:
+def view_of(described: Described) -> View:
     (_, dtype, start, strides), shape = described
     size = TYPES[dtype].itemsize
     dense = tuple(size * math.prod(shape[k + 1 :]) for k in range(len(shape)))
@@ -101,7 +101,7 @@ def call_for(prepare: Prepare, reduction: Reduction, arrays: Sequence[Described]
     """For these very shapes."""
     if reduction.of_integers:
         return Call(reduction, None, (), (), lambda _: (reduction.out_shape, ()), "")
-    views, in_place = [*map(_view, arrays)], all(kind[2] != MUST_COPY for kind, _ in arrays)
+    views, in_place = [*map(view_of, arrays)], all(kind[2] != MUST_COPY for kind, _ in arrays)
     problem, operands = arrange(reduction, *views, in_place=in_place)
     launches = prepare(arrays[0][0][0], reduction, problem)
     shifts = tuple(each.offset - view.start for each, view in zip(operands, views, strict=True))
@@ -134,7 +134,7 @@ def _for_any_length(
         return None
     stand_ins = tuple(p if size > 1 else size for p, size in zip(PRIMES, covering, strict=False))
     reduction, arrays = problem_at(stand_ins)
-    numbers = size_arguments(arrange(reduction, *map(_view, arrays)).problem.layout)
+    numbers = size_arguments(arrange(reduction, *map(view_of, arrays)).problem.layout)
     if fixed := call.launches.prepared.out_shape:
         formula = _formula(len(covering), (), numbers)
         return call._replace(sizes=lambda sizes: (fixed, formula(sizes)[1]))

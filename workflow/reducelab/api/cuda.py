@@ -26,7 +26,7 @@ Step = Callable[[], None]
 
 
 @cache
-def _device(ordinal: int) -> CudaDevice:
+def device_at(ordinal: int) -> CudaDevice:
     info = describe(ordinal)
     if info.status != "ok":
         raise RuntimeError(info.reason)
@@ -36,7 +36,7 @@ def _device(ordinal: int) -> CudaDevice:
 def _bind(ordinal: int, launch: Launch, frame: Frame) -> Step:
     """The launch, with whatever the frame will hold as its stream and its arguments."""
     with Visit(ordinal):
-        function = c_void_p(_device(ordinal).function(launch.build, launch.kernel).ptr)
+        function = c_void_p(device_at(ordinal).function(launch.build, launch.kernel).ptr)
     addresses = [frame.address(arg) for arg in launch.args if not isinstance(arg, Local)]
     shape = (*(*launch.grid, 1, 1)[:3], *(*launch.block, 1, 1)[:3], launch.local_bytes)
     pointers = (c_void_p * len(addresses))(*addresses)
@@ -61,7 +61,7 @@ class Launches:
 
     def __init__(self, ordinal: int, reduction: Reduction, problem: ViewProblem) -> None:
         with Visit(ordinal):
-            device = _device(ordinal)
+            device = device_at(ordinal)
             prepared = prepare_launches(reduction, problem, "cuda", device.info.limits, device)
             self._context = ctxGetCurrent()
         self.ordinal, self.prepared = ordinal, prepared
@@ -97,7 +97,7 @@ class Launches:
             for k, view in enumerate(call.copies, 2):
                 if view:
                     ends = {"source": words[k], "target": scratch.allocate(view.nbytes)}
-                    launch = gather(view, _device(self.ordinal).info.limits)
+                    launch = gather(view, device_at(self.ordinal).info.limits)
                     launch_once(self.ordinal, stream, launch, ends)
                     words[k] = ends["target"]
             if self._scratch:

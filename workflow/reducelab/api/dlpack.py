@@ -70,7 +70,7 @@ def lendable(result: Any) -> Any:
 def copy(array: Any) -> Any:
     borrowed = borrow(array)
     copied = library_of(borrowed).copy(borrowed)
-    _hold([borrowed])
+    hold([borrowed])
     return copied
 
 
@@ -79,7 +79,7 @@ def reduce_borrowed(
 ) -> Any:
     borrowed = [borrow(array) for array in arrays]
     result = library_of_both(borrowed[0], borrowed[:2][-1]).reduce(request, borrowed, bins, device)
-    _hold([*borrowed, result])
+    hold([*borrowed, result])
     return result
 
 
@@ -90,7 +90,7 @@ def reduce(request: Request, arrays: Sequence[Any], bins: int | None, device: ob
     return arrays[0].__array_namespace__().from_dlpack(lendable(result))
 
 
-def _hold(arrays: Sequence[Any]) -> None:
+def hold(arrays: Sequence[Any]) -> None:
     """Until the GPU has read them: their owner would reuse the memory on a stream of its own."""
     if library_of(arrays[0]).NAME != "CuPy":
         return

@@ -64,4 +64,8 @@ def library_of_both(array: Any, other: Any) -> Library:
         return library  # type: ignore[no-any-return]
     if hasattr(library, "describe") and hasattr(second, "describe"):
         check_places(library.describe(array)[0][0], second.describe(other)[0][0])
-    raise TypeError(f"the arrays are from two libraries: {library.NAME} and {second.NAME}")
+    names = [
+        f"a {type(each).__name__}" if isinstance(each, list | tuple | range) else of.NAME
+        for each, of in ((array, library), (other, second))
+    ]
+    raise TypeError(f"both arrays must be of one library, and these are {' and '.join(names)}")

@@ -28,7 +28,7 @@ def describe(array: Any) -> Described:
 
 
 @lru_cache(maxsize=16)
-def _compiler(context: Any, device: Any) -> OpenClDevice:
+def compiler_for(context: Any, device: Any) -> OpenClDevice:
     """Holds a context's compiled programs, and an in-order queue of our own."""
     return OpenClDevice(discovery.describe(device), cl.CommandQueue(context, device))
 
@@ -48,24 +48,24 @@ def _on(compiler: OpenClDevice, queue: Any) -> OpenClDevice:
 def copy(array: Any) -> Any:
     """PyOpenCL's own refuses a view with gaps."""
     forks.check_opencl()
-    new = cla.empty(_queue(array), array.shape, array.dtype)
+    new = cla.empty(queue_of(array), array.shape, array.dtype)
     if array.size:
-        device = _on(_compiler(new.context, new.queue.device), new.queue)
+        device = _on(compiler_for(new.context, new.queue.device), new.queue)
         cl.enqueue_barrier(new.queue, wait_for=array.events)
         devices.launch_on(
             device,
-            gather(_view(array), device.info.limits),
+            gather(view_of(array), device.info.limits),
             {"source": array.base_data, "target": new.base_data},
         )
         new.add_event(device.last)
     return new
 
 
-def _view(array: Any) -> View:
+def view_of(array: Any) -> View:
     return View(array.offset, array.dtype.itemsize, array.shape, array.strides)
 
 
-def _queue(array: Any) -> Any:
+def queue_of(array: Any) -> Any:
     if array.queue is None:
         raise ValueError("the array has no queue; give it one with x.with_queue(queue)")
     return array.queue
@@ -75,13 +75,13 @@ def reduce(request: Request, arrays: Sequence[Any], bins: int | None, named: obj
     forks.check_opencl()
     if named is not None:
         devices.check_names(named, describe(arrays[0])[0][0])
-    reduction, queue = checked(request, bins, *map(describe, arrays[:2])), _queue(arrays[0])
+    reduction, queue = checked(request, bins, *map(describe, arrays[:2])), queue_of(arrays[0])
     if reduction.of_integers:  # PyOpenCL has no sums along an axis, nor into bins
         function = "segment_sum" if reduction.grouping else request[0]
         on_host = [copy(array.with_queue(queue)).get() for array in arrays[:2]]
         result = numpy.reduce((function, *request[1:]), on_host, bins, None)
         return cla.to_device(queue, np.array(result, order="C"))
-    compiler = _compiler(queue.context, queue.device)
+    compiler = compiler_for(queue.context, queue.device)
     earlier = [event for array in arrays for event in array.events]
     # Our launches must run in order, so an out-of-order queue is only waited for.
     detour = queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
@@ -92,7 +92,7 @@ def reduce(request: Request, arrays: Sequence[Any], bins: int | None, named: obj
     if earlier:
         cl.enqueue_barrier(device.queue, wait_for=earlier)
     buffers = [device.allocate(0) if a.base_data is None else a.base_data for a in arrays]
-    views = [_view(array) for array in arrays]
+    views = [view_of(array) for array in arrays]
     out, shape, dtype = devices.enqueue(device, reduction, buffers, views, compiler)
     if detour:
         device.queue.flush()

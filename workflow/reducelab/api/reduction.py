@@ -69,7 +69,9 @@ def reduction_of(
     elif axis is not None:
         shape = _broadcast(shape, shapes[1])
     elif not _paired(shape, shapes[1]):
-        raise ValueError(f"the arrays' lengths differ: their shapes are {shape} and {shapes[1]}")
+        cure = "; to broadcast them, give an axis" if bins is None and shape[1:] else ""
+        shown = f"{shape} and {shapes[1]}"
+        raise ValueError(f"the arrays' lengths differ: their shapes are {shown}{cure}")
     if bins is None:
         if dtypes[1] != dtype:
             raise TypeError(f"x is {dtype} but y is {dtypes[1]}")

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from reducelab.api.reduction import Request
+from reducelab.api.reduction import Request, bad_index
 from reducelab.api.torch.compute import reduction_for
 from reducelab.api.torch.schemas import call
 
@@ -43,5 +43,8 @@ def batched(
     index = first[1].reshape(size, r.terms)
     starts = torch.arange(size, device=index.device)[:, None] * bins
     index = torch.where((index >= 0) & (index < bins), index + starts, -1)
-    totals = call(by_rows, (values.flatten(0, 1), index.flatten()), size * bins, device)
+    try:
+        totals = call(by_rows, (values.flatten(0, 1), index.flatten()), size * bins, device)
+    except IndexError:
+        raise bad_index(bins) from None  # of one sample, and not of the batch
     return totals.reshape(size, bins, *row), 0

@@ -63,8 +63,8 @@ def compute(request: Request, tensors: Sequence[Any], bins: int | None, device: 
             raise ValueError("the grouping was made for other sizes, or on another device")
     if place is HOST and launches:
         if call.copies or device is not None:
-            result = numpy.reduce(request, [*map(_as_numpy, tensors)], bins, device)
-            _as_numpy(out := x.new_empty(shape, dtype=TORCH_TYPES[call.out_dtype]))[...] = result
+            result = numpy.reduce(request, [*map(as_numpy, tensors)], bins, device)
+            as_numpy(out := x.new_empty(shape, dtype=TORCH_TYPES[call.out_dtype]))[...] = result
             return out
         if shape:
             launches.check_memory(shape, TYPES[call.out_dtype].itemsize)
@@ -110,7 +110,7 @@ def _written_out(tensor: Any) -> Any:
     return tensor
 
 
-def _as_numpy(tensor: Any) -> Any:
+def as_numpy(tensor: Any) -> Any:
     if tensor.dtype is torch.bfloat16:  # which torch will not hand to NumPy
         return tensor.view(torch.int16).numpy().view(TYPES["bfloat16"])
     return tensor.detach().numpy()

@@ -117,7 +117,7 @@ class Accumulator:
                 place.add(self._cells, reduction, chunk, described)
             self._terms = terms
         if place.on_gpu and chunk is not x:
-            dlpack._hold([chunk])
+            dlpack.hold([chunk])
         return self
 
     def result(self, dtype: Any = None) -> Any:
@@ -304,8 +304,8 @@ class Accumulator:
     def _checked(self, tally: Tally) -> Tally:
         if tally.states < 1 or tally.signature != tally.states * self._tally().signature:
             raise ValueError(
-                f"not all these states are of {self.dtype} accumulators of shape {self.shape}, "
-                f"in format {VERSION}"
+                f"the accumulators differ: this one is {self.dtype} of shape {self.shape}, and "
+                "another has a different dtype or shape, or comes from another release's format"
             )
         if tally.states > 2**30:
             raise OverflowError(f"at most 2^30 states can be added at once, not {tally.states:,}")

@@ -10,7 +10,7 @@ import cupy
 import numpy as np
 
 from reducelab.api import cuda
-from reducelab.api.calls import Described, _view
+from reducelab.api.calls import Described, view_of
 from reducelab.api.frames import Frame
 from reducelab.api.reduction import Reduction, Shape
 from reducelab.api.totals.launches import plan_adding, plan_rounding
@@ -39,13 +39,13 @@ class _Ready:
 
 @lru_cache(maxsize=4096)
 def _adding(ordinal: int, reduction: Reduction, described: Described) -> tuple[_Ready, int]:
-    launches, copy_bytes = plan_adding(cuda._device(ordinal), reduction, _view(described))
+    launches, copy_bytes = plan_adding(cuda.device_at(ordinal), reduction, view_of(described))
     return _Ready(ordinal, launches, "x", "totals", "copy"), copy_bytes
 
 
 @lru_cache(maxsize=256)
 def _rounding(ordinal: int, dtype: str, result: str, outputs: int, terms: int | None) -> _Ready:
-    launch = plan_rounding(cuda._device(ordinal).info.limits, dtype, result, outputs, terms)
+    launch = plan_rounding(cuda.device_at(ordinal).info.limits, dtype, result, outputs, terms)
     return _Ready(ordinal, [launch], "totals", "out")
 
 

@@ -87,9 +87,9 @@ def _add(cells: Array, reduction: Reduction, x: Array) -> None:
 
 class TorchHost(NumpyHost):
     def add(self, cells: Array, reduction: Reduction, x: Any, described: Described) -> None:
-        from reducelab.api.torch.compute import _as_numpy
+        from reducelab.api.torch.compute import as_numpy
 
-        super().add(cells, reduction, _as_numpy(x), described)
+        super().add(cells, reduction, as_numpy(x), described)
 
     def round(self, cells: Array, dtype: str, result: str, shape: Shape, terms: int | None) -> Any:
         import torch
@@ -110,11 +110,11 @@ class PyopenclHost(NumpyHost):
         from reducelab.api import pyopencl
 
         forks.check_opencl()
-        queue = pyopencl._queue(x)
-        compiler = pyopencl._compiler(queue.context, queue.device)
+        queue = pyopencl.queue_of(x)
+        compiler = pyopencl.compiler_for(queue.context, queue.device)
         x.finish()
         queue.finish()
-        adding = plan_adding(compiler, reduction, pyopencl._view(x))
+        adding = plan_adding(compiler, reduction, pyopencl.view_of(x))
         cells[:] = merged(cells, totals_of(compiler.on(compiler.queue), adding, x.base_data, cells))
 
 
