@@ -26,7 +26,6 @@ dependencies:
   - platformdirs>=4
   - psutil>=5.9
   - pyarrow>=17
-  - pygments>=2.18
   - pyyaml>=6
   - scipy>=1.13
   - seaborn-base>=0.13

@@ -33,7 +33,7 @@ def test_a_device_has_several_names(word):
 
 
 def test_asking_for_an_unusable_device_gives_its_reason():
-    with pytest.raises(UserError, match=r"unknown device 'gpu'.*Install the driver"):
+    with pytest.raises(UserError, match=r"no usable device is 'gpu'.*Install the driver"):
         check_named([BROKEN, CPU], ["gpu"])
 
 

@@ -30,4 +30,7 @@ def check_named(devices: Sequence[DeviceInfo], words: Sequence[str]) -> None:
     for word in words:
         if word.lower() != "auto" and not any(matches(device, word) for device in usable):
             whys = dict.fromkeys(f" {d.reason}" for d in devices if d.reason and matches(d, word))
-            raise UserError(unknown("device", word, [d.id for d in usable]) + "".join(whys))
+            names = [name for d in usable for name in (d.id, f"{d.backend}:{d.ordinal}")]
+            if word.lower() in KEYWORDS or any(matches(d, word) for d in devices):
+                raise UserError(f"no usable device is '{word}'.{''.join(whys)}")
+            raise UserError(unknown("device", word, names))

@@ -45,10 +45,20 @@ def _ranking(found: Findings) -> list[str]:
             elsewhere = "" if row.input == first.input else f", for {words.task(row)}"
             against = f"the time of the fastest library, {library.label}{tie}{elsewhere}"
             lines.append(f"    {row.label} takes {words.factor(ratio(row, library))} {against}")
+        lines += _batch_invariance(found, first)
         told.setdefault(first.site, {}).setdefault(first.op, lines)
     if not told:
         return ["Nothing is ranked: no kernel was both timed and found sound."]
     return [line for site, by_op in told.items() for line in chain([site], *by_op.values())]
+
+
+def _batch_invariance(found: Findings, like: Row) -> Iterator[str]:
+    alike = (like.site, like.op, like.dtype)
+    tried = [u for u in found.units.values() if u.batch_rows and (u.site, u.op, u.dtype) == alike]
+    if changed := [unit.label for unit in tried if unit.batch_changes]:
+        yield f"    a row's bits change with its batch in {words.listing(changed, most=3)}"
+    elif tried:
+        yield f"    no row's bits changed with its batch, in {words.count(len(tried), 'kernel')}"
 
 
 def _winner(winners: Sequence[Row]) -> str:
