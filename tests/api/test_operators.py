@@ -92,7 +92,7 @@ def test_vmap_over_an_index_keeps_each_sample_to_its_own_bins(place):
         lambda i: reducelab.segment_sum(x, reducelab.Segments(i, 2)),
     ):
         assert torch.equal(torch.vmap(function)(index), torch.stack([*map(function, index)]))
-        with pytest.raises(IndexError, match="from 0 to 1$"):
+        with pytest.raises(IndexError, match=r"from 0 to 1$"):
             torch.vmap(function)(torch.tensor([[0, 2, 1], [1, 0, 0]], device=place))
 
 

@@ -99,7 +99,8 @@ class OpenClDevice:
             program = cl.Program(self.queue.context, source.text)
             try:
                 with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                    program.build(options, [self.queue.device], cache_dir=False)
+                    # Without -w, PoCL's compiler counts its warnings on the caller's terminal.
+                    program.build([*options, "-w"], [self.queue.device], cache_dir=False)
             except cl.Error:
                 log = source.relocate(self._log(program))
                 raise compiler_failure(log, build.source.name) from None
