@@ -12,8 +12,8 @@ from diagnose.verdicts import checked, edited, kinds, rows_of
 from reducelab.diagnose.execute.oclgrind import find_program
 from reducelab.diagnose.findings import FAULTS
 
-# `make test-sweep` takes the slowest rows, and those that vary a style which others cover.
-SLOW = ("habits.cl", "bins.cl", "styles.cl", "serial_loop.cl", "modern.cu")
+# `make test-sweep` takes the slowest of cases.tsv, and all of frozen.tsv.
+SLOW = ("serial_loop.cl", "cas_float_compare.cl", "pair_energy.cl", "row_sums_transposed.cl")
 WATCHED = pytest.mark.skipif(not find_program(), reason="Oclgrind is not installed")
 
 
@@ -42,6 +42,7 @@ def test_a_case_gets_its_verdict_and_finding(row):
         assert report.exact == right or (math.isnan(report.exact) and math.isnan(right))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("row", list(cases("frozen.tsv")))
 def test_a_frozen_case_keeps_its_verdict(row, tmp_path):
     old, new = (row[key].replace("\\n", "\n") for key in ("old", "new"))

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from diagnose.verdicts import HERE, checked, edited, kinds
-from reducelab.diagnose import program, recording
+from reducelab.diagnose import recording
+from reducelab.diagnose.acquire import recorded
 from running import reducelab
 
 NEVER_CLEARED = "cases/never_cleared.cu"
@@ -25,6 +26,7 @@ def test_no_run_checks_the_kernel_alone(monkeypatch):
     assert checked(NEVER_CLEARED, "--no-run --data ones").verdict == "correct"
 
 
+@pytest.mark.sweep
 def test_a_program_that_cannot_be_confined_runs_only_when_asked(monkeypatch):
     monkeypatch.setattr(recording, "can_confine", lambda: False)
     report = checked(NEVER_CLEARED, "--data ones")
@@ -32,16 +34,18 @@ def test_a_program_that_cannot_be_confined_runs_only_when_asked(monkeypatch):
     assert kinds(checked(NEVER_CLEARED, "--run").faults) == ["uninitialised"]
 
 
+@pytest.mark.sweep
 def test_a_program_that_does_not_build_has_its_kernel_checked(tmp_path):
     report = checked(edited(NEVER_CLEARED, "printf(", "no_such_function(", tmp_path), "--data ones")
     assert (report.verdict, "does not build" in report.checks[0].detail) == ("correct", True)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("grid", "verdict"), [("ceil(n, 128)", "correct"), ("n / 128", "bug")])
 def test_a_launch_too_large_to_repeat_is_judged_in_a_smaller_one(
     grid, verdict, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(program, "LARGEST_REPLAY", 100)
+    monkeypatch.setattr(recorded, "LARGEST_REPLAY", 100)
     report = checked(edited("cases/own_ceil.cu", "ceil(n, 128)", grid, tmp_path))
     assert (report.verdict, "only watched" in report.evidence[0]) == (verdict, True)
 

@@ -10,7 +10,7 @@ from reducelab.data.datafile import DataFile
 from reducelab.data.datasets import own_length
 from reducelab.data.readers import describe
 from reducelab.diagnose import function, program, saving
-from reducelab.diagnose.acquire.compilation import compile_error
+from reducelab.diagnose.acquire.compilation import first_error
 from reducelab.diagnose.acquire.source import read_program
 from reducelab.diagnose.acquire.syntax import Unit
 from reducelab.diagnose.alone import Alone
@@ -34,7 +34,9 @@ def check(options: Options) -> Report:
     except NotRun as refusal:
         obstacle = refusal
     except CompileError as error:
-        obstacle = compile_error(str(error), report)
+        log, place = first_error(str(error), report)
+        cure = "Mend the first error. If it needs a macro or a header, give -D or -I."
+        obstacle = NotRun("compile-error", f"It does not compile:\n{log}", cure, place)
     except (NotMeasured, WorkerLost) as error:
         obstacle = NotRun("unsupported", f"It cannot run here: {error}.")
     except RecursionError:
@@ -70,7 +72,7 @@ def _check_source(options: Options, report: Report) -> Report:
     if options.arch and source.backend != "cuda":
         raise UserError("--arch is for CUDA.")
     report.sources, unit = source.files, Unit(source)
-    is_program = source.backend == "cuda" and any(each.is_function for each in unit.named("main"))
+    is_program = source.backend == "cuda" and any(each.is_function for each in unit.named["main"])
     why_not = options.against_running if is_program else "it has no main()"
     if why_not and (options.run or options.program_arguments):
         raise UserError(f"The program cannot be run: {why_not}.")

@@ -1,6 +1,7 @@
 """What to do about each kind of finding."""
 
 from reducelab.diagnose.execute.observation import Fault
+from reducelab.diagnose.plan import Plan
 
 BY_KIND = {
     "barrier-divergence": "Let every thread of a block reach each barrier: take the barrier out "
@@ -11,7 +12,8 @@ BY_KIND = {
     "read and the write that follows: since sm_70 a warp need not run in lockstep.",
     "out-of-bounds": "Guard each access with its own index, as in i + k < n for x[i + k], and "
     "allocate each buffer for all that the launch uses: its elements times their sizeof.",
-    "race": "Add with an atomic, or let each block write a partial of its own.",
+    "race": "Let no block count on another's having run. Clear the total from the host, and add "
+    "with an atomic or let each block write a partial of its own.",
     "misaligned": "Load vectors only from addresses that are a multiple of their size.",
     "hang": "Look for a loop whose exit never comes: a retry that compares floats and not their "
     "bits (NaN never equals itself), a step that stays at zero, or a wait for another thread.",
@@ -47,17 +49,13 @@ def for_race(fault: Fault, backend: str) -> str:
     assert fault.access and fault.other
     actions, cuda = {fault.access.action, fault.other.action}, backend == "cuda"
     atomic = "atomicAdd" if cuda else "atomic_add (for floats, a compare-and-swap that is retried)"
-    barrier = (
-        "__syncthreads()"
-        if cuda
-        else f"barrier(CLK_{'LOCAL' if fault.space == 'shared' else 'GLOBAL'}_MEM_FENCE)"
-    )
+    fence = "CLK_LOCAL_MEM_FENCE" if fault.space == "shared" else "CLK_GLOBAL_MEM_FENCE"
+    barrier = "__syncthreads()" if cuda else f"barrier({fence})"
+    one_line = fault.space == "global" and fault.access.place == fault.other.place
     second = "let each block write a partial of its own, and add the partials in a second launch"
     if fault.space == "global" and "atomic" in actions and "read" not in actions:
         return CLEAR_ON_HOST
-    if actions == {"write"} or (
-        fault.space == "global" and fault.access.place == fault.other.place
-    ):
+    if actions == {"write"} or one_line:
         return f"Add with {atomic}, and not with a plain += or a shared cell; or {second}."
     if fault.between_blocks:
         return (
@@ -67,7 +65,8 @@ def for_race(fault: Fault, backend: str) -> str:
     return f"Put {barrier} between the two, where every thread of the block reaches it."
 
 
-def for_dropped(spans: list[tuple[int, int]], n: int, block: int, staged: bool) -> str:
+def for_dropped(spans: list[tuple[int, int]], n: int, plan: Plan) -> str:
+    block, staged = plan.block, len(plan.stages) > 1
     if len(spans) == 1 and spans[0][1] == n:
         later = " Give each later launch the number of partials, and let it add them all." * staged
         return (

@@ -3,20 +3,26 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-# In the order of blame: a fault near the front explains those behind it.
-FAULTS = (
-    "hang",
-    "barrier-divergence",
-    "race",
-    "out-of-bounds",
-    "uninitialised",
-    "crash",
-    "dropped",
-    "repeated",
-    "misplaced",
-    "unknown",
-)
-OBSTACLES = ("compile-error", "unsupported", "no-device", "timeout", "ambiguous")
+# What a kernel with each fault does. One near the front explains those behind it.
+FAULTS = {
+    "hang": "hangs",
+    "barrier-divergence": "has a barrier that some threads miss",
+    "race": "has a race",
+    "out-of-bounds": "goes outside a buffer",
+    "uninitialised": "uses a value that was never set",
+    "crash": "crashes",
+    "dropped": "drops elements",
+    "repeated": "adds elements more than once",
+    "misplaced": "adds elements to the wrong outputs",
+    "unknown": "gives a wrong answer, and rounding is not why",
+}
+OBSTACLES = {
+    "compile-error": "it does not compile",
+    "unsupported": "this kernel or launch cannot be checked",
+    "no-device": "there is no device to run it on",
+    "timeout": "it is too slow for the deadline",
+    "ambiguous": "more must be said about the kernel or its launch",
+}
 EXIT_CODES = {"correct": 0, "rounding": 0, "no-fault": 0, "bug": 1, "not-run": 2}
 
 Number = int | float

@@ -19,7 +19,8 @@ MAX_THREADS = 1 << 30
 MAX_SOURCE_BYTES = 1 << 20
 
 OPERATIONS = ("sum", "dot", "scatter")
-ROLES = ("x", "y", "index", "out", "scratch")
+INPUTS = ("x", "y", "index")
+ROLES = (*INPUTS, "out", "scratch")
 LAYOUTS = {
     "one": "one cell",
     "last": "the last cell",
@@ -65,9 +66,8 @@ class Options:
     save: Path | None = None
 
     def __post_init__(self) -> None:
-        if self.axis is not None and not -len(self.shape or ()) <= self.axis < len(
-            self.shape or ()
-        ):
+        rank = len(self.shape or ())
+        if self.axis is not None and not -rank <= self.axis < rank:
             raise UserError(f"There is no axis {self.axis} in the shape {self.shape}.")
 
     @property

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,9 @@ from reducelab.diagnose.findings import Place
 from reducelab.errors import UserError
 from reducelab.numerics.dtypes import DTYPES
 
-INPUTS = ("x", "y", "index")
+# Where a part of a launch comes from. Only the first two are certain.
+GIVEN, PROGRAM, FILE, KERNEL, GUESSED = "given", "the program", "the file", "the kernel", "guessed"
+PARTIALS = "the partials"  # the buffer between two stages, by a name that no parameter has
 
 
 def dtype_of(name: str) -> np.dtype[Any]:
@@ -26,9 +29,15 @@ def held_as(dtype: str) -> str:
     return dtype if "float" in dtype else "int64" if "64" in dtype else "int32"
 
 
+def trimmed(sizes: Iterable[int]) -> tuple[int, ...]:
+    """A block or a grid, without the dimensions of 1 at its end."""
+    *before, last = sizes
+    return trimmed(before) if before and last == 1 else (*before, last)
+
+
 @dataclass(frozen=True)
 class Type:
-    dtype: str
+    dtype: str = "uint8"
     lanes: int = 1  # 4 for a float4
     pointers: int = 0
 
@@ -45,12 +54,16 @@ class Argument:
     """A parameter, or one field of a parameter that is a struct."""
 
     name: str
-    kind: str  # buffer, scalar or local
-    type: Type
-    slot: int  # which parameter
-    offset: int = 0  # inside it, in bytes
+    kind: str  # buffer, scalar or local; or opaque, if its type is not known
+    type: Type = field(default_factory=Type)
     value: str = ""  # the buffer's name, or an expression: the scalar, or the local bytes
+    slot: int = 0  # which parameter
+    offset: int = 0  # inside it, in bytes
     const: bool = False
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind == "scalar" and "int" in self.type.dtype
 
 
 @dataclass(frozen=True)
@@ -61,14 +74,17 @@ class Traits:
     asks_lane: bool = True  # its place within its block
     asks_block: bool = True
     names_block: bool = True  # and not only through a global id
-    rank: int = 1  # how many dimensions it asks about
+    planar: bool = False  # it asks about a second dimension
     has_barrier: bool = True
     has_atomics: bool = False
     cooperative: bool = False
+    arrays: Sequence[int] = ()  # the lengths of its shared arrays
+    numbers: Sequence[int] = ()  # the whole ones in it
     floats: Mapping[str, Place] = field(default_factory=dict)  # each type's first mention
+    variables: Mapping[str, str] = field(default_factory=dict)  # each __device__ variable's dtype
     # For Oclgrind, which does not know what atomics order:
-    retries: frozenset[Place] = frozenset()  # atomics inside loops
-    tickets: frozenset[Place] = frozenset()  # atomics whose result is used
+    retries: Collection[Place] = ()  # atomics inside loops
+    tickets: Collection[Place] = ()  # atomics whose result is used
     spins: bool = False  # on a lock
     fenced: bool = False
 
@@ -77,11 +93,15 @@ class Traits:
 class Stage:
     kernel: str
     arguments: tuple[Argument, ...]
-    block: tuple[int, ...]
-    grid: tuple[str, ...]
+    block: tuple[int, ...] = ()
+    grid: tuple[str, ...] = ()
     shared: str | None = None  # CUDA's dynamic bytes, if anyone stated them
     cast: str = ""  # tells the kernel from others of the same name
     length: str = "n"  # what `n` means to it, in terms of the first stage's sizes
+
+    @property
+    def buffers(self) -> dict[str, Argument]:
+        return {each.value: each for each in self.arguments if each.kind == "buffer"}
 
     @property
     def takes_length(self) -> bool:
@@ -90,6 +110,8 @@ class Stage:
 
 @dataclass(frozen=True)
 class Plan:
+    """A guessed launch, a program's recorded ones, or a call of a Python function."""
+
     backend: str
     build: Build
     stages: tuple[Stage, ...]
@@ -97,11 +119,11 @@ class Plan:
     bins: int
     extents: tuple[int, ...] = ()  # `d0`, `d1` and so on, for a kernel that takes several sizes
     skew: str = "uniform"
-    roles: Mapping[str, str] = field(default_factory=dict)  # those that are known, by buffer
-    variables: Mapping[str, str] = field(default_factory=dict)  # each __device__ variable's dtype
-    origins: Mapping[str, str] = field(default_factory=dict)  # given, guessed, the file, ...
     traits: Traits = field(default_factory=Traits)
-    slack: int = 0  # elements that the inputs have past n
+    origins: Mapping[str, str] = field(default_factory=dict)  # of each part; by default, given
+    picks: Mapping[str, Any] = field(default_factory=dict)  # where it departs from the first guess
+    inputs: tuple[str, ...] = ()  # the buffers that were found to be read, x first
+    written: tuple[str, ...] = ()
 
     @property
     def first(self) -> Stage:
@@ -111,18 +133,32 @@ class Plan:
     def block(self) -> int:
         return math.prod(self.first.block)
 
-    @property
+    @cached_property
     def grid(self) -> int:
         return math.prod(self.grid_of(self.first))
 
-    @property
+    @cached_property
     def buffers(self) -> dict[str, Argument]:
-        every = (a for stage in reversed(self.stages) for a in stage.arguments)
-        found = {a.value: a for a in every if a.kind == "buffer"}
-        return {a.value: a for a in self.first.arguments if a.kind == "buffer"} | found
+        later = {name: each for stage in self.stages for name, each in stage.buffers.items()}
+        return later | self.first.buffers
 
-    def stated(self, what: str) -> bool:
-        return self.origins.get(what) == "given"
+    @cached_property
+    def dtypes(self) -> dict[str, str]:
+        return {**self.traits.variables, **{k: a.type.dtype for k, a in self.buffers.items()}}
+
+    @property
+    def lanes(self) -> int:
+        """Of the first input's vectors."""
+        return next((self.buffers[k].type.lanes for k in self.inputs if k in self.buffers), 1)
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        """Its integer arguments, or else the shape of its input."""
+        integers = [each for each in self.first.arguments if each.is_integer]
+        return tuple(int(self.scalar(self.first, each)) for each in integers) or self.extents
+
+    def stated(self, part: str) -> bool:
+        return self.origins.get(part, GIVEN) in (GIVEN, PROGRAM)
 
     def _sizes(self, stage: Stage) -> dict[str, int]:
         n = self.n if stage is self.first else count(stage.length, self.names(self.first))
@@ -136,7 +172,7 @@ class Plan:
         return self._sizes(stage) | {"grid": math.prod(self.grid_of(stage))}
 
     def scalar(self, stage: Stage, argument: Argument) -> np.generic:
-        value = evaluate(argument.value, self.names(stage))
+        value = evaluate(argument.value or 0, self.names(stage))
         try:
             scalar: np.generic = dtype_of(argument.type.dtype).type(value)
         except OverflowError:
@@ -154,13 +190,11 @@ class Plan:
             packed, alignment = packed.ljust(each.offset, b"\0") + piece, max(alignment, len(piece))
         return packed.ljust(-(-len(packed) // alignment) * alignment, b"\0")
 
-    def lengths(self, inputs: list[str]) -> dict[str, int]:
+    def lengths(self, contents: Mapping[str, np.ndarray]) -> dict[str, int]:
         """The buffers whose length is known, so that to pass it is a fault."""
-        known = dict.fromkeys(inputs, self.n + self.slack) if self.stated("n") else {}
-        for stage in self.stages[1:]:
-            if stage.takes_length and stage.length == "grid":
-                known |= {a.value: self.grid for a in stage.arguments if a.value == PARTIALS}
-        return known
+        known = {name: each.size for name, each in contents.items() if self.stated("n")}
+        counted = self.stages[-1].length == "grid" and self.stages[-1].takes_length
+        return known | ({PARTIALS: self.grid} if counted else {})
 
     def resized(self, n: int, block: int | None = None) -> Self:
         """The same kind of launch for another size. A constant grid is scaled to match."""
@@ -172,7 +206,5 @@ class Plan:
         return replace(self, n=n, stages=(first, *self.stages[1:]))
 
     def describe(self) -> str:
-        return f"n = {self.n:,} with block {self.block:,} and grid {self.grid:,}"
-
-
-PARTIALS = "partials"  # the buffer between two stages
+        launch = f" with block {self.block:,} and grid {self.grid:,}" * bool(self.first.block)
+        return f"n = {self.n:,}{launch}"

@@ -1,230 +1,204 @@
-"""A guess never makes a bug: a fault counts only if the other ordinary launches show one too."""
+"""A guess never makes a bug: a fault counts only if the other ordinary launches show one too.
+
+From the first guess, one part of the launch is changed at a time while that does better.
+"""
 
 import math
 import time
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
-from reducelab.diagnose import verdict
-from reducelab.diagnose.acquire.guesses import FILE, GIVEN, GUESSED, TINY_N, Guesses
-from reducelab.diagnose.execute.device import slowdown
-from reducelab.diagnose.execute.observation import Stopped, Watch
-from reducelab.diagnose.findings import FAULTS, Finding, NotRun
+import numpy as np
+
+from reducelab.diagnose.acquire.guesses import Guesses
+from reducelab.diagnose.execute.observation import Runner, Stopped, slowdown
+from reducelab.diagnose.findings import Finding, NotRun
 from reducelab.diagnose.options import DEFAULT_N
-from reducelab.diagnose.plan import Plan
+from reducelab.diagnose.plan import FILE, GIVEN, GUESSED, Plan
 from reducelab.diagnose.probes.logic import probe
-from reducelab.diagnose.trials import Trials
-from reducelab.diagnose.verdict import Evidence
+from reducelab.diagnose.probes.subject import Subject
+from reducelab.diagnose.trials import examine, watch
+from reducelab.diagnose.verdict import Evidence, findings
 from reducelab.errors import Unsupported
 
 MOST_LAUNCHES, MOST_TIMEOUTS = 32, 3
 SECONDS = 25.0
+TINY_N = 16  # for a kernel whose work grows far faster than its length
 SIZES = ("grid", "n", "length", "block", "bins", "room", "side", "step")
 
 
-@dataclass
-class Attempt:
-    picks: dict[str, int]
-    plan: Plan
-    evidence: Evidence
-
-    @property
-    def faults(self) -> list[Finding]:
-        return [f for f in verdict.findings(self.evidence) if f.kind in (*FAULTS, "timeout")]
-
-    @property
-    def misfit(self) -> bool:
-        """Whether the block does not suit the memory that it shares, which explains any race."""
-        strays = ("out-of-bounds", "uninitialised")
-        return any(f.kind in strays and f.space in ("shared", None) for f in self.evidence.faults)
-
-    @property
-    def badness(self) -> tuple[bool, bool, float, int]:
-        logic, faults = self.evidence.logic, self.evidence.faults
-        share = logic.got.sum() / logic.wanted.sum() if logic and logic.wanted.any() else 0
-        miss = round(abs(math.log(share)), 3) if 0 < share < math.inf else math.inf
-        return bool(self.evidence.seen), self.misfit, miss, len({each.kind for each in faults})
-
-    def doubt(self, why: str, cure: str) -> NotRun:
-        fault = self.faults[0]
-        return NotRun(
-            "ambiguous", f"At {self.plan.describe()}: {fault.message} {why}", cure, fault.place
-        )
-
-    def suspects(self, guesses: Guesses, trials: Trials) -> list[tuple[str, int]]:
-        """The other choices that could do better."""
-        kinds, formula = {each.kind for each in self.faults}, self.evidence.formula
-        racy = "race" in kinds and not self.misfit
-        if not kinds:
-            parts = ["grid", *["n"] * (self.plan.grid == 1 or bool(formula)), "bins"]
-        elif "timeout" in kinds:
-            parts = ["n", "side"]
-        elif racy:  # a smaller launch would only hide it
-            parts = ["skew", "step", *["block"] * (not guesses.own.has_barrier)]
-        else:
-            parts = [*["room", "block"] * self.misfit, *SIZES]
-        if "out-of-bounds" in kinds and self.plan.stated("n") and not self.evidence.judged:
-            # A length in other units overruns by far. A smaller one would hide a slip in a guard.
-            roomy = Evidence(self.plan.backend)
-            trials.watch(replace(self.plan, slack=self.plan.n // 2), roomy)
-            far = any(each.kind == "out-of-bounds" for each in roomy.faults)
-            parts = [part for part in parts if far or part != "length"]
-        counts = formula and formula.index and self.plan.bins < self.plan.n
-        return [
-            (part, k)
-            for part in parts
-            for k, value in enumerate(guesses.choices[part])
-            if value != DEFAULT_N
-            and (part != "n" or value != TINY_N or "timeout" in kinds)
-            and not (racy and part == "block" and value not in ((1,), (32,)))
-            and not (counts and value == "distinct")
-        ]
-
-
-def search(trials: Trials, guesses: Guesses) -> tuple[Attempt, list[Finding]]:
+def search(guesses: Guesses, runner: Runner) -> tuple[Evidence, list[Finding]]:
     """The best launch, and what the first guess did if that was worse. Raises NotRun."""
-    tried: dict[str, Attempt | None] = {}
-    refusals: list[Unsupported] = []
-    best: Attempt | None = None
-    began = time.monotonic()
-
-    def attempt(picks: dict[str, int], watched: bool, known: Watch | None = None) -> Attempt | None:
-        plan = guesses.plan(picks)
-        stages = [replace(stage, grid=()) for stage in plan.stages]
-        key = repr((plan.describe(), plan.bins, plan.skew, plan.extents, stages))
-        timeouts = sum(f.kind == "timeout" for a in tried.values() if a for f in a.evidence.seen)
-        if key in tried or len(tried) >= MOST_LAUNCHES or timeouts >= MOST_TIMEOUTS:
-            return None
-        spent = (time.monotonic() - began) / slowdown()
-        if best and not best.faults and spent > SECONDS / 3 and not known:
-            return None
-        if best and best.faults and spent > SECONDS:
-            why = "That launch is a guess, and there was no time to try the others."
-            raise best.doubt(why, "Give the launch with --n, --block and --grid.")
-        tried[key] = None
-        try:
-            if best and not known and _fails_alike(trials, best, plan):
-                return None
-            tried[key] = found = Attempt(picks, *trials.examine(plan))
-            found.evidence.watch = known
-            if known:
-                return found
-            if watched or (not found.faults and (found.evidence.judged or (best and best.faults))):
-                trials.watch(found.plan, found.evidence)
-        except Unsupported as refusal:
-            refusals.append(refusal)
-            return None
-        return found
-
-    blocks = range(len(guesses.choices["block"]))
-    first = best = next(filter(None, (attempt({"block": k}, True) for k in blocks)), None)
-    if best is None or first is None:
-        raise refusals[0]
-    parent = None
-    while parent is not best and (best.faults or not best.evidence.judged):
-        parent = best
-        for part, k in parent.suspects(guesses, trials):
-            other = attempt(parent.picks | {part: k}, bool(parent.evidence.faults))
-            if other and _improves(other, best, first, guesses):
-                best = other
-                if not best.faults and (best.evidence.judged or parent.faults):
-                    break
-    refitted = first.misfit and best.picks.keys() <= {"block", "room", "bins", "side"}
-    if (
-        best.faults
-        and first.faults
-        and not (refitted or (first.evidence.seen and not first.evidence.logic))
-    ):
+    first = watch(_first(guesses, runner))
+    best = _climb(first, guesses)
+    refitted = _misfit(first) and best.plan.picks.keys() <= {"block", "room", "bins", "side"}
+    if findings(best) and findings(first) and not (refitted or (first.stop and not first.logic)):
         best = first
-    elif best.evidence.watch is None:
-        trials.watch(best.plan, best.evidence)
-    _refuse_if_in_doubt(first, best, guesses, trials)
-    if best.plan.origins["n"] == GUESSED and not best.picks.get("n") and not best.faults:
+    if findings(best):
+        _doubt_the_fault(best, guesses)
+        return best, []
+    worse = [each for each in findings(first)[:1] if each.kind != "timeout"]
+    if worse:
+        _doubt_the_pass(first, best, guesses)
+    if best.plan.origins["n"] == GUESSED and "n" not in best.plan.picks and best.judged:
         # The search was at a small length, to be quick. The answer is wanted at the usual one.
-        picks = best.picks | {"n": len(guesses.choices["n"]) - 1}
-        large = attempt(picks, False, best.evidence.watch) if best.evidence.judged else None
-        best = large if large and large.evidence.judged and not large.faults else best
-    worse = [each for each in first.faults[:1] if not best.faults and each.kind != "timeout"]
+        large = _attempt(best, guesses.plan({**best.plan.picks, "n": DEFAULT_N}))
+        if large and large.judged and not findings(large):
+            best = replace(large, watch=best.watch)
     return best, [replace(f, message=f"At {first.plan.describe()}: {f.message}") for f in worse]
 
 
-def _fails_alike(trials: Trials, best: Attempt, plan: Plan) -> bool:
-    """A large launch is costly to examine, so one probe comes first."""
-    formula = best.evidence.formula
-    if (
-        plan.n <= DEFAULT_N
-        or plan.stages[1:]
-        or not (formula and best.evidence.evident and best.faults)
-    ):
-        return False
-    with suppress(Stopped):
-        subject = trials.subject(replace(plan, roles=best.plan.roles))
-        return not probe(subject, formula, thorough=False).right
-    return True
+def _first(guesses: Guesses, runner: Runner) -> Evidence:
+    """With the first block that the device takes."""
+    refusals = []
+    for block in guesses.choices["block"]:
+        try:
+            return examine(Subject(guesses.plan({"block": block}), runner, guesses.options))
+        except Unsupported as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
 
 
-def _improves(other: Attempt, best: Attempt, first: Attempt, guesses: Guesses) -> bool:
-    plan, crossed = other.plan, any(each.between_blocks for each in best.evidence.faults)
+def _climb(first: Evidence, guesses: Guesses) -> Evidence:
+    best, parent, began, timeouts = first, None, time.monotonic(), 0
+    tried = {_key(guesses.plan(first.plan.picks))}
+    while parent is not best and (findings(best) or not best.judged):
+        parent = best
+        for part, value in _suspects(parent, guesses):
+            plan = guesses.plan({**parent.plan.picks, part: value})
+            if _key(plan) in tried:
+                continue
+            tried.add(_key(plan))
+            spent, faulty = (time.monotonic() - began) / slowdown(), findings(best)
+            if faulty and spent > SECONDS:
+                why = "That launch is a guess, and there was no time to try the others."
+                raise _doubt(best, why, "Give the launch with --n, --block and --grid.")
+            late = not faulty and spent > SECONDS / 3
+            if late or len(tried) > MOST_LAUNCHES or timeouts >= MOST_TIMEOUTS:
+                return best
+            other = _attempt(best, plan)
+            timeouts += bool(other and other.stop and other.stop.kind == "timeout")
+            # Watching is slow and can only add faults, so it is kept for a launch that may win.
+            if other and _improves(other, best, first) and _improves(watch(other), best, first):
+                best = other
+                if not findings(best) and (best.judged or findings(parent)):
+                    break
+    return best
+
+
+def _key(plan: Plan) -> str:
+    stages = [replace(stage, grid=()) for stage in plan.stages]
+    return repr((plan.describe(), plan.bins, plan.skew, plan.extents, stages))
+
+
+def _attempt(best: Evidence, plan: Plan) -> Evidence | None:
+    """None if it is refused. A large launch is costly to examine, so one probe comes first."""
+    with suppress(Unsupported, Stopped):
+        if plan.n > DEFAULT_N and not plan.stages[1:] and best.formula and best.evident:
+            there = best.subject.at(replace(plan, inputs=best.plan.inputs))
+            if not probe(best.formula.on(there), thorough=False).right:
+                return None
+        return examine(best.subject.at(plan))
+    return None
+
+
+def _misfit(evidence: Evidence) -> bool:
+    """Whether the block does not suit the memory that it shares, which explains any race."""
+    strays = ("out-of-bounds", "uninitialised")
+    return any(each.kind in strays and each.space in ("shared", None) for each in evidence.faults)
+
+
+def _suspects(evidence: Evidence, guesses: Guesses) -> Iterator[tuple[str, Any]]:
+    """The other choices that could do better."""
+    plan, formula, choices = evidence.plan, evidence.formula, {**guesses.choices}
+    kinds, misfit = {each.kind for each in findings(evidence)}, _misfit(evidence)
+    if not kinds:
+        parts = ["grid", *["n"] * (plan.grid == 1 or bool(formula)), "bins"]
+    elif "timeout" in kinds:
+        parts = ["n", "side"]
+        choices["n"] = choices["n"] | ({} if plan.stated("n") else {TINY_N: GUESSED})
+    elif "race" in kinds and not misfit:  # a smaller launch would only hide it
+        parts = ["skew", "step", *["block"] * (not plan.traits.has_barrier)]
+        choices["block"] = {k: GUESSED for k in choices["block"] if k in ((1,), (32,))}
+    else:
+        parts = [*["room", "block"] * misfit, *SIZES]
+    if "out-of-bounds" in kinds and plan.stated("n") and not evidence.judged:
+        # A length in other units overruns by far. A smaller one would hide a slip in a guard.
+        def roomy(plan: Plan) -> dict[str, np.ndarray]:
+            keys = {name: evidence.subject.at(plan).keys(name) for name in plan.inputs}
+            return {name: np.pad(each, (0, each.size // 2)) for name, each in keys.items()}
+
+        with suppress(Stopped):
+            if all(
+                f.kind != "out-of-bounds" for f in evidence.subject.runner.watch(plan, roomy).faults
+            ):
+                choices["length"] = {}
+    counts = formula and formula.index and plan.bins < plan.n
+    return (
+        (k, value) for k in parts for value in choices[k] if not (counts and value == "distinct")
+    )
+
+
+def _improves(other: Evidence, best: Evidence, first: Evidence) -> bool:
+    def badness(evidence: Evidence) -> tuple[bool, bool, float, int]:
+        times = evidence.logic.times if evidence.logic else 0
+        miss = round(abs(math.log(times)), 3) if 0 < times < math.inf else math.inf
+        return bool(evidence.stop), _misfit(evidence), miss, len({f.kind for f in evidence.faults})
+
+    plan, crossed = other.plan, any(each.between_blocks for each in best.faults)
     idle = plan.stated("grid") and plan.stated("n") and (plan.grid - 1) * plan.block >= plan.n
-    if idle or (plan.grid == 1 and guesses.own.names_block and crossed):
+    if idle or (plan.grid == 1 and plan.traits.names_block and crossed):
         return False  # with one block at work, any kernel is free of faults between blocks
-    elsewhere = other.evidence.subject and other.evidence.subject.selective and not plan.stated("n")
-    evident = first.evidence.evident or (best.evidence.logic and best.evidence.logic.right)
-    if evident and not other.evidence.judged and not elsewhere:
-        return False
-    if best.evidence.missed and other.evidence.missed is None:
-        return False
-    if not other.faults:
-        return bool(best.faults) or other.evidence.judged
-    if not best.faults:
-        return bool(other.evidence.logic and other.evidence.logic.right)
-    return other.badness < best.badness and bool(other.evidence.watch or not best.evidence.faults)
+    elsewhere = other.subject.selective and not plan.stated("n")
+    evident = first.evident or (best.logic and best.logic.right)
+    if (evident and not other.judged and not elsewhere) or (best.missed and other.missed is None):
+        return False  # it only does less
+    if not findings(other):
+        return bool(findings(best)) or other.judged
+    if not findings(best):
+        return bool(other.logic and other.logic.right)
+    return badness(other) < badness(best)
 
 
-def _refuse_if_in_doubt(first: Attempt, best: Attempt, guesses: Guesses, trials: Trials) -> None:
-    plan, evidence = best.plan, best.evidence
+def _doubt(evidence: Evidence, why: str, cure: str) -> NotRun:
+    fault, where = findings(evidence)[0], evidence.plan.describe()
+    return NotRun("ambiguous", f"At {where}: {fault.message} {why}", cure, fault.place)
 
-    if not best.faults:
-        if all(each.kind == "timeout" for each in first.faults):
-            return
-        origins = first.plan.origins
-        whole = all(origins[part] in (FILE, GIVEN) for part in ("n", "block", "grid"))
-        changed = {part for part, pick in best.picks.items() if pick and origins[part] == FILE}
-        if "block" in changed or (whole and "grid" in changed):
-            flags = f"--n {first.plan.n} --block {first.plan.block} --grid {first.plan.grid}"
-            why = "The file seems to launch it so, but its host code may make up for that."
-            raise first.doubt(why, f"If that launch is to do the whole job, give {flags}.")
-        lone = plan.grid == 1 < first.plan.grid and guesses.own.names_block
-        if lone and not (evidence.subject and evidence.subject.selective):
-            raise first.doubt("It may be meant for one block.", "Give its --n and --grid.")
-        return
-    unsure = [
-        a.name
-        for a in plan.first.arguments
-        if a.kind == "scalar"
-        and "int" in a.type.dtype
-        and a.name not in trials.options.arguments
-        and a.name != guesses.length
-        and a.value not in ("bins", "block", "grid")
-        and not (a.value[0] == "d" and plan.origins["side"] == GIVEN)
+
+def _doubt_the_pass(first: Evidence, best: Evidence, guesses: Guesses) -> None:
+    """The first guess failed, and another launch passed."""
+    plan, origins = first.plan, first.plan.origins
+    whole = all(origins[part] in (FILE, GIVEN) for part in ("n", "block", "grid"))
+    changed = {part for part in origins if origins[part] == FILE != best.plan.origins[part]}
+    if "block" in changed or (whole and "grid" in changed):
+        flags = f"--n {plan.n} --block {plan.block} --grid {plan.grid}"
+        why = "The file seems to launch it so, but its host code may make up for that."
+        raise _doubt(first, why, f"If that launch is to do the whole job, give {flags}.")
+    if best.plan.grid == 1 < plan.grid and guesses.own.names_block and not best.subject.selective:
+        raise _doubt(first, "It may be meant for one block.", "Give its --n and --grid.")
+
+
+def _doubt_the_fault(best: Evidence, guesses: Guesses) -> None:
+    """Every launch that was tried failed, but they share the guesses that were not varied."""
+    plan, kinds = best.plan, [each.kind for each in findings(best)]
+    known = [*guesses.options.arguments, guesses.length and guesses.length.name]
+    known += guesses.sides * plan.stated("side")
+    integers = [a for a in plan.first.arguments if a.is_integer and a.name not in known]
+    unsure = [a.name for a in integers if a.value not in ("bins", "block", "grid")] + [
+        *guesses.macros
     ]
-    if not evidence.judged and evidence.subject and not plan.stated("bins"):
-        unsure += [
-            name for name in evidence.subject.inputs[1:] if "int" in evidence.subject.dtypes[name]
-        ]
-    strays = [each.access for each in evidence.faults if each.kind == "out-of-bounds"]
-    if not plan.stated("bins") and any(each and each.action == "atomic" for each in strays):
-        unsure.append("the keys")
-    unsure += guesses.macros
-    sure = {"race", "barrier-divergence"} if not best.misfit else set()
-    if unsure and not sure & {each.kind for each in best.faults} and evidence.faults:
+    if not plan.stated("bins"):
+        unsure += [k for k in plan.inputs[1:] if "int" in plan.dtypes[k] and not best.judged]
+        strays = [each.access for each in best.faults if each.kind == "out-of-bounds"]
+        unsure += ["the keys"] * any(each and each.action == "atomic" for each in strays)
+    sure = not _misfit(best) and ("race" in kinds or "barrier-divergence" in kinds)
+    if unsure and best.faults and not sure:
         why = f"That may come from the guessed values of {', '.join(unsure)}."
-        raise best.doubt(why, "Give them with --arg NAME=VALUE, --bins or -D.")
-    if (
-        best.faults[0].kind == "repeated"
-        and plan.origins["block"] == plan.origins["grid"] == GUESSED
-    ):
-        raise best.doubt("It may be meant for fewer threads.", "Give its --block and --grid.")
+        raise _doubt(best, why, "Give them with --arg NAME=VALUE, --bins or -D.")
+    if kinds[0] == "repeated" and plan.origins["block"] == plan.origins["grid"] == GUESSED:
+        raise _doubt(best, "It may be meant for fewer threads.", "Give its --block and --grid.")
     alone = plan.origins["n"] == plan.origins["grid"] == GUESSED and not guesses.own.names_block
-    if alone and evidence.faults and all(each.between_blocks for each in evidence.faults):
-        raise best.doubt("It may be meant for one group.", "Give the launch with --n and --grid.")
+    if alone and best.faults and all(each.between_blocks for each in best.faults):
+        raise _doubt(best, "It may be meant for one group.", "Give the launch with --n and --grid.")

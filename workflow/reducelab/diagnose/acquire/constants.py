@@ -1,32 +1,28 @@
 """The numbers that a file seems to launch a kernel with. They are first guesses and no more, so
 each name is simply taken to hold the last value that the text gives it."""
 
-import math
-import operator
 import re
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tree_sitter import Node
 
-from reducelab.diagnose.acquire.syntax import Unit, bare_name, declared, part, parts, text, walk
-from reducelab.diagnose.acquire.types import MAX_DEPTH, resolve
+from reducelab.catalogue.expressions import evaluate
+from reducelab.diagnose.acquire.syntax import Unit, bare, declared, part, parts, text, walk
+from reducelab.diagnose.acquire.types import MAX_DEPTH
+from reducelab.diagnose.plan import trimmed
+from reducelab.errors import UserError
 
-_OPERATORS: dict[str, Callable[..., float]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "%": operator.mod,
-    "<<": lambda a, b: a << min(b, 64),
-    ">>": operator.rshift,
-    "/": lambda a, b: a // b if isinstance(a + b, int) else a / b,
-}
-_CALLS: dict[str, Callable[..., float]] = {"min": min, "max": max, "ceil": math.ceil}
+_NAME = re.compile(r"(?<![\w.])([A-Za-z_]\w*)(?:\.([xyz])\b)?")
+_CASTS_AND_SUFFIXES = re.compile(
+    r"\w+::|static_cast<[^>]*>|\((?:(?:unsigned|int|long|size_t|float|double) ?)+\)"
+    r"|\b(\d[\d.]*)[uUlLfF]+\b"
+)
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(NamedTuple):
     """One `kernel<...><<<...>>>(...)`."""
 
     template: list[Node]
@@ -34,82 +30,55 @@ class Site:
     arguments: list[Node]
 
 
-def sites_of(unit: Unit, name: str) -> list[Site]:
-    found = []
+def site_of(unit: Unit, name: str) -> Site:
     for launch in walk(unit.root, "kernel_call_syntax"):
         function = part(launch.parent, "function")
-        if function is not None and bare_name(function) == name:
+        if function is not None and bare(text(function)) == name:
             template = next(walk(function, "template_argument_list"), None)
-            passed = parts(part(launch.parent, "arguments"))
-            found.append(Site(parts(template), parts(launch), passed))
-    return found
+            return Site(parts(template), parts(launch), parts(part(launch.parent, "arguments")))
+    return Site([], [], [])
 
 
 class Constants:
     def __init__(self, unit: Unit, fixed: Mapping[str, float | None] = {}) -> None:
-        self.fixed = {"true": 1, "false": 0, **fixed}
-        self.unit, self._known = unit, dict[int, float | None]()
-        self.given: dict[str, list[tuple[int, Node | None]]] = {}
+        self._fixed = {"true": 1, "false": 0, **fixed}
+        self._numbers: dict[int, float | None] = {}
+        self._given: dict[str, list[tuple[int, Node | None]]] = defaultdict(list)
         for node in walk(unit.root, "declaration", "assignment_expression", "enumerator"):
             plain = text(part(node, "operator")) in ("", "=")
             pairs = [(each.name, each.value or each.parameters) for each in declared(node)]
             name = text(part(node, "left") or part(node, "name"))
             for key, value in pairs or [(name, part(node, "right") or part(node, "value"))]:
-                self.given.setdefault(key, []).append(
-                    ((value or node).end_byte, value if plain else None)
-                )
+                self._given[key].append(((value or node).end_byte, value if plain else None))
 
-    def _last(self, name: Node) -> Node | None:
-        earlier = [value for end, value in self.given.get(text(name), []) if end <= name.start_byte]
-        return earlier[-1] if earlier else None
+    def _last(self, name: str, use: Node) -> Node | None:
+        return next((v for end, v in reversed(self._given[name]) if end <= use.start_byte), None)
 
     def sizes(self, node: Node | None, depth: int = 0) -> tuple[int, ...] | None:
         """Of a `dim3`, or of a number that stands for one."""
         if node is not None and node.type == "identifier" and depth < MAX_DEPTH:
-            return self.sizes(self._last(node), depth + 1)
+            return self.sizes(self._last(text(node), node), depth + 1)
         listed = part(node, "arguments") if text(part(node, "function")) == "dim3" else node
         nodes = parts(listed) if listed and listed.type.endswith("_list") else [listed]
         sizes = [int(self.number(each, depth + 1) or 0) for each in nodes]
-        while sizes[1:] and sizes[-1] == 1:
-            sizes.pop()
-        return tuple(sizes) if sizes and min(sizes) > 0 else None
+        return trimmed(sizes) if sizes and min(sizes) > 0 else None
 
     def number(self, node: Node | None, depth: int = 0) -> float | None:
-        if node is None or depth > MAX_DEPTH:
+        if node is None or depth > MAX_DEPTH or "=" in text(node):
             return None
-        if node.id not in self._known:
-            self._known[node.id] = None
-            with suppress(TypeError, ValueError, ArithmeticError, LookupError):
-                value = self._work_out(node, depth + 1)
-                self._known[node.id] = value if value is not None and abs(value) < 2**62 else None
-        return self._known[node.id]
 
-    def _work_out(self, node: Node, depth: int) -> float | None:
-        def of(name: str) -> float | None:
-            return self.number(part(node, name), depth)
+        def value(match: re.Match[str]) -> str:
+            name, given = match[1], self._last(match[1], node)
+            if match[2] and (sizes := self.sizes(given, depth + 1)):
+                return str((*sizes, 1, 1)["xyz".index(match[2])])
+            found = self._fixed.get(name, self.number(given, depth + 1))
+            return name if found is None else f"({found})"
 
-        if node.type == "number_literal":
-            spelt = text(node).lower()
-            whole = re.fullmatch(r"(-?(0x[\da-f]+|\d+))[ul]*", spelt)
-            return int(whole[1], 0) if whole else float(spelt.rstrip("f"))
-        if re.fullmatch(r"[A-Za-z_]\w*", text(node)):
-            truth = self.fixed.get(text(node))
-            return self.number(self._last(node), depth) if truth is None else truth
-        if node.type == "binary_expression":
-            return _OPERATORS[text(part(node, "operator"))](of("left"), of("right"))
-        if node.type == "field_expression":
-            sizes = self.sizes(part(node, "argument"), depth)
-            return sizes and (*sizes, 1, 1)["xyz".index(text(part(node, "field")))]  # type: ignore[return-value]
-        if node.type == "sizeof_expression":
-            type_ = resolve(self.unit, text(parts(node)[0]), {})
-            return type_.nbytes if type_ else None
-        if node.type == "cast_expression":
-            is_float = text(part(node, "type")) in ("float", "double")
-            return (float if is_float else int)(of("value"))  # type: ignore[arg-type]
-        if node.type == "call_expression":
-            values = [self.number(each, depth) for each in parts(part(node, "arguments"))]
-            return _CALLS[bare_name(part(node, "function"))](*values)
-        if node.type in ("parenthesized_expression", "argument_list", "initializer_list"):
-            (inner,) = parts(node)
-            return self.number(inner, depth)
-        return None
+        if node.id not in self._numbers:
+            self._numbers[node.id], spelt = None, " ".join(text(node).strip("{}").split())
+            plain = _NAME.sub(value, _CASTS_AND_SUFFIXES.sub(r"\1", spelt))
+            floats = "." in plain or "float" in spelt or "double" in spelt
+            with suppress(UserError):
+                found = evaluate(plain if floats else plain.replace("/", "//"), {})
+                self._numbers[node.id] = found if abs(found) < 2**62 else None
+        return self._numbers[node.id]

@@ -1,11 +1,13 @@
 """A whole CUDA program cut down to what NVRTC can compile, with every line in its place."""
 
 import re
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from reducelab.catalogue.launch import Build
+from reducelab.catalogue.sources import Source
 from reducelab.diagnose.acquire.source import INCLUDE
 from reducelab.diagnose.acquire.syntax import Item, Unit, text, words
+from reducelab.diagnose.options import Options
 
 HELPERS = Path(__file__).parents[1] / "kernels"
 
@@ -14,6 +16,19 @@ DEVICE_HEADERS = re.compile(
     r"|nv/|mma\.h|cuComplex\.h|math_constants\.h"
 )
 DEVICE_NAMESPACES = {"cooperative_groups", "cub", "cuda", "nvcuda"}
+# NVRTC lacks the host's headers. Their stand-ins are slow to compile, so each waits for its use.
+STAND_INS = {
+    r"\b__half|\bhalf2?\s*[*&\w]": "#include <cuda_fp16.h>",
+    r"\b__nv_bfloat16": "#include <cuda_bf16.h>",
+    r"\b(U?INT|U?L?LONG)_M(AX|IN)\b": "#include <cuda/std/climits>",
+    r"\b(FLT|DBL)_": "#include <cuda/std/cfloat>",
+    r"thrust::plus": "#include <cuda/std/functional>\nnamespace thrust { using cuda::std::plus; }",
+    r"\bcub\b": "#include <cub/block/block_load.cuh>\n#include <cub/block/block_reduce.cuh>",
+    r"\bstd::": "#include <cuda/std/cstddef>\nnamespace std { using namespace cuda::std; }",
+    r"\bstd::u?int": "#include <cuda/std/cstdint>",
+    r"\bstd::(?!\w+_t\b)": "#include <cuda/std/cmath>\n#include <cuda/std/type_traits>",
+    r"\bnumeric_limits": "#include <cuda/std/limits>",
+}
 _COMMENTS = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
@@ -23,24 +38,25 @@ def helper(name: str, **defines: str) -> str:
     return "\n".join([*lines, f'#line 1 "{name}"', (HELPERS / name).read_text(encoding="utf-8")])
 
 
-def device_code(unit: Unit, kernels: Sequence[Item], names: Iterable[str] = ()) -> str:
-    """The text to compile. It keeps its macros, so that `__CUDA_ARCH__` still decides."""
-    if unit.program.backend != "cuda":
-        return "\n".join(unit.program.lines)
+def build_of(unit: Unit, kernels: list[Item], names: list[str], options: Options) -> Build:
+    """`names` have their template arguments, which may bring in more of the file."""
+    code, flags = "\n".join(unit.program.lines), options.flags
+    if unit.backend == "cuda":
+        code = _device_code(unit, kernels, " ".join(names))
+        # nvcc lets device code use constexpr functions and constants that are not marked for it.
+        flags = ("--device-as-default-execution-space", *flags)
+    return Build(Source(code, ((options.file.name, code),)), tuple(names), flags=flags)
+
+
+def _device_code(unit: Unit, kernels: list[Item], names: str) -> str:
+    """It keeps its macros, so that `__CUDA_ARCH__` still decides."""
     roots = [*kernels, *(item for item in unit.items if _always_kept(unit, item))]
-    kept = unit.reachable(roots, names)
-    used = {word for item in kept for word in words(item.whole)} | set(names)
+    kept = unit.reachable(roots, re.findall(r"\w+", names))
+    used = "\n".join([names, *(text(item.whole) for item in kept)])
     lines = _without(unit, [item for item in unit.items if item not in kept])
-    lines = [_header(line, used) if INCLUDE.match(line) else line for line in lines]
-    wants = {
-        "RL_WANTS_STD": any(re.search(r"std::(?!\w+_t\b)", text(item.whole)) for item in kept),
-        "RL_WANTS_THRUST": {"thrust", "plus"} <= used,
-        "RL_WANTS_CUB": "cub" in used,
-        "RL_WANTS_HALF": bool(used & {"half", "__half"}) and not unit.named("half"),
-        "RL_WANTS_BFLOAT16": "__nv_bfloat16" in used,
-    }
-    prelude = helper("prelude.cuh", **{name: "1" for name, wanted in wants.items() if wanted})
-    return "\n".join([prelude, *lines])
+    headers = [header for use, header in STAND_INS.items() if re.search(use, used)]
+    headers = [each for each in headers if not ("fp16" in each and unit.named["half"])]
+    return "\n".join([*headers, helper("prelude.cuh"), *(_header(line, used) for line in lines)])
 
 
 def _always_kept(unit: Unit, item: Item) -> bool:
@@ -53,12 +69,12 @@ def _always_kept(unit: Unit, item: Item) -> bool:
     return "__device__" in item.heading and item.is_function
 
 
-def _header(line: str, used: set[str]) -> str:
-    match = INCLUDE.match(line)
-    name = match[1] if match else ""
-    library = re.split(r"[/.]", name)[0]
+def _header(line: str, used: str) -> str:
+    if not (match := INCLUDE.match(line)):
+        return line
+    library = re.split(r"[/.]", match[1])[0]
     needless = library in ("cub", "cooperative_groups") and library not in used  # and slow
-    return f"#include <{name}>" if DEVICE_HEADERS.match(name) and not needless else ""
+    return f"#include <{match[1]}>" if DEVICE_HEADERS.match(match[1]) and not needless else ""
 
 
 def _without(unit: Unit, dropped: list[Item]) -> list[str]:
@@ -69,22 +85,12 @@ def _without(unit: Unit, dropped: list[Item]) -> list[str]:
         rest[start:stop] = re.sub(rb"[^\n]", b" ", unit.source[start:stop])
         rows |= set(range(item.whole.start_point[0], item.whole.end_point[0] + 1))
     remains = rest.decode(errors="replace").split("\n")
-    lines, continued = _whole_comments(unit.program.lines, rows), False
+    # A comment of several lines is removed, or dropping one of them might cut it in two.
+    whole = _COMMENTS.sub(lambda m: "\n" * m[0].count("\n") or m[0], "\n".join(unit.program.lines))
+    lines, continued = whole.split("\n"), False
     for row, line in enumerate(lines):
         directive = continued or line.lstrip().startswith("#")
         continued = directive and line.rstrip().endswith("\\")
         if row in rows and not directive:
             lines[row] = remains[row].rstrip()
     return lines
-
-
-def _whole_comments(lines: list[str], rows: set[int]) -> list[str]:
-    """Remove the comments that dropping these rows would cut in two."""
-    source, pieces, done, row = "\n".join(lines), [], 0, 0
-    for match in _COMMENTS.finditer(source):
-        row += source.count("\n", done, match.start())
-        breaks = match[0].count("\n")
-        cut = breaks and not rows.isdisjoint(range(row, row + breaks + 1))
-        pieces += [source[done : match.start()], "\n" * breaks if cut else match[0]]
-        done, row = match.end(), row + breaks
-    return "".join([*pieces, source[done:]]).split("\n")

@@ -1,15 +1,13 @@
 """A user's file with its headers pasted in, and the same lines with their macros expanded."""
 
-import os
 import re
 import shutil
-import signal
 import subprocess
 import tempfile
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from reducelab.catalogue.sources import LINE, origins, read_source
 from reducelab.diagnose.findings import NotRun, Place
@@ -19,6 +17,7 @@ from reducelab.errors import UserError
 BACKENDS = {".cu": "cuda", ".cuh": "cuda", ".cl": "opencl", ".ocl": "opencl"}
 MAX_EXPANDED_BYTES = 4 * MAX_SOURCE_BYTES
 EXPANSION_SECONDS = 5
+TIMED_OUT = 124  # the exit code of `timeout`
 
 INCLUDE = re.compile(r"\s*#\s*include\b\s*[<\"]?([^>\"]*)")
 _CELL_MAGIC = re.compile(r"(?m)^%%.*")  # of a file that was saved from a notebook
@@ -84,9 +83,8 @@ def read_program(path: Path, defines: Sequence[str], includes: Sequence[Path]) -
 
 def _check_size(path: Path, size: int) -> None:
     if size > MAX_SOURCE_BYTES:
-        raise UserError(
-            f"{path} is {size:,} bytes; with its own headers, the limit is {MAX_SOURCE_BYTES:,}."
-        )
+        limit = f"with its own headers, the limit is {MAX_SOURCE_BYTES:,}"
+        raise UserError(f"{path} is {size:,} bytes; {limit}.")
 
 
 def _definition(define: str) -> str:
@@ -113,37 +111,17 @@ def _preprocess(text: str, backend: str) -> str:
     """Its errors are ignored: the real compiler will report those that are real."""
     compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang", "cpp"))), None)
     if compiler is None:
-        raise NotRun(
-            "unsupported",
-            "Reading a kernel needs a C preprocessor, and there is no `cc` on the PATH.",
-            "Install gcc or clang.",
-        )
-    command = [compiler, "-E", "-x", "c", "-std=gnu2x", "-undef", "-nostdinc", "-w"]
-    command += [*(f"-D{define}" for define in PREDEFINED[backend]), "-"]
-    return _bounded_output(command, text)
-
-
-def _bounded_output(command: list[str], text: str) -> str:
+        message = "Reading a kernel needs a C preprocessor, and there is no `cc` on the PATH."
+        raise NotRun("unsupported", message, "Install gcc or clang.")
+    command = ["timeout", str(EXPANSION_SECONDS), compiler, "-E", "-x", "c", "-std=gnu2x", "-w"]
+    command += ["-undef", "-nostdinc", *(f"-D{define}" for define in PREDEFINED[backend]), "-"]
     with tempfile.TemporaryFile() as source:
         source.write(text.encode())
         source.seek(0)
-        with subprocess.Popen(
-            command,
-            stdin=source,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        ) as process:
+        with subprocess.Popen(command, stdin=source, stdout=PIPE, stderr=DEVNULL) as process:
             assert process.stdout is not None
-            timer = threading.Timer(EXPANSION_SECONDS, os.killpg, (process.pid, signal.SIGKILL))
-            timer.start()
             output = process.stdout.read(MAX_EXPANDED_BYTES + 1)
-            timer.cancel()
-            if len(output) > MAX_EXPANDED_BYTES:
-                os.killpg(process.pid, signal.SIGKILL)
-    if process.returncode < 0 or len(output) > MAX_EXPANDED_BYTES:
-        raise UserError(
-            f"The file's macros expand past the limit of {MAX_EXPANDED_BYTES:,} bytes "
-            f"or {EXPANSION_SECONDS} s."
-        )
+    if process.returncode == TIMED_OUT or len(output) > MAX_EXPANDED_BYTES:
+        limit = f"{MAX_EXPANDED_BYTES:,} bytes or {EXPANSION_SECONDS} s"
+        raise UserError(f"The file's macros expand past the limit of {limit}.")
     return output.decode(errors="replace")

@@ -42,11 +42,14 @@ def walk(node: Node, *types: str) -> Iterator[Node]:
         pending += reversed(node.named_children)
 
 
-def bare_name(node: Node | None) -> str:
-    """`f` from `a::f<T>` or `object.f`."""
-    while inner := part(node, "name") or part(node, "field"):
-        node = inner
-    return text(node)
+def bare(name: str) -> str:
+    """`f` from `a::f<T>`."""
+    return name.partition("<")[0].rpartition("::")[2].strip()
+
+
+def listed(spelt: str) -> list[str]:
+    """The entries of a list of types or of template arguments."""
+    return [each.strip() for each in re.findall(r"(?:[^,<>]|<[^<>]*>)+", spelt)]
 
 
 @dataclass(frozen=True)
@@ -55,36 +58,35 @@ class Declared:
 
     name: str
     declaration: Node
-    pointers: int
-    reference: bool
-    sizes: tuple[Node | None, ...]  # of an array
+    pointers: int  # a reference counts as one
+    sizes: list[Node | None]  # of an array
     value: Node | None
     parameters: Node | None  # of a function
 
     @property
-    def type(self) -> Node | None:
-        return part(self.declaration, "type")
+    def type(self) -> str:
+        return text(part(self.declaration, "type"))
+
+    @property
+    def is_shared(self) -> bool:
+        return "__shared__" in words(self.declaration)
 
 
 def declared(declaration: Node) -> list[Declared]:
     found = []
     for top in declaration.children_by_field_name("declarator"):
         node: Node | None = top
-        pointers, reference, value, parameters = 0, False, part(declaration, "default_value"), None
+        pointers, value, parameters = 0, part(declaration, "default_value"), None
         sizes: list[Node | None] = []
         while node is not None and node.type.endswith("_declarator"):
-            pointers += "pointer" in node.type
-            reference |= "reference" in node.type
+            pointers += "pointer" in node.type or "reference" in node.type
             if "array" in node.type:
                 sizes.insert(0, part(node, "size"))
             value = part(node, "value") or value
             parameters = part(node, "parameters") or parameters
             unlabelled = node.type.startswith(("reference", "parenthesized", "attributed"))
             node = next(iter(parts(node)), None) if unlabelled else part(node, "declarator")
-        name = bare_name(node)
-        found.append(
-            Declared(name, declaration, pointers, reference, tuple(sizes), value, parameters)
-        )
+        found.append(Declared(bare(text(node)), declaration, pointers, sizes, value, parameters))
     return found
 
 
@@ -92,7 +94,7 @@ def parameters_of(function: Node) -> list[Declared]:
     found = []
     for node in parts(next((d.parameters for d in declared(function)), None)):
         if node.type.endswith("parameter_declaration") and text(node) != "void":
-            found += declared(node) or [Declared("", node, 0, False, (), None, None)]
+            found += declared(node) or [Declared("", node, 0, [], None, None)]
     return found
 
 
@@ -109,12 +111,12 @@ class Item:
         names = [each.name for each in declared(self.node)]
         for node in (self.node, part(self.node, "type")):
             if node is not None and node.type in RECORDS and part(node, "body"):
-                names.append(bare_name(part(node, "name")))
+                names.append(bare(text(part(node, "name"))))
                 names += [text(part(each, "name")) for each in walk(node, "enumerator")]
         if self.node.type in ("alias_declaration", "namespace_alias_definition"):
             names.append(text(part(self.node, "name")))
         if self.node.type == "using_declaration":
-            names.append(bare_name(parts(self.node)[-1]))
+            names.append(bare(text(parts(self.node)[-1])))
         return [name for name in names if name]
 
     @cached_property
@@ -143,29 +145,22 @@ class Item:
 
 class Unit:
     def __init__(self, program: Program) -> None:
-        self.program = program
+        self.program, self.backend = program, program.backend
         self.source = "\n".join(program.expanded).encode()
         self.root = Parser(Language(tree_sitter_cuda.language())).parse(self.source).root_node
         self.items = list(_items(self.root, ()))
-        self._named: dict[str, list[Item]] = defaultdict(list)
+        self.kernels = [item for item in self.items if item.is_kernel]
+        self.named: dict[str, list[Item]] = defaultdict(list)
         for item in self.items:
             for name in item.names:
-                self._named[name].append(item)
-
-    def named(self, name: str) -> list[Item]:
-        return self._named.get(name, [])
+                self.named[name].append(item)
 
     def place(self, node: Node) -> Place:
         return self.program.places[node.start_point[0]]
 
-    @property
-    def kernels(self) -> list[Item]:
-        return [item for item in self.items if item.is_kernel]
-
-    def on_host(self, item: Item) -> bool:
+    def _on_host(self, item: Item) -> bool:
         device_words = {"__global__", "__device__", "constexpr"}
-        is_cuda = self.program.backend == "cuda"
-        return is_cuda and item.is_function and not device_words & item.heading
+        return self.backend == "cuda" and item.is_function and not device_words & item.heading
 
     def reachable(self, roots: Iterable[Item], names: Iterable[str] = ()) -> list[Item]:
         """The roots, and the device code that they or `names` mention, directly or not."""
@@ -173,8 +168,8 @@ class Unit:
         pending, seen = {*names, *(word for item in found for word in words(item.whole))}, set()
         while pending:
             seen.add(name := pending.pop())
-            for item in self.named(name):
-                if item not in found and not self.on_host(item) and not item.is_kernel:
+            for item in self.named[name]:
+                if item not in found and not self._on_host(item) and not item.is_kernel:
                     found[item] = None
                     pending |= words(item.whole) - seen
         return list(found)

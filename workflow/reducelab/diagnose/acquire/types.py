@@ -22,7 +22,15 @@ SPELLINGS = {
     "uint64": ("ulong", "ulonglong", "uint64_t", "size_t", "uintptr_t", "atomic_ulong"),
 }
 _DTYPES = {spelling: dtype for dtype, spellings in SPELLINGS.items() for spelling in spellings}
-_QUALIFIERS = {"const", "volatile", "typename", "struct", "__shared__", "__restrict__"}
+_QUALIFIERS = {
+    "const",
+    "volatile",
+    "typename",
+    "struct",
+    "__shared__",
+    "__restrict__",
+    "__restrict",
+}
 _INTEGER_WORDS = {"signed", "unsigned", "char", "short", "int", "long"}
 MAX_DEPTH = 32
 
@@ -39,9 +47,8 @@ def resolve(unit: Unit, spelling: str, bindings: Mapping[str, str], depth: int =
     """None for anything but a number, a vector of numbers or a pointer to those."""
     if depth > MAX_DEPTH or "<" in spelling:
         return None
-    names = [
-        w for w in re.findall(r"\w+", re.sub(r"\w*\s*::", "", spelling)) if w not in _QUALIFIERS
-    ]
+    names = re.findall(r"\w+", re.sub(r"\w*\s*::", "", spelling))
+    names = [name for name in names if name not in _QUALIFIERS]
     base = _named(unit, names, bindings, depth) if names else None
     return base and replace(base, pointers=base.pointers + spelling.count("*"))
 
@@ -57,12 +64,8 @@ def _named(unit: Unit, names: list[str], bindings: Mapping[str, str], depth: int
         return Type(_DTYPES[name])
     if (vector := re.fullmatch(r"(.+?)(2|3|4|8|16)", name)) and vector[1] in _DTYPES:
         return Type(_DTYPES[vector[1]], int(vector[2]))
-    for item in unit.named(name):
-        spelling = text(part(item.node, "type"))
-        if item.node.type == "type_definition":
-            spelling += "*" * sum(
-                d.pointers + len(d.sizes) for d in declared(item.node) if d.name == name
-            )
+    for item in unit.named[name]:
         if item.node.type in ("type_definition", "alias_declaration"):
-            return resolve(unit, spelling, bindings, depth + 1)
+            stars = sum(d.pointers + len(d.sizes) for d in declared(item.node) if d.name == name)
+            return resolve(unit, text(part(item.node, "type")) + "*" * stars, bindings, depth + 1)
     return None

@@ -14,9 +14,9 @@ from reducelab.catalogue.expressions import count
 from reducelab.catalogue.launch import Build, Launch, Local
 from reducelab.catalogue.sources import Source, read_source
 from reducelab.diagnose.acquire.device_code import HELPERS
-from reducelab.diagnose.execute.observation import Contents, Fault, Stopped
+from reducelab.diagnose.execute.observation import Contents, Fault, Runner, Stopped, slowdown
 from reducelab.diagnose.findings import NotRun
-from reducelab.diagnose.plan import Plan, Stage, dtype_of
+from reducelab.diagnose.plan import GUESSED, Plan, Stage, dtype_of
 from reducelab.errors import Unsupported
 from reducelab.isolation.worker import Worker, WorkerLost, announce
 from reducelab.numerics.dtypes import Array
@@ -32,6 +32,7 @@ size_t rl_group(uint d) { return get_num_groups(d) - 1 - get_group_id(d); }
 #define get_global_id(d) (rl_group(d) * get_local_size(d) + get_local_id(d))
 #define get_group_id(d) rl_group(d)
 """
+_devices: dict[str, Device] = {}
 
 
 def room(plan: Plan) -> int:
@@ -47,25 +48,21 @@ def prefixed(plan: Plan, lines: str, *flags: str) -> Plan:
     return replace(plan, build=replace(plan.build, source=source, flags=plan.build.flags + flags))
 
 
-def slowdown() -> float:
-    """Deadlines grow while the machine has more work than cores."""
-    return min(max(1.0, os.getloadavg()[0] / (os.cpu_count() or 1)), 8.0)
-
-
-class OnDevice:
-    repeats = 20
+class OnDevice(Runner):
+    watcher = "the PTX simulator"  # which would have
 
     def __init__(self, worker: Worker, info: DeviceInfo, seconds: float) -> None:
-        self.worker, self.info, self.seconds = worker, info, seconds
+        super().__init__(seconds)
+        self.worker, self.info, self.name, self.id = worker, info, info.name, info.id
 
     def compile(self, plan: Plan) -> None:
         """Raises CompileError."""
         self.worker.call(_compile, self.info, plan)
 
     def run(self, plan: Plan, contents: Contents, how: str = "") -> Contents:
-        if how == "backwards" and plan.backend == "opencl" and plan.traits.has_atomics:
+        if how == "backwards" and plan.backend == "opencl":
             plan = prefixed(plan, _BACKWARDS)
-        seconds = min(self.seconds, 3) if plan.origins.get("n") == "guessed" else self.seconds
+        seconds = min(self.seconds, 3) if plan.origins["n"] == GUESSED else self.seconds
         try:
             return self.worker.call(_run, self.info, plan, contents, how, seconds * slowdown())
         except WorkerLost as lost:
@@ -83,9 +80,6 @@ def quiet() -> None:
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     os.dup2(nowhere, 2)
-
-
-_devices: dict[str, Device] = {}
 
 
 def device_for(info: DeviceInfo) -> Device:
@@ -121,7 +115,7 @@ def bind(device: Device, plan: Plan, buffers: dict[str, Buffer]) -> list[Callabl
 def upload(device: Device, plan: Plan, contents: Contents, poison: bool) -> dict[str, Buffer]:
     """Each buffer, with padding before and after it."""
     buffers, cells = {}, room(plan)
-    known = plan.lengths(list(contents)) if poison else {}
+    known = plan.lengths(contents) if poison else {}
     for name, each in plan.buffers.items():
         dtype = dtype_of(each.type.dtype)
         whole = device.allocate(FRONT_BYTES + cells * dtype.itemsize + SPARE_BYTES)
@@ -145,7 +139,7 @@ def _run(info: DeviceInfo, plan: Plan, contents: Contents, how: str, seconds: fl
         launch()
     device.finish()
     announce()
-    written, known = {}, plan.lengths(list(contents)) if how == "padding" else {}
+    written, known = {}, plan.lengths(contents) if how == "padding" else {}
     for name, each in plan.buffers.items():
         if not each.const:
             dtype, before = dtype_of(each.type.dtype), contents.get(name, np.empty(0))

@@ -1,8 +1,10 @@
 """What any way of running a kernel is given, and what it reports."""
 
+import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass
+from types import MappingProxyType
 
 from reducelab.diagnose.findings import Place
 from reducelab.diagnose.plan import Plan
@@ -49,44 +51,26 @@ class Stopped(Exception):
         self.fault = fault
 
 
-class Runner(Protocol):
-    seconds: float  # for one launch
-    repeats: int  # how many launches on the same data are worth comparing
+class Runner(ABC):
+    name: str  # of the place where it runs a plan
+    id: str | None = None  # of a real device
+    watcher = ""  # the name of what watches it
+    repeats = 20  # how many launches on the same data are worth comparing
+    own: Contents = MappingProxyType({})  # the data that a program gave it
 
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds  # for one launch
+
+    @abstractmethod
     def run(self, plan: Plan, contents: Contents, how: str = "") -> Contents:
         """The buffers that were written. `how` may be `backwards`, for another order of blocks,
-        or a place to poison: `padding` or `local`. Raises Stopped."""
-
-
-class Watcher(Protocol):
-    name: str
+        or on a real device a place to poison: `padding` or `local`. Raises Stopped."""
 
     def watch(self, plan: Plan, fill: Callable[[Plan], Contents]) -> Watch:
         """`fill` gives the inputs of this plan, or of a smaller one."""
+        return Watch(failure="nothing here watches its accesses")
 
 
-@dataclass(frozen=True)
-class Subject:
-    """What the probes experiment on: a plan, a program's launches, or a Python function."""
-
-    run: Callable[[Contents, str], Contents]
-    dtypes: Mapping[str, str]  # of every buffer
-    inputs: tuple[str, ...]
-    n: int
-    values: Callable[[tuple[str, ...], int], Contents]  # the user's data, for these inputs
-    keys: Callable[[str, int], Array]  # the same, for an input that picks bins
-    bins: int
-    grid: int = 1
-    block: int = 1
-    lanes: int = 1  # of the first input's vectors
-    sizes: tuple[int, ...] = ()  # its integer arguments
-    floats: Mapping[str, Place | None] = field(default_factory=dict)  # those that it mentions
-    room: int = 0  # if n is a guess, how long an input may be
-    takes_length: bool = True
-    knows_bins: bool = False
-    selective: bool = False  # its arguments may pick a part of the input on purpose
-    staged: bool = False  # a later launch finishes the first one's work
-    holders: tuple[str, ...] = ()  # where the answer is, if that is known
-    roles: Mapping[str, str] = field(default_factory=dict)  # as the user gave them
-    repeats: int = 2
-    atomics: bool = False
+def slowdown() -> float:
+    """Deadlines grow while the machine has more work than cores."""
+    return min(max(1.0, os.getloadavg()[0] / (os.cpu_count() or 1)), 8.0)

@@ -16,9 +16,9 @@ import numpy as np
 from reducelab.backends import list_devices, open_device
 from reducelab.catalogue.launch import Limits
 from reducelab.diagnose.execute import device as devices
-from reducelab.diagnose.execute.observation import Access, Contents, Fault, Watch
+from reducelab.diagnose.execute.observation import Access, Contents, Fault, Watch, slowdown
 from reducelab.diagnose.findings import Place
-from reducelab.diagnose.plan import Plan, Traits, dtype_of
+from reducelab.diagnose.plan import GUESSED, Plan, Traits, dtype_of
 from reducelab.errors import NotMeasured
 from reducelab.isolation.worker import Worker, WorkerLost, announce
 
@@ -38,11 +38,16 @@ def find_program() -> str | None:
     return shutil.which("oclgrind")
 
 
-class Oclgrind:
-    name = "Oclgrind"
+class WithOclgrind(devices.OnDevice):
+    """An OpenCL device, with Oclgrind beside it in a child of its own."""
 
-    def __init__(self, worker: Worker, limits: Limits) -> None:
-        self.worker, self.limits = worker, limits
+    watcher = "Oclgrind"
+    _child = Worker()  # slow to start, so kept for the next check
+
+    def run(self, plan: Plan, contents: Contents, how: str = "") -> Contents:
+        # Another order takes another build. Only atomics can hide from Oclgrind that it matters.
+        needless = how == "backwards" and find_program() and not plan.traits.has_atomics
+        return super().run(plan, contents, "" if needless else how)
 
     def watch(self, plan: Plan, fill: Callable[[Plan], Contents]) -> Watch:
         """Races in a small launch; the rest in the first and last groups of the real one."""
@@ -50,11 +55,11 @@ class Oclgrind:
             return Watch(failure="Oclgrind is not installed")
 
         def run(plan: Plan, mode: str) -> tuple[list[Fault], bytes]:
-            contents, seconds = fill(plan), SECONDS * devices.slowdown()
-            log, out = self.worker.call(_run, program, self.limits, plan, contents, mode, seconds)
+            contents, limits = fill(plan), self.info.limits
+            log, out = self._child.call(_run, program, limits, plan, contents, mode, slowdown())
             if "FATAL ERROR" in log:
                 raise NotMeasured("Oclgrind cannot simulate this kernel")
-            return list(read_log(log, plan, plan.lengths(list(contents)))), out
+            return list(read_log(log, plan, plan.lengths(contents))), out
 
         small = _shrunk(plan)
         real = plan if plan.n <= min(plan.grid * MOST_ELEMENTS, 1 << 22) else small
@@ -88,7 +93,7 @@ def _shrunk(plan: Plan) -> Plan:
     """A launch small enough to watch, with the same block, the same tail, and several blocks."""
     if plan.extents and plan.n > plan.grid * MOST_ELEMENTS // 2:
         extents = tuple(min(size, 64) for size in plan.extents)
-        return replace(plan, extents=extents, n=math.prod(extents), origins={})
+        return replace(plan, extents=extents, n=math.prod(extents), origins={"n": GUESSED})
     if plan.extents or (plan.n <= MOST_ELEMENTS and _whole(plan)):
         return plan
     share = 1 if plan.first.takes_length else -(-plan.n // max(plan.grid, 1))
@@ -98,40 +103,33 @@ def _shrunk(plan: Plan) -> Plan:
 
 
 def _run(
-    program: str, limits: Limits, plan: Plan, contents: Contents, mode: str, seconds: float
+    program: str, limits: Limits, plan: Plan, contents: Contents, mode: str, slowed: float
 ) -> tuple[str, bytes]:
-    """In a child of its own: Oclgrind stands in for every driver once it is loaded."""
+    """Oclgrind stands in for every driver once it is loaded."""
     if "OCLGRIND_LOG" not in os.environ:
         shown = subprocess.run([program, "env"], capture_output=True, text=True, check=True).stdout
         (library,) = re.findall(r"(?m)^LD_PRELOAD=([^:\n]*)", shown)
         ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
     with tempfile.TemporaryDirectory(prefix="reducelab-") as folder:
         log = Path(folder, "log")
-        settings = {
-            "LOG": log,
-            "MAX_ERRORS": 1 << 30,
-            "NUM_THREADS": 1,
-            "QUICK": int(not _whole(plan)),
-        }
+        settings = {"LOG": log, "MAX_ERRORS": 1 << 30, "NUM_THREADS": 1}
+        settings |= {"QUICK": int(not _whole(plan))}
         settings |= {"MAX_WGSIZE": limits.max_block, "LOCAL_MEM_SIZE": limits.local_bytes}
         settings |= {"GLOBAL_MEM_SIZE": 1 << 31, "CONSTANT_MEM_SIZE": 1 << 30}
         settings |= {each: int(each == mode) for each in ("DATA_RACES", "UNINITIALIZED")}
         os.environ.update({f"OCLGRIND_{name}": str(value) for name, value in settings.items()})
         devices.quiet()
         device = open_device(next(d for d in list_devices("opencl") if "Oclgrind" in d.platform))
-        buffers, arrays, known = {}, {}, plan.lengths(list(contents))
-        for name, each in plan.buffers.items():
-            arrays[name] = np.zeros(known.get(name, devices.room(plan)), dtype_of(each.type.dtype))
-            if name in contents:
-                arrays[name][: contents[name].size] = contents[name]
+        buffers, arrays, known = {}, {}, plan.lengths(contents)
+        for name, each in plan.buffers.items():  # in one write, or it takes the rest to be unset
+            values = contents.get(name, np.zeros(0, dtype_of(each.type.dtype)))
+            arrays[name] = np.pad(values, (0, known.get(name, devices.room(plan)) - values.size))
             buffers[name] = device.allocate(arrays[name].nbytes)
             device.write(buffers[name], arrays[name])
-        announce(devices.RUNNING, seconds)
+        announce(devices.RUNNING, SECONDS * slowed)
         for launch in devices.bind(device, plan, buffers):
             launch()
-        out = b"".join(
-            device.read(buffers[k], a.dtype, a.size).tobytes() for k, a in arrays.items()
-        )
+        out = b"".join(device.read(buffers[k], a.dtype, a.size).data for k, a in arrays.items())
         announce()
         with log.open(errors="replace") as file:
             return file.read(8 << 20), out
@@ -140,10 +138,8 @@ def _run(
 def read_log(log: str, plan: Plan, known: dict[str, int]) -> Iterator[Fault]:
     names = dict(enumerate(plan.buffers, start=1))
     for report in re.split(r"\n(?=\S)", log):
-        title, sides = (
-            report.strip().partition("\n")[0],
-            list(map(_access, report.split("Second "))),
-        )
+        title = report.strip().partition("\n")[0]
+        sides = list(map(_access, report.split("Second ")))
         space = "shared" if " local " in title else "private" if " private " in title else "global"
         address = int(match[0], 16) if (match := re.search(r"0x[\da-f]+", title)) else 0
         buffer = names.get(address + (1 << 47) >> 48) if space == "global" else None
@@ -151,10 +147,9 @@ def read_log(log: str, plan: Plan, known: dict[str, int]) -> Iterator[Fault]:
             if not _ordered(sides, "xchg" in report, plan.traits):
                 yield Fault("race", sides[0], sides[1], space, buffer)
         elif match := re.match(r"Invalid (read|write) of size", title):
+            access = replace(sides[0], action=match[1])
             if space != "global" or buffer in known or address >> 47 & 1:
-                yield Fault(
-                    "out-of-bounds", replace(sides[0], action=match[1]), None, space, buffer
-                )
+                yield Fault("out-of-bounds", access, None, space, buffer)
         elif "exceeds static array size" in title:
             yield Fault("out-of-bounds", sides[0], space="shared")
         elif "divergence" in title:
@@ -178,7 +173,9 @@ def _ordered(sides: list[Access], swaps: bool, traits: Traits) -> bool:
     """Oclgrind calls it a race wherever it is an atomic that puts two accesses in order."""
     plain, other = sorted(sides, key=lambda side: side.action == "atomic")
     if other.action != "atomic":
-        locked = plain.block != other.block or bool(traits.tickets & traits.retries)
+        locked = plain.block != other.block or any(
+            each in traits.retries for each in traits.tickets
+        )
         return traits.fenced and bool(traits.tickets) and locked
     if swaps:  # the read that seeds a retry loop, or the write that frees a lock
         return other.place in traits.retries and (plain.action == "read" or traits.spins)

@@ -2,23 +2,22 @@
 
 import numpy as np
 
-from reducelab.diagnose.execute.observation import Subject
-from reducelab.diagnose.probes.formula import filled
+from reducelab.diagnose.probes.subject import Subject
 
 LEVEL = 5
 
 
 def missed(subject: Subject) -> tuple[int, ...] | None:
     """Some positions at which an extreme goes unseen. None if the kernel finds no extreme."""
-    n, block = subject.n, subject.block
-    if len(subject.inputs) != 1 or subject.selective or n < 8:
+    n, block, inputs = subject.n, subject.plan.block, subject.plan.inputs
+    if len(inputs) != 1 or subject.selective or n < 8:
         return None
 
     def outputs(peaks: dict[int, int]) -> dict[str, list[float]]:
         x = np.full(n, LEVEL, np.int8)
         x[list(peaks)] = list(peaks.values())
-        written = subject.run(filled(subject, x), "")
-        cells = {k: each[each != 0] for k, each in written.items() if k not in subject.inputs}
+        written = subject.run(subject.filled(x))
+        cells = {k: each[each != 0] for k, each in written.items() if k not in inputs}
         return {k: np.unique(each).tolist() for k, each in cells.items() if 2 * each.size <= n}
 
     holders = [name for name, values in outputs({}).items() if values == [LEVEL]]

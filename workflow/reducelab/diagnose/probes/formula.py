@@ -1,16 +1,20 @@
 """What a kernel was found to compute: its terms, where each goes, and where the answer lies."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from reducelab.diagnose.execute.observation import Contents, Subject
+from reducelab.diagnose.execute.observation import Contents
 from reducelab.diagnose.plan import dtype_of
+from reducelab.diagnose.probes.subject import Subject, arrays_of
 from reducelab.numerics.dtypes import Array
 from reducelab.numerics.floats import FLOAT_FORMATS
+from reducelab.ops.inputs import Input
 
 PLAIN = (0, 1, 0)
+PROBE_DTYPES = {31: "int32", 24: "float32", 11: "float16", 0: "bfloat16"}  # by their precision
 
 
 def precision_of(dtype: str) -> int:
@@ -18,20 +22,15 @@ def precision_of(dtype: str) -> int:
     return form.precision if form else int(np.iinfo(dtype).max).bit_length()
 
 
-def filled(subject: Subject, x: Array | float, y: Array | float = 1, /, **named: Array) -> Contents:
-    """Contents in which the first input that is not named is x, and any other is y."""
-    others = [name for name in subject.inputs if name not in named]
-    wanted = {**dict.fromkeys(others, y), **dict.fromkeys(others[:1], x), **named}
-    return {
-        name: np.broadcast_to(each, np.shape(each) or subject.n).astype(
-            dtype_of(subject.dtypes[name])
-        )
-        for name, each in wanted.items()
-    }
+def least_precision(subject: Subject) -> int:
+    """Of the floats that its values may pass through."""
+    types = (*subject.plan.traits.floats, *subject.plan.dtypes.values())
+    return min([31, *(precision_of(each) for each in types if "float" in each)])
 
 
 @dataclass(frozen=True)
 class Formula:
+    subject: Subject
     holder: str
     layout: str  # of LAYOUTS, or `rows` for bins that each have a row with a cell a block
     factors: tuple[str, ...] = ()  # the inputs whose product is a term; with none, a term is 1
@@ -44,6 +43,15 @@ class Formula:
     binning: tuple[int, int, int] | None = PLAIN  # a bin is (key - a) // b % c; None if not found
     additive: bool = True  # if not, it only looks like a sum, and only a fault can say why
 
+    def on(self, subject: Subject) -> Self:
+        """The same for another launch. A mean stays a mean."""
+        is_mean = self.divisor == self.subject.n > 1
+        return replace(self, subject=subject, divisor=subject.n if is_mean else self.divisor)
+
+    @property
+    def dtype(self) -> str:
+        return self.subject.plan.dtypes[self.holder]
+
     @property
     def cells(self) -> int:
         return self.shape[0] * self.shape[2] if self.shape else self.bins
@@ -51,6 +59,12 @@ class Formula:
     @property
     def op(self) -> str:
         return "scatter" if self.index else "dot" if len(set(self.factors)) > 1 else "sum"
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """What a sweep calls each input."""
+        index = {self.index: "index"} if self.index else {}
+        return dict(zip(dict.fromkeys(self.factors), "xy", strict=False)) | index
 
     @property
     def scaled(self) -> bool:
@@ -62,7 +76,14 @@ class Formula:
         odd = self.scaled or self.magnitudes or self.shape or self.binning != PLAIN
         return not odd and len(set(self.factors)) == len(self.factors) > 0
 
-    def describe(self, n: int) -> str:
+    @property
+    def precision(self) -> int:
+        """Whole numbers of so many bits pass through it unchanged."""
+        return min(
+            least_precision(self.subject), precision_of(self.dtype), 11 if self.scaled else 31
+        )
+
+    def describe(self) -> str:
         if self.index:
             what = f"the sums of {self.factors[0]}" if self.factors else "the counts"
             start, by, modulus = self.binning or PLAIN
@@ -71,7 +92,7 @@ class Formula:
             return f"{what} in {'the' if self.binning else 'worked-out'} bins of {key}"
         term = " * ".join(self.factors) or "its own terms"
         term = f"|{term}|" if self.magnitudes else term
-        is_mean = self.divisor == (self.shape[1] if self.shape else n) != 1
+        is_mean = self.divisor == (self.shape[1] if self.shape else self.subject.n) != 1
         words = f"the {'mean' if is_mean else 'sum'} of {term}"
         words += f", over {self.divisor:,}" * (self.divisor != 1 and not is_mean)
         if self.shape:
@@ -79,16 +100,29 @@ class Formula:
             words += f" along axis {int(self.shape[0] > 1)} of {sizes}"
         return f"the square root of {words}" if self.root else words
 
-    def precision(self, subject: Subject) -> int:
-        """Whole numbers of so many bits pass through it unchanged."""
-        types = [subject.dtypes[self.holder], *subject.floats]
-        types += [each for each in subject.dtypes.values() if "float" in each]
-        return min(*map(precision_of, types), 11 if self.scaled else 31)
+    def filled(self, x: Array | float, y: Array | float = 1) -> Contents:
+        """With these factors, and the user's keys. If the bins are not known, all take one."""
+        if not self.index:
+            return self.subject.filled(x, y)
+        keys = self.subject.keys(self.index)
+        keys = keys if self.binning else np.full_like(keys, keys.min())
+        return self.subject.filled(x, **{self.index: keys})
 
-    def targets(self, contents: Contents, n: int) -> Array | None:
+    def probe(self) -> Contents:
+        """Small whole numbers that add up exactly in any order. Many are zero if need be."""
+        dtype = next(name for bits, name in PROBE_DTYPES.items() if self.precision >= bits)
+        made = arrays_of(Input("dot", "probe:0", dtype, self.subject.n))
+        return self.filled(made["x"].astype(np.int8), made["y"].astype(np.int8))
+
+    def own(self) -> Contents:
+        """The user's data."""
+        names = [name for name in self.subject.plan.inputs if name != self.index]
+        return {**self.filled(0), **self.subject.values(*names)}
+
+    def targets(self, contents: Contents) -> Array | None:
         """The cell that each term goes into."""
         if self.shape:
-            line, column = np.divmod(np.arange(n), self.shape[2])
+            line, column = np.divmod(np.arange(self.subject.n), self.shape[2])
             return np.asarray(line // self.shape[1] * self.shape[2] + column)
         if self.index and self.binning:
             start, by, modulus = self.binning
@@ -96,47 +130,48 @@ class Formula:
             return keys % modulus if modulus else keys
         return None
 
-    def terms(self, contents: Contents, n: int) -> list[Array]:
-        factors = [contents[name] for name in self.factors] or [np.ones(n, np.int32)]
+    def terms(self, contents: Contents) -> list[Array]:
+        factors = [contents[name] for name in self.factors] or [np.ones(self.subject.n, np.int32)]
         return [np.abs(each) for each in factors] if self.magnitudes else factors
 
-    def totals(self, contents: Contents, n: int) -> Array:
+    def totals(self, contents: Contents) -> Array:
         """For a probe, whose terms float64 adds exactly."""
-        terms = math.prod(each.astype(np.float64) for each in self.terms(contents, n))
-        targets = self.targets(contents, n)
-        if targets is None:
-            return np.array([np.sum(terms)])
-        return np.bincount(targets, terms, self.cells)
+        terms = math.prod(each.astype(np.float64) for each in self.terms(contents))
+        targets = self.targets(contents)
+        return (
+            np.array([np.sum(terms)])
+            if targets is None
+            else np.bincount(targets, terms, self.cells)
+        )
 
-    def partials(self, subject: Subject, contents: Contents, written: Contents) -> Array:
+    def partials(self, contents: Contents, written: Contents) -> Array:
         """The cells that hold the answer, with a row for each copy of it."""
-        dtype, in_place = dtype_of(subject.dtypes[self.holder]), self.holder in subject.inputs
-        cells = written.get(self.holder, contents.get(self.holder, np.zeros(0, dtype)))
-        threads, width = subject.grid * subject.block, self.cells
-        stretch = subject.block * max(-(-subject.n // max(threads, 1)), 1)
-        cells = cells[
-            {
-                "one": slice(width),
-                "last": slice(subject.n - 1, subject.n),
-                "heads": slice(0, subject.n, stretch),
-                "block": slice(subject.grid * width),
-                "rows": slice(subject.grid * width),
-                "thread": slice(threads if in_place else None),
-            }[self.layout]
-        ]
-        copies = subject.grid if self.layout == "rows" else max(-(-cells.size // width), 1)
+        plan, n, width, dtype = self.subject.plan, self.subject.n, self.cells, dtype_of(self.dtype)
+        grid, block = math.prod(plan.grid_of(plan.stages[-1])), math.prod(plan.stages[-1].block)
+        held = {
+            "one": slice(width),
+            "last": slice(n - 1, n),
+            "heads": slice(0, n, block * max(-(-n // max(grid * block, 1)), 1)),
+            "thread": slice(grid * block if self.holder in plan.inputs else None),
+        }.get(self.layout, slice(grid * width))
+        cells = written.get(self.holder, contents.get(self.holder, np.zeros(0, dtype)))[held]
+        copies = grid if self.layout == "rows" else max(-(-cells.size // width), 1)
         cells = np.concatenate([cells, np.zeros(copies * width - cells.size, dtype)])
         return cells.reshape(width, -1).T if self.layout == "rows" else cells.reshape(-1, width)
 
-    def reading(self, subject: Subject, contents: Contents, written: Contents) -> Array:
+    def reading(self, contents: Contents, written: Contents) -> Array:
         """The totals that the answer stands for, before any division or root."""
-        cells = self.partials(subject, contents, written).astype(np.float64)
+        cells = self.partials(contents, written).astype(np.float64)
         return np.asarray((cells ** (1 + self.root)).sum(axis=0) * self.divisor)
 
-    def read(self, subject: Subject, contents: Contents, how: str = "") -> Array:
-        return self.reading(subject, contents, subject.run(contents, how))
+    def read(self, contents: Contents, how: str = "") -> Array:
+        return self.reading(contents, self.subject.run(contents, how))
 
-    def agree(self, subject: Subject, got: Array | float, wanted: Array | float) -> bool:
+    def total(self, x: Array | float, y: Array | float = 1) -> float:
+        """The grand total that it gives for these factors."""
+        return float(self.read(self.filled(x, y)).sum())
+
+    def agree(self, got: Array | float, wanted: Array | float) -> bool:
         """On a probe. Only a division or a root rounds."""
-        slack = 2.0 ** (3 - precision_of(subject.dtypes[self.holder])) + 1e-4 if self.scaled else 0
+        slack = 2.0 ** (3 - precision_of(self.dtype)) + 1e-4 if self.scaled else 0
         return np.shape(got) == np.shape(wanted) and np.allclose(got, wanted, slack, 0, True)

@@ -5,45 +5,25 @@ from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
-from reducelab.diagnose.findings import Finding, Report, Standing, figure
+from reducelab.diagnose.findings import FAULTS, OBSTACLES, Finding, Report, Standing, figure
 from reducelab.diagnose.wording import json_number, printable, table, wrap
 
-FAULT_NAMES = {
-    "race": "a race",
-    "dropped": "it drops elements",
-    "repeated": "it adds elements more than once",
-    "misplaced": "it adds elements to the wrong outputs",
-    "out-of-bounds": "it goes outside a buffer",
-    "uninitialised": "it uses memory that was never set",
-    "barrier-divergence": "not every thread reaches a barrier",
-    "hang": "it hangs",
-    "crash": "it crashes",
-    "unknown": "the answer is wrong, and rounding is not why",
-}
-OBSTACLE_NAMES = {
-    "compile-error": "it does not compile",
-    "unsupported": "this kernel or launch cannot be checked",
-    "no-device": "there is no device to run it on",
-    "timeout": "it is too slow for the deadline",
-    "ambiguous": "more must be said about the kernel or its launch",
-}
+BUILDS = {"ok": "builds for", "unsupported": "fails for", "not-tried": "no time for"}
 
 
 def headline(report: Report) -> str:
     first = next(iter(report.ranked), None)
     if first and report.verdict == "not-run":
-        return f"Not run: {OBSTACLE_NAMES[first.kind]}."
+        return f"Not run: {OBSTACLES[first.kind]}."
     if first and report.verdict == "bug":
         where = f" ({where_is(first)})" if first.place else ""
         luck = " The answer came out right this time." if report.ulp_error == 0 else ""
-        return f"Bug: {FAULT_NAMES[first.kind]}{where}.{luck}"
+        return f"Bug: it {FAULTS[first.kind]}{where}.{luck}"
     if report.verdict == "no-fault":
         return "No fault was found. Its values were not judged."
     if report.verdict == "rounding":
         cause = f" ({first.kind})" if first and first.basis == "observed" else ""
-        return (
-            f"Rounding, not a bug: no fault was found, and rounding explains the difference{cause}."
-        )
+        return f"Rounding, not a bug: no fault was found, and rounding explains the error{cause}."
     if first and first.kind == "overflow":
         return "Correct for its type, but the true total overflows it. No fault was found."
     return "Correct: the correctly rounded answer, and no fault was found."
@@ -53,130 +33,105 @@ def where_is(finding: Finding) -> str:
     return f"{finding.place.file}:{finding.place.line}" if finding.place else ""
 
 
-def source_line(report: Report, finding: Finding) -> str:
-    lines = report.sources.get(finding.place.file, "").split("\n") if finding.place else []
-    known = finding.place is not None and 0 < finding.place.line <= len(lines)
-    return lines[finding.place.line - 1].strip()[:200] if finding.place and known else ""
+def quotation(report: Report, finding: Finding) -> list[str]:
+    """What stands under a finding's first line: the rest of its message, or its line of source."""
+    place, rest = finding.place, finding.message.split("\n")[1:]
+    lines = report.sources.get(place.file, "").split("\n")[place.line - 1 :] if place else []
+    return rest or [f"{where_is(finding)}: {line.strip()[:200]}" for line in lines[:1] if line]
 
 
 def numbers(report: Report) -> str:
     if report.result is None or report.exact is None:
         return ""
     where = "" if report.bin is None else f" in output {report.bin:,}"
-    off = (
-        f" ({ulps(report.ulp_error)} off)"
-        if report.ulp_error and "float" in report.launch["result_dtype"]
-        else ""
-    )
+    off = f" ({_ulps(report.ulp_error)} off)" if isinstance(report.result, float) else ""
     return (
         f"It was found to compute {report.launch['computes']}. It gave {figure(report.result)}"
-        f"{where}; the exact answer is {figure(report.exact)}{off}."
+        f"{where}; the exact answer is {figure(report.exact)}{off * bool(report.ulp_error)}."
     )
 
 
-def ulps(error: float | None) -> str:
-    if error is None:
-        return ""
-    return f"{error:,.0f} ULP" if 100 <= error < 1e12 else f"{error:.3g} ULP"
+def _ulps(error: float | None) -> str:
+    return (
+        "" if error is None else f"{error:,.0f} ULP" if 100 <= error < 1e12 else f"{error:.3g} ULP"
+    )
 
 
-def launch_rows(report: Report) -> list[tuple[str, str]]:
-    launch = defaultdict[str, Any](lambda: None, report.launch)
+def tables(report: Report) -> dict[str, list[tuple[str, str]]]:
+    """By title, with no empty row or table."""
+
+    def timed(each: Standing) -> str:
+        if each.median_us is None:
+            return f"not measured: {each.reason}"
+        return f"{each.median_us:,.1f} µs, {_ulps(each.ulp_error)}"
+
+    built = report.architectures.items()
+    every = {
+        "Launch": list(_launch(report).items()),
+        "Architectures": [
+            (title, ", ".join(arch for arch, each in built if each == status))
+            for status, title in BUILDS.items()
+        ],
+        "Checks": [
+            (each.status.replace("-", " "), each.name + f": {each.detail}" * bool(each.detail))
+            for each in report.checks
+        ],
+        "Time (warm) and error on the same data": [(e.name, timed(e)) for e in report.comparison],
+    }
+    return {title: kept for title, rows in every.items() if (kept := [r for r in rows if r[1]])}
+
+
+def _launch(report: Report) -> dict[str, str]:
+    launch = defaultdict[str, Any](str, {k: v for k, v in report.launch.items() if v})
 
     def told(key: str, part: str = "") -> str:
         sizes = launch[key] if isinstance(launch[key], list) else [launch[key]]
-        origin = (launch["origins"] or {}).get(part or key)
+        origin = dict(launch["origins"]).get(part or key)
         source = f" ({'from ' * origin.startswith('the')}{origin})" if origin else ""
         return " x ".join(f"{size:,}" for size in sizes) + source if launch[key] else ""
 
     arguments = [
-        f"{a['name']} ({a['type']}): {a['value'] or a['role']}" for a in launch["arguments"] or ()
+        f"{a['name']} ({a['type']}): {a['value'] or a['role']}" for a in launch["arguments"]
     ]
-    formula, many = launch["grid_formula"] or "", report.bin is not None
-    answer = (
-        "a cell for each output" if many and launch["answer"] == "one" else launch["answer_layout"]
+    formula, single = launch["grid_formula"], launch["answer"] in ("one", "last")
+    layout = (
+        "a cell for each output" if single and report.bin is not None else launch["answer_layout"]
     )
     finish = "finished exactly" if launch["finish"] == "exact" else "added in order on the host"
-    rows = {
+    then = f"{launch['then']}, with block {told('then_block', 'then-block')}"
+    return {
         "kernel": launch["kernel"],
         "arguments": "; ".join(arguments),
-        "answer": answer
-        and f"{answer} in {launch['answer_in']}"
-        + f", {finish}" * (launch["answer"] not in ("one", "last")),
-        "last stage": launch["then"]
-        and f"{launch['then']}, with block {told('then_block', 'then-block')}",
+        "answer": layout and f"{layout} in {launch['answer_in']}" + f", {finish}" * (not single),
+        "last stage": launch["then"] and then,
         "data": launch["data"],
         **{key: told(key) for key in ("n", "bins", "block")},
         "grid": told("grid") + f" = {formula}" * bool(re.search("[a-z]", formula)),
         "shared bytes": told("shared_bytes", "shared"),
-        "run on": launch["device_name"]
-        and launch["device_name"] + f" ({launch['device']})" * bool(launch["device"]),
+        "run on": launch["device_name"] + f" ({launch['device']})" * bool(launch["device"]),
     }
-    return [(name, value) for name, value in rows.items() if value]
-
-
-def architecture_rows(report: Report) -> list[tuple[str, str]]:
-    titles = {"ok": "builds for", "unsupported": "fails for", "not-tried": "no time for"}
-    rows = {
-        title: ", ".join(arch for arch, each in report.architectures.items() if each == status)
-        for status, title in titles.items()
-    }
-    return [(title, archs) for title, archs in rows.items() if archs]
-
-
-def standing_text(standing: Standing) -> str:
-    if standing.median_us is None:
-        return f"not measured: {standing.reason}"
-    return f"{standing.median_us:>12,.1f} µs   {ulps(standing.ulp_error)}".rstrip()
 
 
 def as_text(report: Report) -> str:
-    lines = [headline(report), "", *wrap(numbers(report))]
-    for finding in report.ranked:
-        lines += _finding(report, finding, "")
+    def entries(findings: list[Finding], indent: str) -> list[str]:
+        lines = []
+        for each in findings:
+            label = each.kind + ", suspected" * (each.basis == "suspected")
+            lines += wrap(f"[{label}] {each.message.splitlines()[0]}", indent)
+            lines += [f"{indent}    {line}" for line in quotation(report, each)]
+        return lines
+
+    lines = [headline(report), "", *wrap(numbers(report)), *entries(report.ranked, "")]
     lines += [line for sentence in report.evidence for line in wrap(sentence)]
     if report.cure:
         lines += ["", *wrap(f"Cure: {report.cure}")]
-    checks = [
-        (check.status.replace("-", " "), check.name + (f": {check.detail}" if check.detail else ""))
-        for check in report.checks
-    ]
-    limits = [line for limit in report.limits for line in _finding(report, limit, "  ")]
-    sections = {
-        "Limits, outside the launch as given": limits,
-        "Launch": table(launch_rows(report)),
-        "Architectures": table(architecture_rows(report)),
-        "Checks": table(checks),
-        "Time (warm) and error on the same data": [
-            f"  {each.name:<6}{standing_text(each)}" for each in report.comparison
-        ],
-    }
-    for title, body in sections.items():
-        lines += ["", title, *body] if body else []
+    if report.limits:
+        lines += ["", "Limits, outside the launch as given", *entries(report.limits, "  ")]
+    for title, rows in tables(report).items():
+        lines += ["", title, *table(rows)]
     if report.saved:
-        lines += [
-            "",
-            f"Saved. To add it to a sweep, put `kernels: [{report.saved}]` in the config.",
-        ]
+        lines += ["", f"Saved. For a sweep, put `kernels: [{report.saved}]` in the config."]
     return printable("\n".join(lines))
-
-
-def _finding(report: Report, finding: Finding, indent: str) -> list[str]:
-    label = finding.kind + (", suspected" if finding.basis == "suspected" else "")
-    first, *rest = finding.message.split("\n")
-    lines = [*wrap(f"[{label}] {first}", indent), *(f"{indent}    {line}" for line in rest)]
-    if (source := source_line(report, finding)) and not rest:
-        lines.append(f"{indent}    {where_is(finding)}: {source}")
-    return lines
-
-
-def _plain(value: Any) -> Any:
-    """A block or a grid of one dimension is a number."""
-    return (
-        value[0]
-        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], int)
-        else value
-    )
 
 
 def as_json(report: Report) -> dict[str, Any]:
@@ -184,6 +139,8 @@ def as_json(report: Report) -> dict[str, Any]:
         fields = {"kind": finding.kind, "basis": finding.basis, "message": finding.message}
         return fields | (asdict(finding.place) if finding.place else {})
 
+    # A block or a grid of one dimension is a number.
+    flat = {k: v[0] for k, v in report.launch.items() if k in ("block", "grid") and len(v) == 1}
     return {
         "verdict": report.verdict,
         "summary": headline(report),
@@ -191,7 +148,7 @@ def as_json(report: Report) -> dict[str, Any]:
         "exact": json_number(report.exact),
         "bin": report.bin,
         "ulp_error": json_number(report.ulp_error),
-        "launch": {key: _plain(value) for key, value in report.launch.items()},
+        "launch": report.launch | flat,
         "findings": [entry(finding) for finding in report.ranked],
         "evidence": report.evidence,
         "cure": report.cure,
@@ -199,7 +156,7 @@ def as_json(report: Report) -> dict[str, Any]:
         "checks": [asdict(check) for check in report.checks],
         "architectures": report.architectures,
         "comparison": [
-            asdict(each) | {"ulp_error": json_number(each.ulp_error)} for each in report.comparison
+            asdict(e) | {"ulp_error": json_number(e.ulp_error)} for e in report.comparison
         ],
         "saved": report.saved,
     }
