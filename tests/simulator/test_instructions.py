@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from reducelab.diagnose.simulator import Buffer, Launch, Module, simulate
+from reducelab.errors import Unsupported
 
 COUNT = 2048
 FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
@@ -109,6 +110,10 @@ def quotient(a, b):
     return math.trunc(Fraction(a, b)) if b else None
 
 
+def signed(x, size):
+    return (x + 2 ** (size - 1)) % 2**size - 2 ** (size - 1)
+
+
 def clamped(x, size):
     return max(-(2 ** (size - 1)), min(x, 2 ** (size - 1) - 1))
 
@@ -139,6 +144,14 @@ WHOLE = [
     ("popc.b64", "u32 u64", int.bit_count),
     ("clz.b32", "u32 u32", lambda a: 32 - a.bit_length()),
     ("bfind.u64", "s32 u64", lambda a: a.bit_length() - 1),
+    ("bfind.shiftamt.u32", "s32 u32", lambda a: 32 - a.bit_length() if a else -1),
+    ("bmsk.clamp.b32", "u32 count count", lambda a, b: 2**b - 1 << a),
+    ("mul24.lo.s32", "s32 s32 s32", lambda a, b: signed(a, 24) * signed(b, 24)),
+    (
+        "dp4a.s32.u32",
+        "s32 s32 u32 s32",
+        lambda a, b, c: c + sum(signed(a >> k, 8) * (b >> k & 255) for k in (0, 8, 16, 24)),
+    ),
     ("brev.b32", "u32 u32", lambda a: int(f"{a:032b}"[::-1], 2)),
     ("bfe.u32", "u32 u32 count count", lambda a, b, c: a >> b & 2**c - 1),
     (
@@ -150,6 +163,8 @@ WHOLE = [
     ("shf.r.clamp.b32", "u32 u32 u32 count", lambda a, b, c: (b << 32 | a) >> min(c, 32)),
     ("cvt.s64.s16", "s64 s16", int),
     ("cvt.s32.s8", "s32 s8", int),
+    ("cvt.s8.u8", "s16 u8", lambda a: signed(a, 8)),
+    ("cvt.u8.s8", "s16 s8", lambda a: a % 256),
     ("cvt.sat.s16.s64", "s16 s64", lambda a: clamped(a, 16)),
     ("cvt.rzi.s32.f32", "s32 f32", lambda a: clamped(int(a), 32)),
     ("cvt.rni.s64.f64", "s64 f64", lambda a: clamped(round(a), 64)),
@@ -181,6 +196,15 @@ def test_an_integer_result_is_exact(text, types, exact):
     for got, *given in finite_rows(cells, types):
         if (x := exact(*given)) is not None:
             assert (got - x) % 2 ** bits(types[0]) == 0, given
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["add.sat.s32", "mul24.hi.s32", "add.rs.f32", "add.f32.f16", "min.f32 d, a, b, b", "add.f32x2"],
+)
+def test_a_form_that_is_not_known_is_refused_and_not_taken_for_another(text):
+    with pytest.raises(Unsupported, match=f"lacks the instruction {text.split()[0]},"):
+        run(*program(text, ["u32"] * 3))
 
 
 def voted(instruction):
@@ -223,12 +247,8 @@ OTHERS = [
     ("cvt.rzi.u16.f16", "u16 f16"),
     ("bfe.s32", "s32 s32 count count"),
     ("bfe.s64", "s64 s64 count count"),
-    ("bfind.shiftamt.u32", "u32 u32"),
-    ("bmsk.clamp.b32", "u32 count count"),
     ("prmt.b32", "u32 u32 u32 u32"),
     ("fns.b32", "u32 u32 lane lane"),
-    ("mul24.lo.s32", "s32 s32 s32"),
-    ("dp4a.s32.u32", "s32 s32 u32 s32"),
     *(
         (f"shfl.sync.{how}.b32 d|p, a, b, {c}, -1; @p not.b32 d, d", "u32 u32 lane")
         for how, c in (

@@ -40,7 +40,7 @@ def chains(steps: list[Recorded]) -> list[list[Recorded]]:
             np.array_equal(left[each.name].data, each.data)
             for each in step.launch.reachable()
             if each.name in left and (use := uses.get(each.name))
-            if use.read or any("atom" in op or "red" in op for op, _ in use.instructions)
+            if use.read or use.atomic
         ]
         if taken and all(taken) and _gathers(chain[0]):
             chain.append(step)
@@ -91,7 +91,7 @@ class Replay(Simulated):
         self.unfilled = [
             k for k in inputs if steps[0].replayable and self.before[keys[k]].unset.all()
         ]
-        work = sum(count for step in steps for count in step.observation.executed.values())
+        work = sum(step.observation.work for step in steps)
         whole = all(step.replayable and step.observation.finished for step in steps)
         self.too_large = n > LARGEST_REPLAY or work > MOST_INSTRUCTIONS or not whole
         own = {

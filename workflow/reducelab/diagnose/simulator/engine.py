@@ -1,4 +1,4 @@
-"""The engine's library, which the system's C++ compiler builds once, and the records it takes."""
+"""The engine's library, which the system's C++ compiler builds once, and the call into it."""
 
 import ctypes
 import os
@@ -6,7 +6,6 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import cache
 from itertools import count, takewhile
 from operator import attrgetter
@@ -17,7 +16,6 @@ import numpy as np
 from reducelab.backends import cache as disk
 from reducelab.backends import machine
 from reducelab.backends.external_compiler import run_compiler
-from reducelab.diagnose.simulator.steps import Step
 from reducelab.errors import Unavailable
 from reducelab.hashing import digest
 from reducelab.numerics.dtypes import Array
@@ -25,20 +23,11 @@ from reducelab.numerics.dtypes import Array
 SOURCES = Path(__file__).parent / "machine"
 FLAGS = "-O2 -ftree-vectorize -march=native -ffp-contract=off -fno-math-errno -fno-trapping-math"
 
-_REGION = "address size space stated data unset read_from read_to written_from written_to"
-REGION = np.dtype([(name, np.uint64) for name in _REGION.split()])
+Reported = tuple[str, list[int]]  # a kind, and the fields of `Fault` in state.h
 
 
 class Report(ctypes.Structure):
-    _fields_ = (("kind", ctypes.c_char_p), ("fault", ctypes.c_int64 * 9))
-
-
-class Job(ctypes.Structure):
-    _fields_ = (
-        *((name, ctypes.c_void_p) for name in ("steps", "constants", "regions", "counts")),
-        ("sizes", ctypes.c_uint64 * 12),
-        ("seconds", ctypes.c_double),
-    )
+    _fields_ = (("kind", ctypes.c_char_p), ("fault", ctypes.c_int64 * 8))
 
 
 def compile_cpp(source: Path, flags: Sequence[str], compiler: Sequence[str] = ()) -> Path:
@@ -60,33 +49,24 @@ def compile_cpp(source: Path, flags: Sequence[str], compiler: Sequence[str] = ()
 
 
 @cache
-def _library() -> tuple[ctypes.CDLL, dict[str, int]]:
-    library = ctypes.CDLL(
-        str(compile_cpp(SOURCES / "machine.cpp", [*FLAGS.split(), "-shared", "-fPIC"]))
-    )
-    library.arithmetic_name.restype = ctypes.c_char_p
-    library.simulate.restype = ctypes.POINTER(Report)
-    names = takewhile(bool, map(library.arithmetic_name, count()))
-    return library, {name.decode(): k for k, name in enumerate(names)}
+def library() -> ctypes.CDLL:
+    built = compile_cpp(SOURCES / "machine.cpp", [*FLAGS.split(), "-shared", "-fPIC"])
+    loaded = ctypes.CDLL(str(built))
+    loaded.arithmetic_names.restype = ctypes.c_char_p
+    loaded.simulate.restype = ctypes.POINTER(Report)
+    return loaded
 
 
+@cache
 def arithmetic() -> dict[str, int]:
     """The number of each operation that the engine has."""
-    return _library()[1]
+    entries = takewhile(bool, map(library().arithmetic_names, count()))
+    return {name: k for k, names in enumerate(entries) for name in names.decode().split()}
 
 
-def encode(steps: Sequence[Step]) -> Array:
-    numbers, rest = arithmetic(), attrgetter(*(each.name for each in fields(Step)[2:]))
-    rows = [(step.kind, numbers[step.arithmetic], *rest(step)) for step in steps]
-    return np.array(np.array(rows, object) % 2**64, np.uint64)
-
-
-def execute(
-    steps: Array, constants: Array, regions: Array, sizes: Sequence[int], seconds: float
-) -> tuple[list[tuple[str, list[int]]], Array]:
-    """What was reported, and how many threads ran each step. `regions` is filled in."""
-    counts = np.zeros(len(steps), np.uint64)
-    lengths = (ctypes.c_uint64 * 12)(len(steps), len(constants), len(regions), *sizes)
-    job = Job(*(each.ctypes.data for each in (steps, constants, regions, counts)), lengths, seconds)
-    reports = takewhile(attrgetter("kind"), _library()[0].simulate(ctypes.byref(job)))
-    return [(each.kind.decode(), each.fault[:]) for each in reports], counts
+def execute(tables: Sequence[Array], sizes: Sequence[int]) -> tuple[list[Reported], int, bool]:
+    """It takes the fields of `Job` in state.h, in order. It gives the reports, and the last two."""
+    places = (number for each in tables for number in (each.ctypes.data, len(each)))
+    job = np.array([*places, *sizes, 0, 0], np.uint64)
+    reports = takewhile(attrgetter("kind"), library().simulate(job.ctypes))
+    return [(each.kind.decode(), each.fault[:]) for each in reports], int(job[-2]), bool(job[-1])

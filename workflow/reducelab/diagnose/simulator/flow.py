@@ -4,35 +4,34 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from reducelab.diagnose.simulator.steps import STRONG, VOLATILE, ZERO, Code, Kind, Role, Step
+from reducelab.diagnose.simulator.steps import STRONG, VOLATILE, ZERO, Kind, Role, Step
 
 ACCESSES = (Kind.LOAD, Kind.STORE, Kind.ATOMIC)
 
 
-def assign_roles(code: Code) -> None:
+def assign_roles(steps: Sequence[Step]) -> None:
     """Tell the accesses that threads signal by from those that carry data.
 
     PTX calls every volatile access atomic, which would excuse a volatile tree with no barrier.
     Here a volatile load is atomic only if a loop waits on it, or if it does nothing but steer.
     A load that gives a compare-and-swap its first guess is atomic too, as a stale guess is retried.
     """
-    steps = code.steps
     sources: dict[int, list[int]] = defaultdict(list)
     for step in steps:
         if step.d and step.kind not in ACCESSES:
             sources[step.d] += (step.a, step.b, step.c)
     accesses = [step for step in steps if step.kind in ACCESSES]
     data = _reach(sources, (x for step in accesses for x in (step.a, step.b, step.c)))
-    guesses = _reach(sources, (step.b for step in accesses if step.arithmetic == "cas"))
+    guesses = _reach(sources, (step.b for step in accesses if step.verb == "cas"))
     used = data | _reach(sources, (abs(step.guard) for step in steps if step.guard))
-    waits = {code.statements[step.statement].line for step in _awaited(steps, sources)}
+    waits = {step.line for step in _awaited(steps, sources)}
     for step in accesses:
         if step.kind == Kind.STORE:
             step.role = Role.CLEAR if step.strength else Role.DATA
         elif step.kind == Kind.ATOMIC:
             step.role = _atomic_role(step, step.d in used, sources)
         elif step.strength == STRONG or (
-            step.strength and (step.d not in data or code.statements[step.statement].line in waits)
+            step.strength and (step.d not in data or step.line in waits)
         ):
             step.strength, step.role = STRONG, Role.SIGNAL
         elif step.d in guesses:
@@ -44,11 +43,11 @@ def assign_roles(code: Code) -> None:
 def _atomic_role(step: Step, used: bool, sources: Mapping[int, list[int]]) -> Role:
     """A thread takes a lock by swapping in a constant other than zero."""
     if used:
-        new = {"cas": step.c, "exch": step.b}.get(step.arithmetic, ZERO)
+        new = {"cas": step.c, "exch": step.b}.get(step.verb, ZERO)
         moved = sources.get(new, [new])
         return Role.LOCK if moved[0] < ZERO and set(moved[1:]) <= {ZERO} else Role.SIGNAL
     roles = {"cas": Role.DATA, "exch": Role.CLEAR, "min": Role.BOUND, "max": Role.BOUND}
-    return roles.get(step.arithmetic, Role.ACCUMULATE)
+    return roles.get(step.verb, Role.ACCUMULATE)
 
 
 def _awaited(steps: Sequence[Step], sources: Mapping[int, list[int]]) -> Iterable[Step]:

@@ -101,7 +101,6 @@ class Fault:
     space: str | None  # global, shared or local
     buffer: str | None
     offset: int  # in bytes
-    count: int
 
 
 @dataclass(frozen=True)
@@ -110,14 +109,14 @@ class Use:
 
     read: range  # of bytes, from the lowest to the highest
     written: range
-    instructions: frozenset[tuple[str, Line]]  # such as atom.global.add.f32
+    atomic: bool  # some of the writes were atomics
 
 
 @dataclass(frozen=True)
 class Observation:
     faults: tuple[Fault, ...]
     uses: Mapping[str, Use]  # by name, for each buffer that was touched
-    executed: Mapping[tuple[str, Line], int]  # how often threads ran each opcode of each line
+    work: int  # about how many instructions were run, by all threads together
     shared_bytes: int  # how far dynamic shared memory was used
     finished: bool  # every thread ran to its end, so the buffers hold one possible result
     sampled: bool  # some accesses were not watched for races

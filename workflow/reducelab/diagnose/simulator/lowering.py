@@ -7,8 +7,8 @@ the launch and names it.
 import re
 from dataclasses import dataclass, field
 
-from reducelab.diagnose.simulator import engine
 from reducelab.diagnose.simulator.instructions import rule_for
+from reducelab.diagnose.simulator.operations import decode
 from reducelab.diagnose.simulator.ptx import Function, Instruction, Line, Module, Symbol, literal
 from reducelab.diagnose.simulator.steps import (
     APART,
@@ -18,9 +18,9 @@ from reducelab.diagnose.simulator.steps import (
     WINDOWS,
     Code,
     Kind,
-    Statement,
     Step,
 )
+from reducelab.diagnose.simulator.variables import VARIABLES, addresses
 from reducelab.errors import Unsupported
 
 MOST_STEPS = 500_000
@@ -47,69 +47,75 @@ class _Frame:
 
 class Lowering:
     instruction: Instruction
+    line: Line
     frame: _Frame
     guard = 0
 
     def __init__(self, module: Module, kernel: Function) -> None:
-        self.module, self.code = module, Code()
-        self.carry = self.code.register()
-        self._named: set[int] = set()  # the registers that are not temporaries
+        self.module, self.code = module, Code(addresses=addresses(module))
+        self.carry = self.register()
+        self._temporary = 0  # the latest register that has no name
         self._places = 2  # the reserved and the dynamic shared memory
+        self._lowered = 0  # instructions
         self._bound: dict[Symbol, Symbol] = {}  # a callee's parameters, to its caller's
-        self.code.addresses = {p: PARAMETERS + k * APART for k, p in enumerate(kernel.params, 1)}
+        self.code.addresses |= {p: PARAMETERS + k * APART for k, p in enumerate(kernel.params, 1)}
         self._inline((kernel,), None)
-        self.code.statements.append(Statement("exit", kernel.line))
-        self.code.steps.append(Step(Kind.EXIT, statement=len(self.code.statements) - 1))
+        self.code.steps.append(Step("exit", kernel.line, "mov", Kind.EXIT))
 
     def _inline(self, callers: tuple[Function, ...], caller: Line | None) -> None:
-        frame, code = _Frame(callers), self.code
+        frame, steps = _Frame(callers), self.code.steps
         for item in callers[-1].body:
             if isinstance(item, Symbol):
-                frame.labels[item] = len(code.steps)
+                frame.labels[item] = len(steps)
                 continue
-            if len(code.steps) + len(code.statements) > MOST_STEPS:
+            self._lowered += 1
+            if len(steps) + self._lowered > MOST_STEPS:
                 raise Unsupported(f"{callers[0].title} is too long for the simulator")
-            self.instruction, self.frame, self.guard = item, frame, 0
-            code.statements.append(Statement(item.opcode, self.module.line(item, caller)))
-            operands = _OPERAND.findall("".join(item.operands.split()))
+            self.instruction, self.line = item, self.module.line(item, caller)
+            self.frame, self.guard = frame, 0
             try:
                 if item.guard:
                     guard = self.target(item.guard.lstrip("!"))
                     self.guard = -guard if item.guard[0] == "!" else guard
                 rule, match = rule_for(item.opcode)
-                rule(self, match, *operands)
+                rule(self, match, *_OPERAND.findall("".join(item.operands.split())))
             except (ValueError, TypeError, LookupError, OverflowError) as error:
-                what = f" with {error}" if isinstance(error, _Unknown) else ""
-                code.statements[-1] = code.statements[-1]._replace(opcode=item.opcode + what)
-                self.emit(Kind.LACK)
-        frame.labels[None] = len(code.steps)
+                self.emit(Kind.LACK).opcode += f" with {error}" * isinstance(error, _Unknown)
+        frame.labels[None] = len(steps)
         for step, label in frame.jumps:
             step.offset = frame.labels[label]
 
-    def emit(self, kind: int, arithmetic: str = "mov", /, **fields: int) -> Step:
-        if arithmetic not in engine.arithmetic():
-            raise LookupError(arithmetic)
-        step = Step(kind, arithmetic, guard=self.guard, statement=len(self.code.statements) - 1)
-        for name, value in fields.items():
-            setattr(step, name, value)
-        self.code.steps.append(step)
-        return step
+    def emit(self, kind: int, operation: str = "mov", /, **fields: int) -> Step:
+        decode(operation)  # which raises LookupError if the engine lacks it
+        fields.setdefault("guard", self.guard)
+        self.code.steps.append(Step(self.instruction.opcode, self.line, operation, kind, **fields))
+        return self.code.steps[-1]
 
-    def op(self, name: str, *operands: int, **fields: int) -> int:
-        """The register that gets the result: `d`, or a new one."""
+    def result(self, kind: int, operation: str = "mov", /, **fields: int) -> int:
+        """The register that a new step sets: `d`, or a new one."""
+        if "d" in fields:
+            return self.emit(kind, operation, **fields).d
+        self._temporary = self.emit(kind, operation, d=self.register(), **fields).d
+        return self._temporary
+
+    def op(self, operation: str, *operands: int, **fields: int) -> int:
         fields |= dict(zip("abc"[: len(operands)], operands, strict=True))
-        fields["d"] = fields["d"] if "d" in fields else self.code.register()
-        return self.emit(Kind.COMPUTE, name, **fields).d
+        return self.result(Kind.COMPUTE, operation, **fields)
+
+    def register(self) -> int:
+        self.code.registers += 1
+        return self.code.registers - 1
 
     def assign(self, name: str, operand: int) -> None:
         steps, target = self.code.steps, self.target(name)
-        if steps and operand == steps[-1].d and operand not in self._named:
+        if operand == self._temporary and steps[-1].d == operand:
             steps[-1].d = target  # which saves a step in most instructions
         else:
             self.op("mov", operand, d=target)
 
-    def number(self, value: int) -> int:
-        return self.code.constant(value)
+    def number(self, value: int | str) -> int:
+        key = value % 2**64 if isinstance(value, int) else value
+        return self.code.constants.setdefault(key, -1 - len(self.code.constants))
 
     def target(self, name: str) -> int:
         if name == "_":
@@ -118,8 +124,7 @@ class Lowering:
         if not symbol or symbol.space != "reg":
             raise _Unknown(name)
         if (symbol, name) not in self.frame.registers:
-            self.frame.registers[symbol, name] = self.code.register()
-            self._named.add(self.frame.registers[symbol, name])
+            self.frame.registers[symbol, name] = self.register()
         return self.frame.registers[symbol, name]
 
     def value(self, text: str, type_: str = "") -> int:
@@ -129,9 +134,9 @@ class Lowering:
         if text[0] in "-0123456789":
             return self.number(literal(text, type_))
         if text in _SPECIAL:
-            return self.emit(Kind.SPECIAL, d=self.code.register(), mode=_SPECIAL.index(text)).d
+            return self.result(Kind.SPECIAL, mode=_SPECIAL.index(text))
         if _OF_THE_LAUNCH.fullmatch(text):
-            return self.code.constant(text)
+            return self.number(text)
         if text.startswith("%lanemask_"):
             first, flip = map(self.number, _LANE_MASKS[text[-2:]])
             return self.op("xor", self.op("shl", first, self.value("%laneid")), flip)
@@ -144,19 +149,16 @@ class Lowering:
 
     def _address(self, symbol: Symbol) -> int:
         """A generic one, whose low half is also the address in a window."""
-        symbol, addresses = self._bound.get(symbol, symbol), self.code.addresses
-        if symbol.space in ("global", "const"):
-            if self.module.scope.symbols.get(symbol.name) is not symbol:
-                raise _Unknown(symbol.name)
-            return self.code.constant(symbol)
+        symbol, known = self._bound.get(symbol, symbol), self.code.addresses
         if symbol.space == "shared" and not symbol.nbytes:
-            addresses[symbol] = WINDOWS["shared"] + DYNAMIC_SHARED
-        elif symbol not in addresses:
+            known[symbol] = WINDOWS["shared"] + DYNAMIC_SHARED
+        elif symbol not in known:
             self._places += 1
-            if symbol.nbytes > APART // 2 or self._places * APART >= 2**32:
+            too_large = symbol.nbytes > APART // 2 or self._places * APART >= 2**32
+            if too_large or symbol.space in VARIABLES:  # those are the module's alone
                 raise _Unknown(symbol.name)
-            addresses[symbol] = WINDOWS.get(symbol.space, WINDOWS["local"]) + self._places * APART
-        return self.number(addresses[symbol])
+            known[symbol] = WINDOWS.get(symbol.space, WINDOWS["local"]) + self._places * APART
+        return self.number(known[symbol])
 
     def jump(self, label: str | None) -> None:
         """To a label, or out of the function."""
@@ -176,9 +178,10 @@ class Lowering:
             if not (symbol := self.instruction.scope.find(given)) or symbol.space != "param":
                 raise _Unknown(given)
             self._bound[own] = self._bound.get(symbol, symbol)
-        skip = self.emit(Kind.BRANCH, guard=-self.guard) if self.guard else Step(Kind.BRANCH)
-        self._inline((*callers, callee), self.code.statements[-1].line)
-        skip.offset = len(self.code.steps)
+        skip = self.emit(Kind.BRANCH, guard=-self.guard) if self.guard else None
+        self._inline((*callers, callee), self.line)
+        if skip:
+            skip.offset = len(self.code.steps)
 
 
 class _Unknown(LookupError):

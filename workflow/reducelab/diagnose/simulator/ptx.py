@@ -140,6 +140,7 @@ def malformed(text: str) -> CompileError:
     return CompileError(f"cannot read the PTX at: {' '.join(text[:200].split())}")
 
 
+@cache
 def literal(text: str, type_: str = "") -> int:
     """The bits of a number, as an operand of that type. Raises ValueError."""
     if text[:2] in ("0f", "0F") or (text[:2] in ("0d", "0D") and type_ != "f32"):

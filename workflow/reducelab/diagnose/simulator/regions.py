@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reducelab.diagnose.simulator.engine import REGION
-from reducelab.diagnose.simulator.launch import MOST_SHARED, UNSET, Buffer, Launch
+from reducelab.diagnose.simulator.launch import MOST_SHARED, UNSET, Buffer, Launch, Use
 from reducelab.diagnose.simulator.ptx import demangled
 from reducelab.diagnose.simulator.steps import (
     DYNAMIC_SHARED,
@@ -14,7 +13,7 @@ from reducelab.diagnose.simulator.steps import (
     WINDOWS,
     Code,
 )
-from reducelab.diagnose.simulator.variables import addresses, variables
+from reducelab.diagnose.simulator.variables import VARIABLES, variables
 from reducelab.numerics.dtypes import Array
 
 UNSTATED_ROOM = 2**28  # how far a buffer of unstated length can grow
@@ -33,29 +32,31 @@ class Region:
 class Regions:
     def __init__(self, launch: Launch, code: Code, on_copies: bool) -> None:
         self._given = {each.address: each for each in launch.reachable()}
-        if not self._given.keys() >= set(addresses(launch.module).values()):
+        wanted = (at for symbol, at in code.addresses.items() if symbol.space in VARIABLES)
+        if not self._given.keys() >= set(wanted):
             self._given = {each.address: each for each in variables(launch.module)} | self._given
         found = [_global(each.copy() if on_copies else each) for each in self._given.values()]
         self.all = sorted(found + _own(launch, code), key=lambda region: region.address)
-        self.table: Array = np.array([_row(region) for region in self.all], REGION)
+        self.table: Array = np.array([_row(region) for region in self.all], np.uint64)
 
-    def spans(self, number: int) -> tuple[range, range]:
-        """The bytes that were read, and those written."""
-        *_, read_from, read_to, written_from, written_to = self.table[number].item()
-        read = range(min(read_from, read_to), read_to)
-        return read, range(min(written_from, written_to), written_to)
+    def collect(self) -> tuple[dict[str, Use], int]:
+        """After the launch: the use of each buffer, and how far dynamic shared memory was used.
 
-    def dynamic_shared_bytes(self) -> int:
-        numbers = np.flatnonzero(self.table["address"] == WINDOWS["shared"] + DYNAMIC_SHARED)
-        return max((span.stop for k in numbers.tolist() for span in self.spans(k)), default=0)
-
-    def hand_back(self) -> None:
-        """Let each buffer of unstated length have what was written to its longer copy."""
-        for number, region in enumerate(self.all):
-            if (long := region.buffer) and not long.stated and (written := self.spans(number)[1]):
+        A buffer of unstated length gets what was written to its longer copy.
+        """
+        uses, shared_bytes = {}, 0
+        for region, row in zip(self.all, self.table.tolist(), strict=True):
+            touched, atomic, *ends = row[-6:]
+            read, written = (range(min(start, stop), stop) for start, stop in (ends[:2], ends[2:]))
+            if region.address == WINDOWS["shared"] + DYNAMIC_SHARED:
+                shared_bytes = max(read.stop, written.stop)
+            if touched and region.space == "global":
+                uses[region.name] = Use(read, written, bool(atomic))
+            if written and (long := region.buffer) and not long.stated:
                 own = self._given[region.address]
                 end = max(own.data.size, written.stop)
                 own.data, own.unset = long.data[:end].copy(), long.unset[:end].copy()
+        return uses, shared_bytes
 
 
 def _global(buffer: Buffer) -> Region:
@@ -79,16 +80,18 @@ def _own(launch: Launch, code: Code) -> list[Region]:
         if symbol.space == "shared":
             name = demangled(symbol.name).rpartition("::")[2]
             regions.append(Region(name, address, symbol.nbytes or dynamic, "shared"))
-        elif address not in private:
+        elif address not in private and symbol.space not in VARIABLES:
             regions.append(Region("a local array", address, symbol.nbytes, "local"))
     return regions
 
 
 def _row(region: Region) -> tuple[int, ...]:
+    """As `Region` in state.h."""
     if buffer := region.buffer:
         if not all(x.flags.carray and x.nbytes == region.size for x in (buffer.data, buffer.unset)):
             raise ValueError(f"{buffer.name} is not an array of bytes that can be written")
         memory = (buffer.stated, buffer.data.ctypes.data, buffer.unset.ctypes.data)
     else:
         memory = (True, 0, 0 if region.address == WINDOWS["shared"] + RESERVED_SHARED else UNSET)
-    return (region.address, region.size, SPACES.index(region.space), *memory, 2**63, 0, 2**63, 0)
+    unused = (False, False, 2**63, 0, 2**63, 0)
+    return (region.address, region.size, SPACES.index(region.space), *memory, *unused)

@@ -1,18 +1,19 @@
 """Running one launch, and putting what the engine saw into words."""
 
-from collections import Counter, defaultdict
-from dataclasses import replace
+from dataclasses import fields
 from functools import lru_cache
+from operator import attrgetter
 
 import numpy as np
 
 from reducelab.diagnose.simulator import engine, flow
-from reducelab.diagnose.simulator.launch import Fault, Launch, Observation, Site, Use, three
+from reducelab.diagnose.simulator.engine import Reported
+from reducelab.diagnose.simulator.launch import Fault, Launch, Observation, Site, three
 from reducelab.diagnose.simulator.lowering import Lowering
-from reducelab.diagnose.simulator.ptx import Line, Module, Symbol
+from reducelab.diagnose.simulator.operations import decode
+from reducelab.diagnose.simulator.ptx import Module
 from reducelab.diagnose.simulator.regions import Regions
-from reducelab.diagnose.simulator.steps import PARAMETERS, Code, Kind, Role
-from reducelab.diagnose.simulator.variables import addresses
+from reducelab.diagnose.simulator.steps import PARAMETERS, Code, Kind, Role, Step
 from reducelab.errors import Unsupported
 from reducelab.numerics.dtypes import Array
 
@@ -20,8 +21,8 @@ WATCHED, WATCHED_WITH_LOCKS = 2**21, 2**17  # threads; of a larger grid, the two
 ACTIONS = {Kind.LOAD: "read", Kind.STORE: "write", Kind.ATOMIC: "atomic"}
 ENDINGS = ("hang", "timeout", "trap")
 REFUSALS = {
-    "lack": "the simulator lacks the instruction {opcode}, at {line}",
-    "too-far": "{line} writes over 256 MiB past the end of {buffer}, whose length is not known",
+    "lack": "the simulator lacks the instruction {step.opcode}, at {step.line}",
+    "too-far": "{step.line} writes over 256 MiB past the end of {buffer}, whose length is unknown",
     "too-big": "the simulator has too little memory for the blocks that must run at once",
 }
 
@@ -36,85 +37,64 @@ def simulate(
     if reason := launch.refusal():
         raise Unsupported(reason)
     code, steps = _prepare(launch.module, launch.kernel)
-    locks, reports = any(step.role == Role.LOCK for step in code.steps), []
+    constants, locks = _constants(launch, code), any(step.role == Role.LOCK for step in code.steps)
     watched = watch * (WATCHED_WITH_LOCKS if locks else WATCHED)
+    sizes = (code.registers, *three(launch.grid), *three(launch.block), watched)
+
+    def execute(on: Regions, backwards: bool, seconds: float) -> tuple[list[Reported], int, bool]:
+        microseconds = int(min(max(seconds, 0), 1e9) * 1e6)
+        return engine.execute((steps, constants, on.table), (*sizes, backwards, microseconds))
+
+    races = []
     if watch and locks:
         # What a lock orders depends on who takes it first, so the other order is watched too.
-        copies = Regions(launch, code, on_copies=True)
-        reports = _execute(launch, code, steps, copies, (watched, not backwards), seconds / 20)[0]
+        reports = execute(Regions(launch, code, on_copies=True), not backwards, seconds / 20)[0]
+        races = [report for report in reports if report[0] == "race"]
     regions = Regions(launch, code, on_copies=False)
-    own, counts = _execute(launch, code, steps, regions, (watched, backwards), seconds)
-    regions.hand_back()
-    reports = own + [report for report in reports if report[0] == "race"]
+    reports, work, sampled = execute(regions, backwards, seconds)
+    uses, shared_bytes = regions.collect()
 
     faults: dict[object, Fault] = {}
-    touched = defaultdict(set)
-    for kind, (*sites, number, offset, count) in reports:
+    for kind, (*sites, number, offset) in reports + races:
         region = regions.all[number] if number >= 0 else None
         name, space = (region.name, region.space) if region else (None, None)
-        statement = code.statements[code.steps[sites[0]].statement]
+        step = code.steps[sites[0]]  # of no step, the last, which has the kernel's own line
         if kind in REFUSALS:
-            raise Unsupported(REFUSALS[kind].format(**statement._asdict(), buffer=name))
-        if kind == "touch":
-            touched[number].add(statement)
-        elif kind != "sampled":
-            site, other = _site(launch, code, *sites[:3]), _site(launch, code, *sites[3:])
-            site = site or Site(statement.line, "", (0, 0, 0), (0, 0, 0))  # the kernel's own line
-            key = (kind, name, frozenset((s.line, s.action) for s in (site, other) if s))
-            first = faults.get(key, Fault(kind, site, other, space, name, offset, 0))
-            faults[key] = replace(first, count=first.count + count)
-    uses = {
-        regions.all[number].name: Use(*regions.spans(number), frozenset(statements))
-        for number, statements in touched.items()
-        if regions.all[number].space == "global"
-    }
-    kinds = {kind for kind, _ in own}
-    return Observation(
-        faults=tuple(faults.values()),
-        uses=uses,
-        executed=_executed(code, counts),
-        shared_bytes=regions.dynamic_shared_bytes(),
-        finished=kinds.isdisjoint(ENDINGS),
-        sampled="sampled" in kinds,
-    )
+            raise Unsupported(REFUSALS[kind].format(step=step, buffer=name))
+        site, other = _site(launch, code, *sites[:3]), _site(launch, code, *sites[3:])
+        site = site or Site(step.line, "", (0, 0, 0), (0, 0, 0))
+        key = (kind, name, frozenset((s.line, s.action) for s in (site, other) if s))
+        faults.setdefault(key, Fault(kind, site, other, space, name, offset))
+    finished = not any(kind in ENDINGS for kind, _ in reports)
+    return Observation(tuple(faults.values()), uses, work, shared_bytes, finished, sampled)
 
 
 @lru_cache(maxsize=64)
 def _prepare(module: Module, kernel: str) -> tuple[Code, Array]:
+    """With its steps as the engine reads them."""
     code = Lowering(module, module.kernels[kernel]).code
-    flow.assign_roles(code)
+    flow.assign_roles(code.steps)
     flow.mark_detours(code.steps)
-    return code, engine.encode(code.steps)
+    numbers = attrgetter(*(each.name for each in fields(Step) if each.type is int))
+    rows = np.array([(*decode(step.operation), *numbers(step)) for step in code.steps], object)
+    return code, (rows % 2**64).astype(np.uint64)
 
 
-def _execute(
-    launch: Launch, code: Code, steps: Array, regions: Regions, how: tuple[int, bool], time: float
-) -> tuple[list[tuple[str, list[int]]], Array]:
-    values: dict[str | Symbol, int] = {"%dynamic_smem_size": launch.shared_bytes or 0}
+def _constants(launch: Launch, code: Code) -> Array:
+    values = {"%dynamic_smem_size": launch.shared_bytes or 0}
     values |= {"%envreg1": launch.cooperative * PARAMETERS >> 32, "%envreg2": 0}
     for name, sizes in (("ntid", launch.block), ("nctaid", launch.grid)):
         values |= {f"%{name}.{axis}": n for axis, n in zip("xyz", three(sizes), strict=True)}
-    values.update(addresses(launch.module).items())
-    constants = np.array([c if isinstance(c, int) else values[c] for c in code.constants], "u8")
-    sizes = (code.registers, *three(launch.grid), *three(launch.block), *how)
-    return engine.execute(steps, constants, regions.table, sizes, time)
+    return np.array([c if isinstance(c, int) else values[c] for c in code.constants], np.uint64)
 
 
-def _executed(code: Code, counts: Array) -> Counter[tuple[str, Line]]:
-    runs = {step.statement: n for step, n in zip(code.steps, counts.tolist(), strict=True) if n}
-    executed: Counter[tuple[str, Line]] = Counter()
-    for number, count in runs.items():
-        executed[code.statements[number]] += count
-    return executed
-
-
-def _site(launch: Launch, code: Code, step: int, block: int, thread: int) -> Site | None:
+def _site(launch: Launch, code: Code, number: int, block: int, thread: int) -> Site | None:
     def place(index: int, sizes: tuple[int, ...]) -> tuple[int, int, int]:
         x, y, _ = three(sizes)
         return index % x, index // x % y, index // x // y
 
-    if step < 0:
+    if number < 0:
         return None
-    opcode, line = code.statements[code.steps[step].statement]
-    action = ACTIONS.get(Kind(code.steps[step].kind), opcode)
-    return Site(line, action, place(block, launch.grid), place(thread, launch.block))
+    step = code.steps[number]
+    action = ACTIONS.get(Kind(step.kind), step.opcode)
+    return Site(step.line, action, place(block, launch.grid), place(thread, launch.block))

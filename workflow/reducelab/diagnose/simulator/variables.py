@@ -5,14 +5,15 @@ import re
 import numpy as np
 
 from reducelab.diagnose.simulator.launch import Buffer
+from reducelab.diagnose.simulator.operations import WIDTHS
 from reducelab.diagnose.simulator.ptx import Module, Symbol, demangled, literal, malformed
-from reducelab.diagnose.simulator.steps import width
 from reducelab.errors import Unsupported
 
 # A recorded program has its device memory here too, so this is an address that a process can map.
 FIRST_ADDRESS = 2**45
 GAP = 2**24
 MOST_BYTES = 2**32
+VARIABLES = ("global", "const")  # their spaces
 
 
 def following(address: int, nbytes: int) -> int:
@@ -23,7 +24,7 @@ def following(address: int, nbytes: int) -> int:
 def addresses(module: Module) -> dict[Symbol, int]:
     found, address = {}, FIRST_ADDRESS
     for symbol in module.scope.symbols.values():
-        if symbol.space in ("global", "const"):
+        if symbol.space in VARIABLES:
             if symbol.nbytes > MOST_BYTES:
                 raise Unsupported(f"{demangled(symbol.name)} is too large for the simulator")
             found[symbol], address = address, following(address, symbol.nbytes)
@@ -39,13 +40,12 @@ def variables(module: Module) -> tuple[Buffer, ...]:
         try:
             words = re.findall(r"[^{},]+", "".join(symbol.initial.split()))
             values = np.array([_value(word, symbol.type, by_name) for word in words], np.uint64)
-            initial = values.astype(f"u{width(symbol.type) // 8}").view(np.uint8)
+            initial = values.astype(f"u{WIDTHS[symbol.type] // 8}").view(np.uint8)
             data[: initial.size] = initial
-        except (ValueError, TypeError, OverflowError):
+        except (ValueError, TypeError, KeyError, OverflowError):
             raise malformed(f"{symbol.name} = {symbol.initial}") from None
-        buffers.append(
-            Buffer(demangled(symbol.name), data, np.zeros(data.size, np.uint8), True, address)
-        )
+        unset = np.zeros(data.size, np.uint8)
+        buffers.append(Buffer(demangled(symbol.name), data, unset, address=address))
     return tuple(buffers)
 
 

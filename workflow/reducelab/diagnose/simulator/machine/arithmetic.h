@@ -1,73 +1,46 @@
-// The arithmetic that PTX is lowered to, on the raw bits of registers.
+// What each instruction that only computes gives, by its opcode. operations.py looks them up.
 //
-// A register's bits above its type's width mean nothing, so an operation extends what it needs.
-// Floats round in the host's current mode, which the machine sets for each instruction.
+// Most float instructions go through float64, which holds enough bits to round each result once.
 #pragma once
-#include <algorithm>
-#include <cmath>
-#include <cstdint>
-#include <cstring>
+#include "types.h"
 
-using u8 = uint8_t;
-using u32 = uint32_t;
-using u64 = uint64_t;
-using i64 = int64_t;
-
-inline u64 ones(u64 count) { return count >= 64 ? ~u64(0) : (u64(1) << count) - 1; }
-
-struct Type {
-    u64 bits, mask, sign, mode;  // `sign` is the sign bit of a signed integer, or zero
-    u64 extend(u64 x) const { return ((x & mask) ^ sign) - sign; }
-    u64 key(u64 x) const { return (x & mask) ^ sign; }  // sorts as the value does
-    __int128 value(u64 x) const { return sign ? __int128(i64(extend(x))) : __int128(x & mask); }
-    u64 clamp(__int128 x) const { return std::clamp<__int128>(x, -__int128(sign), mask - sign); }
+// Those of a comparison are the outcomes that satisfy it. WHOLE rounds to a whole number.
+enum Flag {
+    LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8, SAT = 16, RELU = 32, NANS = 64, WHOLE = 128,
+    ROUNDING = 256  // times 0 to 3: to nearest, to zero, down, up
 };
 
-inline float f32(u64 x) { return __builtin_bit_cast(float, u32(x)); }
-inline double f64(u64 x) { return __builtin_bit_cast(double, x); }
-inline u64 raw(float x) { return x != x ? 0x7fffffff : __builtin_bit_cast(u32, x); }
-inline u64 raw(double x) { return __builtin_bit_cast(u64, x); }
-inline u64 flush(u64 x) { return x & 0x7f800000 ? x : x & 0x80000000; }
+// What `decode` in operations.py makes of an opcode. `into` is the type of a conversion's result.
+struct Operation { Type type, into; u64 flags, arithmetic; };
 
-// Whether the outcome is among `mode`: 1 less, 2 equal, 4 greater, 8 unordered.
-template <class T> u64 compare(T a, T b, u64 mode)
+template <class T> u64 compare(T a, T b, u64 flags)
 {
-    return (mode & (a < b ? u64(1) : a == b ? 2 : a > b ? 4 : 8)) != 0;
+    return (flags & (a < b ? u64(LESS) : a == b ? EQUAL : a > b ? GREATER : UNORDERED)) != 0;
 }
 
-// A 16-bit float with FRACTION stored bits: 10 for float16, 7 for bfloat16.
-template <int FRACTION> struct Half {
-    static constexpr int BIAS = (1 << (14 - FRACTION)) - 1;
-    static constexpr int INFINITE = 0x7fff >> FRACTION << FRACTION;
-    static double power(int exponent) { return f64(u64(1023 + exponent) << 52); }
-
-    static double widen(u64 x)
-    {
-        const int size = x & 0x7fff, exponent = std::max(size >> FRACTION, 1);
-        double value = (size - ((exponent - 1) << FRACTION)) * power(exponent - BIAS - FRACTION);
-        if (size >= INFINITE) value = size == INFINITE ? INFINITY : NAN;
-        return x & 0x8000 ? -value : value;
-    }
-    static u64 narrow(double x)
-    {
-        const u64 sign = raw(x) >> 63 << 15;
-        if (!std::isfinite(x)) return x != x ? 0x7fff : sign | INFINITE;
-        const int exponent = std::clamp(int(raw(x) >> 52 & 2047) - 1023, 1 - BIAS, BIAS);
-        // What lies beyond the largest value rounds either to it or to infinity.
-        const double most = (2 << FRACTION) - 0.25, scaled = x * power(FRACTION - exponent);
-        const double steps = std::nearbyint(std::clamp(scaled, -most, most));
-        return sign | (((exponent + BIAS - 1) << FRACTION) + u64(std::fabs(steps)));
-    }
-    static u64 add(u64 a, u64 b)  // of one value or a pair
-    {
-        return narrow(widen(a) + widen(b)) | narrow(widen(a >> 16) + widen(b >> 16)) << 16;
-    }
-};
-
-inline u64 extreme(double a, double b, bool most, bool keep_nan)
+inline double extreme(double a, double b, bool most, bool keep_nan)
 {
-    if (a != a || b != b) return raw(keep_nan ? double(NAN) : a != a ? b : a);
-    return raw((a == b ? std::signbit(a) : a < b) == most ? b : a);
+    if (a != a || b != b) return keep_nan ? NAN : a != a ? b : a;
+    return (a == b ? std::signbit(a) : a < b) == most ? b : a;
+}
+
+[[gnu::noinline]] inline u64 finish(double x, const Operation &f)
+{
+    if (f.flags & (SAT | RELU)) x = extreme(x, 0, true, f.flags & RELU);
+    return f.into.narrow(f.flags & SAT ? std::min(x, 1.0) : x);
+}
+
+inline u64 convert(u64 a, const Operation &f)
+{
+    const Type &from = f.type, &into = f.into;
+    if (!from.fraction) {
+        const long double x = from.sign ? (long double)i64(from.extend(a)) : a & from.mask;
+        return finish(into.fraction == 23 ? float(x) : double(x), f);
+    }
+    const double x = f.flags & WHOLE ? std::nearbyint(from.widen(a)) : from.widen(a);
+    if (into.fraction) return finish(x, f);
+    if (x != x) return u64(from.bits == 64 || into.bits == 64) << (into.bits - 1);
+    return into.clamp(__int128(std::clamp(x, -0x1p65, 0x1p65)));
 }
 
 inline u64 permute(u64 bytes, u64 selectors)
@@ -84,16 +57,19 @@ inline u64 field(u64 a, u64 start, u64 length, Type t)
 {
     start = std::min(start, t.bits - !!t.sign);
     length = std::min(length, t.bits - start);
-    if (!length) return 0;
-    return Type{length, ones(length), u64(!!t.sign) << (length - 1), 0}.extend(a >> start);
+    return length ? Type{length, ones(length), u64(!!t.sign) << (length - 1)}.extend(a >> start) : 0;
 }
 
-inline u64 reversed(u64 a, Type t)
+// The sum of `term(k)` for each k below `count`.
+template <class F> u64 sum(u64 count, F term)
 {
-    u64 result = 0;
-    for (u64 k = 0; k < t.bits; k++) result = result << 1 | (a >> k & 1);
-    return result;
+    return count ? sum(count - 1, term) + term(count - 1) : 0;
 }
+
+inline u64 left(u64 a, u32 by) { return by > 63 ? 0 : a << (by & 63); }
+inline u64 pair(u32 low, u64 high) { return low | high << 32; }
+inline u64 length(u64 a) { return a ? 64 - __builtin_clzll(a) : 0; }
+inline u32 up_to_32(u32 count) { return std::min(count, 32u); }
 
 // The place of the n-th set bit from `start` on, or back from it where n is negative.
 inline u64 nth_set(u32 bits, u32 start, int n)
@@ -110,71 +86,88 @@ inline u64 divide(u64 a, u64 b, Type t)
     return t.sign ? u64(t.value(a) / t.value(b)) : (a & t.mask) / (b & t.mask);
 }
 
-inline u64 to_integer(double x, u64 for_nan, Type t)
-{
-    return x != x ? for_nan : t.clamp(__int128(std::clamp(x, -0x1p65, 0x1p65)));
-}
-
+using Lanes = const u64 *;
 struct Arithmetic {
-    const char *name;
-    u64 (*one)(u64 a, u64 b, u64 c, const Type &);
-    void (*warp)(u64 *d, const u64 *a, const u64 *b, const u64 *c, u64 mask, Type);  // or null
+    const char *names;
+    u64 (*one)(u64 a, u64 b, u64 c, const Operation &);
+    void (*warp)(u64 *d, Lanes a, Lanes b, Lanes c, u64 mask, Operation);  // or null
 };
 
-#define ONE(value) [](u64 a, u64 b, u64 c, const Type &t) -> u64 { return value; }
+#define ONE(value) \
+    [](u64 a, u64 b, u64 c, const Operation &f) -> u64 { const Type &t = f.type; return value; }
+#define SLOW(names, value) {names, ONE(value), nullptr}
 // Cheap enough to work out for all 32 lanes, in the host's vector registers.
-#define FAST(name, value) \
-    {name, ONE(value), [](u64 *d, const u64 *as, const u64 *bs, const u64 *cs, u64 mask, Type t) { \
+#define FAST(names, value) \
+    {names, ONE(value), [](u64 *d, Lanes a, Lanes b, Lanes c, u64 mask, Operation f) { \
          _Pragma("GCC ivdep") for (u64 lane = 0; lane < 32; lane++) { \
-             const u64 a = as[lane], b = bs[lane], c = cs[lane], on = -(mask >> lane & 1); \
-             d[lane] = (u64(value) & on) | (d[lane] & ~on); \
+             const u64 on = -(mask >> lane & 1); \
+             d[lane] = (ONE(value)(a[lane], b[lane], c[lane], f) & on) | (d[lane] & ~on); \
          } \
      }}
-#define SLOW(name, value) {name, ONE(value), nullptr}
+// Of any float type, and of both halves of a packed one. x, y and z are the values of a, b and c.
+#define FLOAT(names, value) \
+    {names, [](u64 a, u64 b, u64 c, const Operation &f) { \
+         const auto half = [&, &t = f.type](u64 a, u64 b, u64 c) -> u64 { \
+             const double x = t.widen(a), y = t.widen(b), z = t.widen(c); \
+             return value; \
+         }; \
+         const u64 low = half(a, b, c); \
+         return f.type.packed() ? (low & 0xffff) | half(a >> 16, b >> 16, c >> 16) << 16 : low; \
+     }, nullptr}
+#define ROUNDED(names, value) FLOAT(names, finish(value, f))
 
 const Arithmetic ARITHMETIC[] = {
-    FAST("mov", a), FAST("extend", t.extend(a)), FAST("selp", c & 1 ? a : b),
+    FAST("mov", a), FAST("selp", c & 1 ? a : b), FAST("join", (a & t.mask) | b << (t.bits & 63)),
     FAST("and", a & b), FAST("or", a | b), FAST("xor", a ^ b), FAST("not", ~a),
     FAST("add", a + b), FAST("sub", a - b), FAST("neg", -a), FAST("abs", a & t.sign ? -a : a),
-    FAST("mad", t.extend(a) * t.extend(b) + c),
+    FAST("mul.lo mul.wide mad.lo mad.wide", t.extend(a) * t.extend(b) + c),
     FAST("min", t.key(a) < t.key(b) ? a : b), FAST("max", t.key(a) < t.key(b) ? b : a),
-    FAST("compare", compare(t.key(a), t.key(b), t.mode)),
-    FAST("shl", u32(b) > 63 ? 0 : a << (b & 63)),
-    FAST("shr.u", u32(b) > 63 ? 0 : (a & t.mask) >> (b & 63)),
+    FAST("setp", compare(t.key(a), t.key(b), f.flags)),
+    FAST("shl", left(a, b)), FAST("shr", u32(b) > 63 ? 0 : (a & t.mask) >> (b & 63)),
     FAST("shr.s", i64(t.extend(a)) >> std::min<u64>(u32(b), 63)),
-    FAST("join", (a & t.mask) | b << (t.bits & 63)),
-    SLOW("mad.hi", u64((unsigned __int128)t.value(a) * t.value(b) >> t.bits) + c),
+    FAST("cvt", f.into.extend(t.extend(a))), SLOW("cvt.sat", f.into.clamp(t.value(a))),
+    SLOW("mul.hi mad.hi", u64((unsigned __int128)t.value(a) * t.value(b) >> t.bits) + c),
+    SLOW("mul24.lo mad24.lo", field(a, 0, 24, t) * field(b, 0, 24, t) + c),
+    SLOW("dp4a",
+         c + sum(4, [&](u64 k) { return field(a, 8 * k, 8, f.into) * field(b, 8 * k, 8, t); })),
     SLOW("div", divide(a, b, t)), SLOW("rem", a - b * divide(a, b, t)),
     SLOW("carry", ((unsigned __int128)(a & t.mask) + (b & t.mask) + (c & 1)) >> t.bits),
-    SLOW("saturate", t.clamp(t.mode ? __int128(i64(a)) : __int128(a))),
-    SLOW("popc", __builtin_popcountll(a & t.mask)), SLOW("brev", reversed(a, t)),
-    SLOW("clz", a & t.mask ? __builtin_clzll(a & t.mask) - (64 - t.bits) : t.bits),
-    SLOW("bfe", field(a, b & 255, c & 255, t)), SLOW("ones", ones(a & 255)),
-    SLOW("prmt", permute(u32(a) | b << 32, c)), SLOW("fns", nth_set(a, b, c)),
+    SLOW("popc", __builtin_popcountll(a & t.mask)), SLOW("clz", t.bits - length(a & t.mask)),
+    SLOW("bfind.u", length(a & t.mask) - 1),
+    SLOW("bfind.shiftamt.u", a & t.mask ? t.bits - length(a & t.mask) : -1),
+    SLOW("brev", sum(t.bits, [&](u64 k) { return (a >> k & 1) << (t.bits - 1 - k); })),
+    SLOW("bfe", field(a, u8(b), u8(c), t)),
+    SLOW("insert", b ^ ((left(a, u8(c)) ^ b) & left(ones(u8(c >> 8)), u8(c)))),
+    SLOW("shf.l.wrap", pair(a, b) << c % 32 >> 32), SLOW("shf.r.wrap", pair(a, b) >> c % 32),
+    SLOW("shf.l.clamp", pair(a, b) << up_to_32(c) >> 32),
+    SLOW("shf.r.clamp", pair(a, b) >> up_to_32(c)),
+    SLOW("bmsk.wrap", ones(b % 32) << a % 32), SLOW("bmsk.clamp", ones(up_to_32(b)) << up_to_32(a)),
+    SLOW("prmt", permute(pair(a, b), c)), SLOW("fns", nth_set(a, b, c)),
     SLOW("exch", b), SLOW("cas", (a ^ b) & t.mask ? a : c),
     SLOW("inc", t.key(a) >= t.key(b) ? 0 : a + 1),
     SLOW("dec", !t.key(a) || t.key(a) > t.key(b) ? b : a - 1),
 
+    ROUNDED("add.f", x + y), ROUNDED("sub.f", x - y), ROUNDED("mul.f", x * y),
+    ROUNDED("fma.f mad.f", t.fraction == 23 ? std::fmaf(x, y, z) : std::fma(x, y, z)),
+    ROUNDED("div.f", x / y), ROUNDED("rcp.f", 1 / x),
+    ROUNDED("sqrt.f", std::sqrt(x)), ROUNDED("rsqrt.f", 1 / std::sqrt(x)),
+    ROUNDED("ex2.f", std::exp2(x)), ROUNDED("lg2.f", std::log2(x)),
+    ROUNDED("sin.f", std::sin(x)), ROUNDED("cos.f", std::cos(x)), ROUNDED("tanh.f", std::tanh(x)),
+    ROUNDED("min.f", extreme(x, y, false, f.flags & NANS)),
+    ROUNDED("max.f", extreme(x, y, true, f.flags & NANS)),
+    FLOAT("abs.f", t.flush(a) & ~t.minus()), FLOAT("neg.f", t.flush(a) ^ t.minus()),
+    FLOAT("copysign.f", (b & ~t.minus()) | (a & t.minus())), FLOAT("setp.f", compare(x, y, f.flags)),
+    FLOAT("testp.finite.f", std::isfinite(x)), FLOAT("testp.infinite.f", std::isinf(x)),
+    FLOAT("testp.number.f", x == x), FLOAT("testp.notanumber.f", x != x),
+    SLOW("cvt.f", convert(a, f)),
+
+    // The same again, for speed, where no modifier but a rounding applies.
     FAST("add.f32", raw(f32(a) + f32(b))), FAST("add.f64", raw(f64(a) + f64(b))),
     FAST("sub.f32", raw(f32(a) - f32(b))), FAST("sub.f64", raw(f64(a) - f64(b))),
     FAST("mul.f32", raw(f32(a) * f32(b))), FAST("mul.f64", raw(f64(a) * f64(b))),
     FAST("fma.f32", raw(std::fma(f32(a), f32(b), f32(c)))),
     FAST("fma.f64", raw(std::fma(f64(a), f64(b), f64(c)))),
-    FAST("compare.f64", compare(f64(a), f64(b), t.mode)),
-    FAST("widen.f32", raw(double(f32(a)))), FAST("narrow.f32", raw(float(f64(a)))),
-    SLOW("widen.f16", raw(Half<10>::widen(a))), SLOW("narrow.f16", Half<10>::narrow(f64(a))),
-    SLOW("widen.bf16", raw(Half<7>::widen(a))), SLOW("narrow.bf16", Half<7>::narrow(f64(a))),
-    SLOW("atom.add.f16", Half<10>::add(a, b)), SLOW("atom.add.bf16", Half<7>::add(a, b)),
-    SLOW("flush.f32", flush(a)), SLOW("flush.f16", a & 0x7c00 ? a : a & 0x8000),
-    SLOW("flush.f64", a << 1 >> 53 ? a : a >> 63 << 63),
-    SLOW("min.f64", extreme(f64(a), f64(b), false, t.mode)),
-    SLOW("max.f64", extreme(f64(a), f64(b), true, t.mode)),
-    SLOW("div.f64", raw(f64(a) / f64(b))), SLOW("rcp.f64", raw(1 / f64(a))),
-    SLOW("sqrt.f64", raw(std::sqrt(f64(a)))), SLOW("rsqrt.f64", raw(1 / std::sqrt(f64(a)))),
-    SLOW("ex2.f64", raw(std::exp2(f64(a)))), SLOW("lg2.f64", raw(std::log2(f64(a)))),
-    SLOW("sin.f64", raw(std::sin(f64(a)))), SLOW("cos.f64", raw(std::cos(f64(a)))),
-    SLOW("tanh.f64", raw(std::tanh(f64(a)))), SLOW("round.f64", raw(std::nearbyint(f64(a)))),
-    SLOW("from_integer.f32", raw(t.sign ? float(i64(t.extend(a))) : float(a & t.mask))),
-    SLOW("from_integer.f64", raw(t.sign ? double(i64(t.extend(a))) : double(a & t.mask))),
-    SLOW("to_integer", to_integer(f64(a), b, t)),
+    FAST("setp.f32", compare(f32(a), f32(b), f.flags)),
+    FAST("setp.f64", compare(f64(a), f64(b), f.flags)),
+    FAST("cvt.f64.f32", raw(double(f32(a)))), FAST("cvt.f32.f64", raw(float(f64(a)))),
 };

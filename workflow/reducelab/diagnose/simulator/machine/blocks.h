@@ -103,7 +103,8 @@ class Blocks : protected Meetings {
         const u64 same[] = {place[0], place[1], place[2], warp.first / 32, mask, clock += 1000};
         u64 *d = lanes(warp, step.d);
         if (step.mode < 3) EACH_LANE(lane, mask) d[lane] = places[warp.first + lane][step.mode];
-        else EACH_LANE(lane, mask) d[lane] = step.mode == 3 ? lane : same[step.mode - 4];
+        else if (step.mode == 3) EACH_LANE(lane, mask) d[lane] = lane;
+        else fill(d, mask, same[step.mode - 4]);
         define(warp, step.d, mask);
     }
 
@@ -115,11 +116,6 @@ class Blocks : protected Meetings {
         warp.polled_before = std::exchange(warp.polled, 0);
         warp.loops = spins ? 0 : (warp.loops + 1) % LOOPS_A_TURN;
         return !warp.loops;
-    }
-
-    static void park(Warp &warp, u32 mask, u32 at)
-    {
-        for (u32 lane = 0; lane < 32; lane++) warp.step[lane] = mask >> lane & 1 ? at : warp.step[lane];
     }
 
     // Runs the lanes at the lowest step until they part, wait, or catch up with others.
@@ -140,7 +136,7 @@ class Blocks : protected Meetings {
                     block.detours[at] |= (mask != 0) | (mask != group) << 1;
                 if (!mask) continue;
             }
-            job.counts[at] += __builtin_popcount(mask);
+            job.work += __builtin_popcount(mask);
             switch (step.kind) {
             case COMPUTE: compute(warp, step, mask); continue;
             case SPECIAL: special(block, warp, step, mask); continue;
@@ -155,17 +151,17 @@ class Blocks : protected Meetings {
                     continue;
                 }
             }
-            park(warp, group, at + 1);
+            fill<u32>(warp.step, group, at + 1);
             return leave(block, warp, at, mask);
         }
-        park(warp, group, at);
+        fill<u32>(warp.step, group, at);
     }
 
     // The steps that take lanes out of their group.
     void leave(Block &block, Warp &warp, u32 at, u32 mask)
     {
         switch (const Step &step = job.steps[at]; step.kind) {
-        case BRANCH: return park(warp, mask, step.offset);
+        case BRANCH: return fill<u32>(warp.step, mask, step.offset);
         case BARRIER: return arrive(block, warp, at, mask);
         case TRAP: throw Report{"trap", {block.site(warp, at, mask)}};
         case LACK: throw Report{"lack", {block.site(warp, at, mask)}};
@@ -174,7 +170,7 @@ class Blocks : protected Meetings {
             block.live -= __builtin_popcount(mask);
             return meet(block, warp);
         default:
-            park(warp, mask, at);
+            fill<u32>(warp.step, mask, at);
             warp.meeting |= mask;
             return meet(block, warp);
         }

@@ -4,6 +4,8 @@
 
 #include "blocks.h"
 
+using Clock = std::chrono::steady_clock;
+
 class Machine : Blocks {
   public:
     explicit Machine(const Job &job) : Blocks(job) {}
@@ -16,8 +18,6 @@ class Machine : Blocks {
             faults(stop.kind, stop.fault);
         }
         for (auto &[key, fault] : faults.found) reports.push_back({std::get<0>(key), fault});
-        for (auto [step, region] : touched) reports.push_back({"touch", {{step}, {}, region}});
-        if (races.sampled) reports.push_back({"sampled", {}});
     }
 
   private:
@@ -25,7 +25,7 @@ class Machine : Blocks {
     static constexpr u64 MOST_THREADS = 132 * 2048, MOST_BLOCKS = 132 * 32;
     static constexpr u64 MOST_BYTES = 900 << 20;
     const u64 blocks = job.grid[0] * job.grid[1] * job.grid[2];
-    const std::chrono::steady_clock::time_point began = std::chrono::steady_clock::now();
+    const Clock::time_point began = Clock::now();
     std::vector<std::unique_ptr<Block>> resident;  // the first `active` are running
     u64 next = 0, active = 0;
 
@@ -34,7 +34,7 @@ class Machine : Blocks {
         const u64 edge = job.watched_threads / 4 / threads;
         const bool sample = blocks <= 4 * edge || next < edge || next >= blocks - edge;
         const bool watched = sample && order.now < 1u << 31;
-        races.sampled |= !watched;
+        job.sampled |= !watched;
         if (resident.size() == active) resident.push_back(std::make_unique<Block>());
         start(*resident[active++], job.backwards ? blocks - 1 - next : next, watched);
         next++;
@@ -42,11 +42,11 @@ class Machine : Blocks {
 
     void mind_the_time(const Block &block)
     {
-        const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - began;
-        if (spent.count() > job.seconds && (block.live || next < blocks))
+        const std::chrono::duration<double, std::micro> spent = Clock::now() - began;
+        if (spent.count() > job.microseconds && (block.live || next < blocks))
             throw Report{"timeout", {standing(block)}};
         // The last blocks are where most overruns are, so they get the last of the time.
-        if (spent.count() > 0.9 * job.seconds && next + 2 < blocks) {
+        if (spent.count() > 0.9 * job.microseconds && next + 2 < blocks) {
             next = blocks - 2;
             skipped = true;
             faults("timeout", {});
@@ -109,9 +109,9 @@ class Machine : Blocks {
     }
 };
 
-extern "C" const char *arithmetic_name(u64 k)
+extern "C" const char *arithmetic_names(u64 k)
 {
-    return k < std::size(ARITHMETIC) ? ARITHMETIC[k].name : nullptr;
+    return k < std::size(ARITHMETIC) ? ARITHMETIC[k].names : nullptr;
 }
 
 // The reports end with one of no kind, and last until this thread's next call.

@@ -89,17 +89,16 @@ class Meetings : protected Memory {
     void exchange(Block &block, Warp &warp, u32 group)
     {
         const Step &lead = step_of(warp, __builtin_ctz(group));
-        const Type type = lead.type();
         u64 values[32], total = 0;
         u32 undefined = 0;
         u8 origin = 0;
         EACH_LANE(lane, group) {
             const i64 a = step_of(warp, lane).a;
-            const u64 value = values[lane] = lanes(warp, a)[lane] & type.mask;
+            const u64 value = values[lane] = lanes(warp, a)[lane] & lead.type.mask;
             if (unset(warp, a) >> lane & 1) undefined |= 1u << lane, origin = warp.origin[a];
             if (lead.kind != REDUCE) continue;
             const bool first = !(group & ones(lane));
-            total = first ? value : ARITHMETIC[lead.arithmetic].one(total, value, 0, type);
+            total = first ? value : ARITHMETIC[lead.arithmetic].one(total, value, 0, lead);
         }
         EACH_LANE(lane, group) {
             const u32 at = warp.step[lane]++, bit = 1u << lane;

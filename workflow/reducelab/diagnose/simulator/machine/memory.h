@@ -1,15 +1,12 @@
 // Loads, stores and atomics. Every access is checked, so no kernel can harm the host.
 #pragma once
-#include <set>
-
 #include "races.h"
 #include "registers.h"
 
 class Memory : protected Registers {
   protected:
     Races races{job, faults};
-    std::set<std::pair<i64, i64>> touched;  // steps and regions
-    u64 changes = 0;                        // writes that changed something
+    u64 changes = 0;  // writes that changed something
 
     using Registers::Registers;
 
@@ -17,7 +14,7 @@ class Memory : protected Registers {
     {
         require(block, warp, at, job.steps[at].a, mask);
         order.now++;
-        switch (job.steps[at].bits) {
+        switch (job.steps[at].type.bits) {
         case 8: return access<u8>(block, warp, at, mask);
         case 16: return access<uint16_t>(block, warp, at, mask);
         case 32: return access<u32>(block, warp, at, mask);
@@ -40,7 +37,8 @@ class Memory : protected Registers {
             faults("out-of-bounds", {where, {}, -1, i64(address)});
             return nullptr;
         }
-        touched.insert({where.step, number});
+        r->touched = true;
+        r->atomic |= job.steps[where.step].kind == ATOMIC;
         if (r->holds(address, size)) return latest[where.step] = r;
         if (offset < 0 || r->stated) faults("out-of-bounds", {where, {}, number, offset});
         else if (job.steps[where.step].kind != LOAD) throw Report{"too-far", {where, {}, number}};
@@ -58,20 +56,22 @@ class Memory : protected Registers {
     {
         if (step.kind == STORE) return b;
         // A GPU's atomic float32 addition flushes subnormals in global memory, and only there.
-        if (step.mode && global) return flush(raw(f32(flush(old)) + f32(flush(b))));
-        return ARITHMETIC[step.arithmetic].one(old, b, c, step.type());
+        constexpr Type F32{32, ~0u, 0, 23, true};
+        if (step.mode && global) return F32.flush(raw(f32(F32.flush(old)) + f32(F32.flush(b))));
+        return ARITHMETIC[step.arithmetic].one(old, b, c, step);
     }
 
     template <class Word> void access(Block &block, Warp &warp, u32 at, u32 mask)
     {
         constexpr u64 SIZE = sizeof(Word);
-        const Step &step = job.steps[at];
-        const Type type = step.type();
+        const Step step = job.steps[at];  // a copy, which the compiler sees that no store changes
         const u64 *a = lanes(warp, step.a), *b = lanes(warp, step.b), *c = lanes(warp, step.c);
         u64 *d = lanes(warp, step.d);
         u32 undefined = 0;
         u8 origin = 0;
-        EACH_LANE(lane, mask) {
+        // The lanes all read the same argument, so one does it for the others.
+        const bool alike = step.kind == LOAD && step.a < 0 && latest[at] && latest[at]->space == PRIVATE;
+        EACH_LANE(lane, alike ? mask & -mask : mask) {
             const Site where{at, i64(block.index), warp.first + lane};
             const u64 given = a[lane] + step.offset;
             const u64 address = step.window ? step.window + u32(given) : given;
@@ -92,7 +92,7 @@ class Memory : protected Registers {
             memcpy(&was_unset, marks, SIZE);
 
             u8 mark = 0;
-            const bool padded = was_unset && step.kind == LOAD && step.mode && memchr(marks, 0, SIZE);
+            const bool padded = was_unset && step.kind == LOAD && !step.type.fraction && memchr(marks, 0, SIZE);
             if (was_unset && step.kind != STORE && !padded) {
                 mark = *std::max_element(marks, marks + SIZE);
                 origin = mark == NEVER_WRITTEN ? originate({where, {}, number, offset}) : mark - 1;
@@ -111,7 +111,7 @@ class Memory : protected Registers {
                 memcpy(bytes, &next, SIZE);
                 memset(marks, mark, SIZE);
             }
-            d[lane] = type.extend(old);
+            d[lane] = step.type.extend(old);
 
             if (r->space == LOCAL) continue;
             block.looks_out |= global || (step.strength && !own);
@@ -128,6 +128,7 @@ class Memory : protected Registers {
                 races.watch({block, warp, access, u32(number), u64(offset), global, silent});
             }
         }
+        if (alike) fill(d, mask, d[__builtin_ctz(mask)]);
         define(warp, step.d, mask, undefined, origin);
     }
 };

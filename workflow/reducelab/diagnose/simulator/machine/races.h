@@ -5,7 +5,6 @@
 
 class Races {
   public:
-    bool sampled = false;
     std::vector<u64> blocks;  // the index of the watched block with each serial number
 
     struct Current {
@@ -18,12 +17,12 @@ class Races {
         bool silent;  // it is a store that leaves the bytes as they were
     };
 
-    Races(const Job &job, Faults &faults) : steps(job.steps), pages(job.region_count), faults(faults) {}
+    Races(const Job &job, Faults &faults) : job(job), faults(faults) {}
 
-    void watch(const Current &c)
+    [[gnu::flatten]] void watch(const Current &c)
     {
         const Step &step = steps[c.access.step];
-        const u32 shift = __builtin_ctz(step.bits / 8);
+        const u32 shift = __builtin_ctz(step.type.bits / 8);
         std::vector<Page> &all = (c.global ? pages : c.block.pages)[c.region];
         if (all.size() <= c.offset >> 12) all.resize((c.offset >> 12) + 1);
         Page &page = all[c.offset >> 12];
@@ -47,8 +46,9 @@ class Races {
   private:
     // Past these, no new history is kept: first of global reads, then of global writes, then any.
     static constexpr u64 READS_BYTES = 256 << 20, GLOBAL_BYTES = 448 << 20, ALL_BYTES = 512 << 20;
-    const Step *steps;
-    std::vector<std::vector<Page>> pages;
+    const Job &job;
+    const Step *steps = job.steps;
+    std::vector<std::vector<Page>> pages{job.region_count};
     Faults &faults;
     u64 bytes = 0;
 
@@ -57,7 +57,7 @@ class Races {
         if (!cells.empty()) return;
         if (bytes < most) cells.resize(4096 >> shift);
         bytes += cells.size() * sizeof(T);
-        sampled |= cells.empty();
+        job.sampled |= cells.empty();
     }
 
     template <class T> void split(std::vector<T> &cells, u32 by)

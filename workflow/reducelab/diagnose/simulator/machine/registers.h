@@ -72,11 +72,11 @@ class Registers {
         const Arithmetic &arithmetic = ARITHMETIC[step.arithmetic];
         const u64 *a = lanes(warp, step.a), *b = lanes(warp, step.b), *c = lanes(warp, step.c);
         u64 *d = lanes(warp, step.d);
-        const Type type = step.type();
-        if (step.rounding) fesetround(MODES[step.rounding]);
-        if (arithmetic.warp && mask & (mask - 1)) arithmetic.warp(d, a, b, c, mask, type);
-        else EACH_LANE(lane, mask) d[lane] = arithmetic.one(a[lane], b[lane], c[lane], type);
-        if (step.rounding) fesetround(FE_TONEAREST);
+        const u64 rounding = step.flags / ROUNDING % 4;
+        if (rounding) fesetround(MODES[rounding]);
+        if (arithmetic.warp && mask & (mask - 1)) arithmetic.warp(d, a, b, c, mask, step);
+        else EACH_LANE(lane, mask) d[lane] = arithmetic.one(a[lane], b[lane], c[lane], step);
+        if (rounding) fesetround(FE_TONEAREST);
     }
 
   private:
@@ -87,13 +87,13 @@ class Registers {
     // An undefined operand does no harm where the others settle the result.
     void pass_on_unset(Warp &warp, const Step &step, u32 mask)
     {
-        const auto is = [&](const char *name) { return !strcmp(ARITHMETIC[step.arithmetic].name, name); };
+        const auto is = [&](const char *name) { return !strcmp(ARITHMETIC[step.arithmetic].names, name); };
         u32 a = unset(warp, step.a), b = unset(warp, step.b), settled = 0;
         if (is("selp")) a &= truth(warp, step.c), b &= ~truth(warp, step.c);
         if (is("join")) settled = a ^ b;  // the other half may be padding
         if (is("and") || is("or")) EACH_LANE(lane, mask & (a ^ b)) {
             const u64 other = lanes(warp, a >> lane & 1 ? step.b : step.a)[lane];
-            settled |= u32(!((is("or") ? ~other : other) & ones(step.bits))) << lane;
+            settled |= u32(!((is("or") ? ~other : other) & step.type.mask)) << lane;
         }
         const u32 open = mask & ~settled, undefined = (a | b | unset(warp, step.c)) & open;
         const i64 source = a & open ? step.a : b & open ? step.b : step.c;

@@ -10,6 +10,11 @@
 #define EACH_LANE(lane, mask) \
     for (u32 left_ = (mask), lane; left_ && (lane = __builtin_ctz(left_), true); left_ &= left_ - 1)
 
+template <class T> void fill(T *lanes, u32 mask, T value)
+{
+    for (T lane = 0; lane < 32; lane++) lanes[lane] = T(mask) >> lane & 1 ? value : lanes[lane];
+}
+
 enum Kind {
     COMPUTE, LOAD, STORE, ATOMIC, BRANCH, EXIT, BARRIER, FENCE, SPECIAL, SHUFFLE, MATCH, REDUCE,
     TRAP, LACK
@@ -19,43 +24,39 @@ enum Role { DATA, SIGNAL, PEEK, CLEAR, ACCUMULATE, BOUND, LOCK };
 enum Space { GLOBAL, SHARED, LOCAL, PRIVATE };  // PRIVATE: parameters, and the runtime's own
 
 // As `Step` in steps.py, which explains the fields.
-struct Step {
-    i64 kind, arithmetic, d, p, a, b, c, e, guard, bits, is_signed, mode, rounding;
-    i64 offset, window, align, strength, device_scope, role, statement;
+struct Step : Operation {
+    i64 kind, d, p, a, b, c, e, guard, mode, offset, window, align, strength, device_scope, role;
 
-    Type type() const { return {u64(bits), ones(bits), u64(is_signed) << (bits - 1), u64(mode)}; }
     bool signals() const { return role == SIGNAL || role == LOCK; }
 };
 
-// As `REGION` in engine.py. Shared and local memory have a copy in each block, `data` bytes in,
-// and `unset` is then the mark that each byte starts with.
+// Shared and local memory have a copy in each block, `data` bytes in, and `unset` is then the mark
+// that each byte starts with.
 struct Region {
-    u64 address, size, space, stated, data, unset, read_from, read_to, written_from, written_to;
+    u64 address, size, space, stated, data, unset;
+    u64 touched, atomic, read_from, read_to, written_from, written_to;  // what the launch did
 
     bool in_block() const { return space == SHARED || space == LOCAL; }
     bool holds(u64 at, u64 bytes) const { return at - address < size && at - address + bytes <= size; }
 };
 
-// As `Job` in engine.py.
 struct Job {
-    const Step *steps;
-    const u64 *constants;
-    Region *regions;
-    u64 *counts;  // of the threads that ran each step
-    u64 step_count, constant_count, region_count, registers, grid[3], block[3];
-    u64 watched_threads, backwards;
-    double seconds;
+    const Step *steps; u64 step_count;
+    const u64 *constants; u64 constant_count;
+    Region *regions; u64 region_count;
+    u64 registers, grid[3], block[3], watched_threads, backwards, microseconds;
+    mutable u64 work, sampled;  // for the launch to fill in: see `Observation` in launch.py
 };
 
 struct Site { i64 step = -1, block = 0, thread = 0; };  // the step is -1 for none
-struct Fault { Site site, other; i64 region = -1, offset = 0, count = 0; };
+struct Fault { Site site, other; i64 region = -1, offset = 0; };
 struct Report { const char *kind; Fault fault; };  // thrown, it ends the launch
 
 struct Faults {
     std::map<std::tuple<const char *, i64, i64>, Fault> found;
     void operator()(const char *kind, Fault fault)
     {
-        found.try_emplace({kind, fault.site.step, fault.other.step}, fault).first->second.count++;
+        found.try_emplace({kind, fault.site.step, fault.other.step}, fault);
     }
 };
 
