@@ -67,6 +67,16 @@ int main(int, char **words)
         old<<<1, 32>>>(total);
         cudaThreadSynchronize(), cudaMemcpy(&answer, total, 4, cudaMemcpyDeviceToHost);
         printf("%d\n", answer);
+    } else if (is("stream")) {
+        cudaStream_t stream;
+        int blocks;
+        cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+        cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(&blocks, call, 1024, 0, 0);
+        cudaMallocAsync(&total, 4, stream), cudaMemsetAsync(total, 0, 4, stream);
+        count<<<blocks, 32, 0, stream>>>({1, total});
+        cudaMemcpy2DAsync(&answer, 4, total, 4, 4, 1, cudaMemcpyDeviceToHost, stream);
+        cudaMemcpyFromSymbolAsync(&blocks, calls, 4, 0, cudaMemcpyDeviceToHost, stream);
+        printf("%d %d %d\n", answer, blocks, cudaFreeAsync(total, stream));
     } else if (is("refused")) {
         call<<<1, 2048>>>();
         const int first = cudaGetLastError(), second = cudaGetLastError();

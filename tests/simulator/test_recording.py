@@ -1,6 +1,7 @@
 """Whole programs, run against the stand-in runtime. One program has a part for each test."""
 
 import socket
+import time
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 from reducelab.backends.cuda import toolkit
 from reducelab.diagnose.recording import build_program, can_confine, record, running
-from reducelab.diagnose.simulator import Launch, simulate
+from reducelab.diagnose.simulator import Launch, engine, simulate
 from reducelab.errors import CompileError, Unavailable
 
 pytestmark = pytest.mark.skipif(not toolkit.nvccs(), reason="there is no nvcc")
@@ -43,12 +44,6 @@ def test_stages_are_recorded_with_their_data_and_can_be_replayed(run):
         True,
     )
     assert second.launch.args[0].name == partials.name
-    (readback,) = recording.readbacks
-    assert (readback.after, readback.buffer, readback.span) == (
-        1,
-        second.launch.args[2].name,
-        range(4),
-    )
 
     copies = {each.name: each.copy() for each in first.launch.buffers}
     args = (copies[x.name], n, copies[partials.name])
@@ -74,6 +69,11 @@ def test_repeats_are_run_but_not_kept(run):
 
 def test_calls_that_the_toolkit_has_removed_still_work(run):
     assert run("old").output == "33\n"
+
+
+def test_calls_on_a_stream_do_what_the_plain_ones_do(run):
+    recording = run("stream")
+    assert (recording.output, kinds(recording)) == ("64 1 0\n", [[]])
 
 
 def test_calls_that_a_gpu_refuses_are_refused(run):
@@ -106,6 +106,18 @@ def test_the_deadline_ends_the_program_and_its_children(run):
     assert "time was up" in recording.ending
     children = [each for each in psutil.process_iter() if each.pid == int(recording.output)]
     assert all(child.status() == "zombie" for child in psutil.wait_procs(children, 1)[1])
+
+
+def test_building_the_engine_takes_none_of_the_programs_time(run, monkeypatch):
+    clock, compile_cpp = time.monotonic, engine.compile_cpp
+
+    def for_an_hour(*arguments):
+        monkeypatch.setattr(time, "monotonic", lambda: clock() + 3600)
+        return compile_cpp(*arguments)
+
+    monkeypatch.setattr(engine, "compile_cpp", for_an_hour)
+    engine.library.cache_clear()
+    assert run("old").complete
 
 
 @confining

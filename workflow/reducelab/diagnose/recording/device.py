@@ -1,6 +1,5 @@
 """The answers to the stand-in runtime's requests: a method for each."""
 
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -15,22 +14,11 @@ INVALID_VALUE, INVALID_CONFIGURATION = 1, 9
 TO_DEVICE, FROM_DEVICE = (1, 3), (2, 3)  # among cudaMemcpyKind
 
 
-@dataclass(frozen=True)
-class Readback:
-    """A copy from the device to the host."""
-
-    after: int  # the number of the launch that came before it, or -1
-    buffer: str
-    span: range
-    unset: bool  # some of it was never written
-
-
 class Device:
     """A method returns the reply, or raises Unsupported to stop the program."""
 
     def __init__(self, module: Module, deadline: float) -> None:
         self.module, self.memory, self.launches = module, Memory(module), Launches(deadline)
-        self.readbacks: dict[Readback, None] = {}
         self.refusals: dict[str, None] = {}
         self._names: dict[int, str] = {}  # of kernels and variables, by their address on the host
         self._variables = {symbol.name: address for symbol, address in addresses(module).items()}
@@ -80,14 +68,6 @@ class Device:
                 return self._refuse(f"cudaMemcpy of {nbytes:,} bytes outside an allocation")
         if target:
             self.memory.mark(target, source)
-        if source and (not target or self.memory.live[target.buffer] == "pinned"):
-            span, unset = (
-                range(source.span.start, source.span.stop),
-                source.buffer.unset[source.span],
-            )
-            self.readbacks[
-                Readback(self.launches.latest, source.buffer.name, span, bool(unset.any()))
-            ] = None
         return 0
 
     def on_parameter(self, host: int, number: int) -> int:
@@ -104,11 +84,8 @@ class Device:
         )
         if reason := launch.refusal():
             return self._refuse(f"a launch of {kernel.title} with {reason}", INVALID_CONFIGURATION)
-        words = (
-            word for arg in args for word in np.frombuffer(arg, np.uint64, len(arg) // 8).tolist()
-        )
+        words = (w for arg in args for w in np.frombuffer(arg, np.uint64, len(arg) // 8).tolist())
+        pointed_to = [part.buffer for word in words if (part := self.memory.find(word))]
         self.memory.settle()
-        self.launches.run(
-            launch, [part.buffer for word in words if (part := self.memory.find(word))]
-        )
+        self.launches.run(launch, pointed_to)
         return 0

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
@@ -21,7 +22,9 @@ from reducelab.errors import Unavailable
 _OF_NVIDIA = re.compile(
     r"(__)?cuda\w+|cu[A-Z]\w+|(cu(blas|rand|fft|sparse|solver|dnn)|nccl|nvml)\w+"
 )
-# Work is done in the order that it is asked for, so these have nothing to do.
+# Work is done in the order that it is asked for. So a call with a stream or flags as its last
+# argument is the plain one, and the idle ones have nothing to do.
+_SUFFIX = re.compile(r"(Async|WithFlags|_pt(sz|ds))+$")
 _IDLE = re.compile(
     r"__cuda(RegisterFatBinaryEnd|UnregisterFatBinary)|cuda(Event\w+|Profiler\w+|SetDevice\w*"
     r"|Stream(Create|Destroy|Synchronize|Query|Wait|Attach)\w*|(Device|Thread|Func)(Synchronize|Set\w+)"
@@ -32,24 +35,25 @@ _IDLE = re.compile(
 @dataclass(frozen=True)
 class Program:
     module: Module
-    has_main: bool
     folder: Path
-    nvcc: Path
+    nvcc: str
 
-    def link(self) -> Path:
-        """The executable. Raises CompileError."""
+    @cached_property
+    def executable(self) -> Path:
+        """Raises CompileError."""
         own, stubs, runtime = (self.folder / each for each in ("host.o", "stubs.c", "runtime.o"))
-        source = NATIVE / "runtime.cpp"
-        runtime.write_bytes(compile_cpp(source, ["-c"], [str(self.nvcc)]).read_bytes())
-        missing = _symbols(own, defined=False) - _symbols(runtime, defined=True)
+        runtime.write_bytes(compile_cpp(NATIVE / "runtime.cpp", ["-c"], [self.nvcc]).read_bytes())
+        missing = _undefined(own)
+        calls = {name: _SUFFIX.sub("", name) for name in missing if _OF_NVIDIA.fullmatch(name)}
         lines = ["void reducelab_lacks(const char *);"]
-        for name in sorted(filter(_OF_NVIDIA.fullmatch, missing)):
+        for name in set(calls.values()):  # weak, so that the stand-in's own win
             body = "" if _IDLE.fullmatch(name) else f'reducelab_lacks("{name}");'
-            lines.append(f"int {name}(void) {{ {body} return 0; }}")
+            lines.append(f"__attribute__((weak)) int {name}(void) {{ {body} return 0; }}")
         stubs.write_text("\n".join(lines))
         flags = ["--no-device-link", "-cudart=none", "-cudadevrt=none", "-lpthread", "-ldl"]
+        flags += [f"-Xlinker=--defsym={name}={to}" for name, to in calls.items() if name != to]
         flags += ["-lgomp"] * any(name.startswith(("omp_", "GOMP_")) for name in missing)
-        run_compiler([*map(str, (self.nvcc, own, stubs, runtime)), *flags], self.folder / "program")
+        run_compiler([self.nvcc, *map(str, (own, stubs, runtime)), *flags], self.folder / "program")
         return self.folder / "program"
 
 
@@ -59,23 +63,16 @@ def build_program(path: Path, flags: Sequence[str] = ()) -> Iterator[Program]:
     if not (nvccs := toolkit.nvccs()):
         raise Unavailable("building a whole CUDA program needs nvcc on the PATH")
     with tempfile.TemporaryDirectory(prefix="reducelab-") as scratch:
-        folder = Path(scratch)
-        command = [str(nvccs[0]), f"-gencode=arch={ARCH},code={ARCH}", "-lineinfo", "-w", "-c"]
-        command += [
-            "--extended-lambda",
-            "--expt-relaxed-constexpr",
-            "--keep",
-            "--keep-dir",
-            scratch,
-        ]
-        command += ["-include", str(NATIVE / "removed.cuh")]
+        folder, nvcc = Path(scratch), str(nvccs[0])
+        command = [nvcc, f"-gencode=arch={ARCH},code={ARCH}", "-lineinfo", "-w", "-c"]
+        command += ["--extended-lambda", "--expt-relaxed-constexpr"]
+        command += ["--keep", "--keep-dir", scratch, "-include", str(NATIVE / "removed.cuh")]
         run_compiler([*command, *flags, "-x", "cu", str(path.absolute())], folder / "host.o")
-        module = Module(next(folder.glob("*.ptx")).read_text(errors="replace"))
-        yield Program(module, "main" in _symbols(folder / "host.o", defined=True), folder, nvccs[0])
+        yield Program(Module(next(folder.glob("*.ptx")).read_text(errors="replace")), folder, nvcc)
 
 
-def _symbols(file: Path, defined: bool) -> set[str]:
+def _undefined(file: Path) -> list[str]:
     with file.open("rb") as stream:
         table = ELFFile(stream).get_section_by_name(".symtab")
         assert isinstance(table, SymbolTableSection)
-        return {s.name for s in table.iter_symbols() if (s["st_shndx"] != "SHN_UNDEF") == defined}
+        return [each.name for each in table.iter_symbols() if each["st_shndx"] == "SHN_UNDEF"]

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reducelab.diagnose.recording.confinement import can_confine, launcher
-from reducelab.diagnose.recording.device import Device, Readback
+from reducelab.diagnose.recording.device import Device
 from reducelab.diagnose.recording.launches import Recorded
 from reducelab.diagnose.recording.memory import ADDRESSES
 from reducelab.diagnose.recording.program import Program
+from reducelab.diagnose.simulator import engine
 from reducelab.diagnose.simulator.variables import FIRST_ADDRESS
 from reducelab.errors import CompileError, Unavailable, Unsupported
 
@@ -26,7 +27,6 @@ LONGEST_REQUEST = 2**17
 @dataclass(frozen=True)
 class Recording:
     launches: tuple[Recorded, ...]
-    readbacks: tuple[Readback, ...]
     ending: str  # what follows "The program"
     complete: bool  # it ran to its end, and exited with 0
     output: str  # the last that it printed
@@ -43,9 +43,10 @@ def record(
     if confined and not can_confine():
         raise Unavailable("this machine cannot confine a program: that needs Linux 6.2's Landlock")
     try:
-        command = [str(program.link()), *arguments]
+        command = [str(program.executable), *arguments]
     except CompileError as error:
-        return Recording((), (), "does not link", False, str(error)[-OUTPUT_BYTES:], ())
+        return Recording((), "does not link", False, str(error)[-OUTPUT_BYTES:], ())
+    engine.library()  # whose first build must not use up the program's time
     deadline = time.monotonic() + seconds
     device = Device(program.module, deadline)
     with ExitStack() as stack:
@@ -79,7 +80,6 @@ def record(
     died = f"exited with code {code}" if code >= 0 else f"was killed: {signal.strsignal(-code)}"
     return Recording(
         launches=tuple(device.launches.kept),
-        readbacks=tuple(device.readbacks),
         ending=ending or died,
         complete=not ending and code == 0,
         output=printed,

@@ -106,7 +106,6 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *c, const void *kernel,
 }
 
 CALL(cudaMalloc, (void **p, size_t n), give(p, ask("allocate", n, "device")))
-CALL(cudaMallocAsync, (void **p, size_t n, cudaStream_t), cudaMalloc(p, n))
 CALL(cudaMallocPitch, (void **p, size_t *pitch, size_t width, size_t height),
      cudaMalloc(p, height * (*pitch = (width + 511) / 512 * 512)))
 CALL(cudaMallocManaged, (void **p, size_t n, unsigned), give(p, ask("allocate", n, "managed")))
@@ -115,10 +114,8 @@ CALL(cudaHostAlloc, (void **p, size_t n, unsigned), cudaMallocHost(p, n))
 CALL(cudaHostGetDevicePointer, (void **p, void *host, unsigned),
      ask("holds", Number(host)) ? give(p, host) : status(ask("lack", "cudaHostRegister")))
 CALL(cudaFree, (void *p), status(ask("free", Number(p))))
-CALL(cudaFreeAsync, (void *p, cudaStream_t), cudaFree(p))
 CALL(cudaFreeHost, (void *p), cudaFree(p))
 CALL(cudaMemset, (void *p, int byte, size_t n), status(ask("fill", Number(p), n, byte & 255)))
-CALL(cudaMemsetAsync, (void *p, int byte, size_t n, cudaStream_t), cudaMemset(p, byte, n))
 cudaError_t cudaMemcpy(void *to, const void *from, size_t n, cudaMemcpyKind kind)
 {
     const cudaError_t refused = status(ask("copy", Number(to), Number(from), n, int(kind)));
@@ -132,15 +129,9 @@ cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t pit
         refused = cudaMemcpy((char *)to + row * to_pitch, (char *)from + row * pitch, width, kind);
     return refused;
 }
-CALL(cudaMemcpyAsync, (void *to, const void *from, size_t n, cudaMemcpyKind kind, cudaStream_t),
-     cudaMemcpy(to, from, n, kind))
 CALL(cudaMemcpyToSymbol, (const void *symbol, const void *from, SPAN),
      cudaMemcpy(AT_SYMBOL, from, n, kind))
 CALL(cudaMemcpyFromSymbol, (void *to, const void *symbol, SPAN), cudaMemcpy(to, AT_SYMBOL, n, kind))
-CALL(cudaMemcpyToSymbolAsync, (const void *symbol, const void *from, SPAN, cudaStream_t),
-     cudaMemcpy(AT_SYMBOL, from, n, kind))
-CALL(cudaMemcpyFromSymbolAsync, (void *to, const void *symbol, SPAN, cudaStream_t),
-     cudaMemcpy(to, AT_SYMBOL, n, kind))
 CALL(cudaGetSymbolAddress, (void **p, const void *symbol), give(p, ask("symbol", Number(symbol))))
 
 CALL(cudaGetLastError, (), std::exchange(last_error, cudaSuccess))
@@ -153,9 +144,6 @@ CALL(cudaDriverGetVersion, (int *version), give(version, CUDART_VERSION))
 CALL(cudaRuntimeGetVersion, (int *version), give(version, CUDART_VERSION))
 CALL(cudaMemGetInfo, (size_t *unused, size_t *total), give(unused, *total = 1 << 29))
 CALL(cudaEventElapsedTime, (float *milliseconds, cudaEvent_t, cudaEvent_t), give(milliseconds, 1))
-CALL(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
-     (int *blocks, const void *, int threads, size_t, unsigned),
-     give(blocks, 2048 / std::max(threads, 64)))
 CALL(cudaOccupancyMaxActiveBlocksPerMultiprocessor,
      (int *blocks, const void *, int threads, size_t),
      give(blocks, 2048 / std::max(threads, 64)))
