@@ -3,6 +3,7 @@
 import math
 import os
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -68,8 +69,17 @@ def boundary_cases(op, dtype, result):
                     yield [term(flip * s, e) for s, e in [*shape, (nudge, factors * least)]]
 
 
-@pytest.mark.parametrize("result", FLOATS)
-@pytest.mark.parametrize("dtype", FLOATS)
+# Each pair is a build of its own. The quick ones keep the type, widen it and narrow it.
+QUICK_PAIRS = [*zip(FLOATS, FLOATS, strict=True), ("bfloat16", "float32"), ("float64", "float16")]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "result"),
+    [
+        pytest.param(*pair, marks=[pytest.mark.sweep] * (pair not in QUICK_PAIRS))
+        for pair in product(FLOATS, FLOATS)
+    ],
+)
 @pytest.mark.parametrize("op", OPS)
 def test_the_exact_value_is_rounded_once_into_any_type(any_device, op, dtype, result):
     cases = [*random_cases(op, dtype, result), *boundary_cases(op, dtype, result)]
