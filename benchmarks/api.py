@@ -12,11 +12,14 @@ import itertools
 import pstats
 import time
 from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+from runpy import run_path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import reducelab
+from reducelab.layout import KERNELS
 
 Call = Callable[[], object]
 MOST_BINS, WIDTH = 1000, 20
@@ -82,6 +85,9 @@ def cases(name: str, own: Library, dtype: str, n: int) -> Iterator[tuple[str, Ca
         return
     rows, view, index = x.reshape(-1, WIDTH), x[::2], own.send(rng.integers(bins, size=n))
     yield "sum", lambda: reducelab.sum(x), x.sum
+    if (name, dtype) == ("numpy", "float64") and find_spec("xsum"):
+        xsum = run_path(str(KERNELS / "sum" / "xsum" / "kernel.py"))["reduce"]
+        yield "beside xsum", lambda: reducelab.sum(x), lambda: xsum(x)
     if name != "jax":  # which compiles for each length
         longer = own.send(np.ones(n + 1100, dtype))
         ours, theirs = (itertools.cycle([longer[: n + k] for k in range(1100)]) for _ in range(2))

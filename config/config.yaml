@@ -6,6 +6,7 @@ targets:
   - name: local
 kernels: []
 data: []
+indices: []
 only: []
 
 architectures: [sm_50, sm_60, sm_70, sm_75, sm_80, sm_86, sm_90, sm_100, sm_120]
@@ -27,6 +28,14 @@ experiments:
     backends: &devices [cuda, opencl]
     sizes: [2^12, 2^16, 2^20, 2^24, 2^28]
     caches: [cold, warm]
+
+  # What reducelab.sum runs on a NumPy array.
+  - name: sum-host
+    measure: [time, accuracy, determinism]
+    variants: [exact]
+    backends: [host]
+    sizes: [2^16, 2^24]
+    runs: 3
 
   - name: sum-error
     measure: [accuracy, determinism]

@@ -7,6 +7,7 @@ architecture_variants: [all]
 experiments:
   # The default sweep, whose results are reused if it has been run.
   - sum-speed
+  - sum-host
   - sum-error
   - sum-conditioning
   - sum-dtypes

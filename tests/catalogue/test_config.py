@@ -97,6 +97,11 @@ def test_all_leaves_out_the_faulty_variants():
 
 def test_a_file_keeps_its_own_dtype_and_length(tmp_path):
     np.save(tmp_path / "mine.npy", np.ones((3, 5), np.float16))
+    np.save(tmp_path / "tokens.npy", np.array([3, 0, 3]))
+    both = plan(data=[str(tmp_path / "mine.npy")], indices=str(tmp_path / "tokens.npy"))
+    (rows,) = both["your-indices"].inputs
+    assert (rows.op, rows.n, rows.bins) == ("segment_sum", 3 * 32, 4)
+    assert not any(each.index_file for each in both["segment-sum"].inputs)
     (data,) = plan(experiments=[], data=[str(tmp_path / "mine.npy")])["your-data"].inputs
     assert (data.dtype, data.n, data.label) == ("float16", 15, "mine.npy")
 

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 from reducelab.report.drawing import drawn
 from reducelab.report.figures import ERROR, MOST_LINES, SIZE, Figure
@@ -270,3 +271,11 @@ def test_batch_invariance_is_told_for_each_way_of_placing_a_row(lab):
     assert texts(line[2:]) == ["≠ in 3 of 20 rows", "= no difference in 20 rows", "\N{EN DASH}"]
     assert content["figure"].data.x.tolist() == [1.2]
     assert [line[1] for line in claims.view(found)["broken"].rows] == ["is batch invariant"]
+
+
+def test_the_config_to_reproduce_a_run_leaves_out_its_authors_files():
+    given = {"experiments": [{"name": "a"}], "data": ["w.npy"], "indices": ["t.npy"]}
+    sweep = reproduce._sweep([], "", yaml.safe_dump(given | {"only": ["a", "your-indices"]}))
+    assert yaml.safe_load(sweep.config) == given | {"data": [], "indices": [], "only": ["a"]}
+    assert sweep.files == {"data": ["w.npy"], "indices": ["t.npy"]}
+    assert not reproduce._sweep([], "", yaml.safe_dump(given | {"only": ["your-data"]})).files

@@ -76,6 +76,7 @@ properties:
   partial: {type: boolean}
   kernels: {$ref: "#/$defs/words"}
   data: {type: array, items: {$ref: "#/$defs/dataset"}}
+  indices: {type: array, items: {$ref: "#/$defs/dataset"}}
   architectures: {type: array, items: {type: string, pattern: "^sm_[0-9]+$"}}
   architecture_variants: {$ref: "#/$defs/words"}
   only: {$ref: "#/$defs/words"}

@@ -30,6 +30,7 @@ DEFAULTS: dict[str, Any] = {
     "dtypes": ["float32"],
     "sizes": [2**20],
     "datasets": ["normal"],
+    "indices": [],
 }
 GROUPS = {
     "all": ("kernel", "baseline"),
@@ -59,9 +60,11 @@ class Experiment:
 def plan_experiments(config: Mapping[str, Any], catalogue: Catalogue) -> list[Experiment]:
     """The config's experiments, and before them the probes of every variant that they use."""
     entries = list(config["experiments"])
-    if config["data"]:
-        measure = ["time", "accuracy", "determinism"]
-        entries.append({"name": "your-data", "measure": measure, "datasets": config["data"]})
+    every = {"measure": ["time", "accuracy", "determinism"]}
+    if files := config["data"]:
+        entries.append({"name": "your-data", **every, "datasets": files})
+    if files := config["indices"]:
+        entries.append({"name": "your-indices", "op": "segment_sum", **every, "indices": files})
     names = [entry["name"] for entry in entries]
     for name in names:
         if names.count(name) > 1 or name.startswith("probes-") or name == "architectures":
@@ -185,7 +188,7 @@ def _with_files(entries: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         ]
 
     def indices(entry: Mapping[str, Any]) -> list[tuple[str, DataFile]]:
-        return [(entry["op"], data_file(each)) for each in entry.get("indices", ())]
+        return [(entry["op"], data_file(each)) for each in entry["indices"]]
 
     files = told_apart(use for entry in entries for use in uses(entry))
     index_files = told_apart(use for entry in entries for use in indices(entry))

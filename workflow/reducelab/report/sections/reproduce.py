@@ -15,7 +15,7 @@ class Sweep(NamedTuple):
     command: str
     config: str
     experiments: list[str]
-    data: list[str]  # files that the run measured and that `config` leaves out
+    files: dict[str, list[str]]  # by key, those that the run measured and `config` leaves out
     kernels: list[str]  # the user's own, which it needs
 
 
@@ -58,8 +58,11 @@ def _sweep(sites: list[str], command: str, text: str) -> Sweep:
     except (yaml.YAMLError, TypeError, ValueError, KeyError):  # not of reducelab's writing
         config, names = {}, []
     only = config.get("only", [])
-    data = config.get("data", []) if names and only != ["your-data"] else []
-    if data:
-        config |= {"data": [], "only": [name for name in only if name != "your-data"]}
+    others = [name for name in only if name not in ("your-data", "your-indices")]
+    files = {key: config[key] for key in ("data", "indices") if config.get(key)}
+    if not names or (only and not others):  # nothing would be left
+        files = {}
+    if files:
+        config |= {key: [] for key in files} | {"only": others}
         text = yaml.safe_dump(config, sort_keys=False, default_flow_style=None, width=100)
-    return Sweep(sites, command, text, names, data, config.get("kernels", []))
+    return Sweep(sites, command, text, names, files, config.get("kernels", []))
