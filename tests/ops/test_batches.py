@@ -81,6 +81,7 @@ def swept(tmp_path_factory):
     assert done.returncode == 0, done.stdout
     assert "FAILED" not in done.stdout
     assert "\N{MULTIPLICATION SIGN} 300 float32 values (normal, along axis 1)" in done.stdout
+    assert "a row's bits change with its batch in " in done.stdout
     return folder
 
 

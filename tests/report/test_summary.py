@@ -5,7 +5,7 @@ from argparse import Namespace
 import pytest
 
 from reducelab.report.page import write_report
-from reducelab.report.summary import summarise, summary_lines
+from reducelab.report.summary import summarise
 from reducelab.sweep.jobs import report
 
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -19,7 +19,8 @@ def test_the_ranking_is_the_pages(lab, tmp_path):
     for name, us in {"atomic": 8, "tuned": 9, "cub": 10, "exact": 12, "cupy": 20}.items():
         lab.time(name, us)
         lab.repeat(name)
-    lines = summary_lines(lab.write(tmp_path))
+    lab.write(tmp_path)
+    lines = summarise(lab.findings())
     assert lines == [
         "GPU via CUDA",
         "  sum, 2²⁰ float32 values (normal)",

@@ -3,26 +3,19 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from pathlib import Path
 
 from reducelab.report import words
 from reducelab.report.evidence import first_failure
 from reducelab.report.findings import Findings
-from reducelab.report.frames import group, rows, shared_tables
+from reducelab.report.frames import group, rows
 from reducelab.report.searches import FAILED, WRONG
 from reducelab.report.timings import ratio, tied
 from reducelab.report.words import Row
-from reducelab.tables.folders import find_tables
 from reducelab.tables.statuses import FAULTS
 from reducelab.tables.terminal import printable
 
 MOST_OF_OURS = 4  # lines of failures
 LONGEST_CAUSE = 240
-
-
-def summary_lines(folder: Path) -> list[str]:
-    """`folder` holds the tables. This loads no plotting library."""
-    return summarise(Findings(shared_tables(find_tables(folder))))
 
 
 def summarise(found: Findings) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+from reducelab.backends import BACKENDS
 from reducelab.errors import UserError
 
 INHERITED = ("account", "qos")  # by every target, from the config's `cluster`
@@ -50,7 +51,8 @@ class Target:
         """How many GPUs it asks for on a cluster."""
         if self.queue.gpus is not None:
             return self.queue.gpus
-        return 1 if self.queue.gpu_model or "cuda" in self.backends else 0
+        wanted = self.queue.gpu_model or any(BACKENDS[name].asks_for_gpu for name in self.backends)
+        return 1 if wanted else 0
 
 
 def plan_targets(config: Mapping[str, Any]) -> dict[str, Target]:

@@ -117,8 +117,3 @@ class CudaDevice:
     def elapsed_us(self, start: Mark, stop: Mark) -> float:
         stop.synchronize()
         return float(cupy.cuda.get_elapsed_time(start, stop)) * 1e3
-
-
-def bypass_pool() -> None:
-    """Give each later buffer an allocation of its exact size, which a memory checker can see."""
-    cupy.cuda.set_allocator(None)
