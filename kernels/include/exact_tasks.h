@@ -35,6 +35,20 @@ typedef struct {
     Tiling tiling;
 } Job;
 
+// A thread with few terms spends most of its time finding them. So a large launch has a build of its
+// own, in which the compiler knows the teams' sizes and the simplest facts of the layout.
+EXACT_FUNCTION Job with_constants(Job job)
+{
+#if SPECIALISED
+    job.tiling.lane_bits = LANE_BITS;
+    job.tiling.leading_lane_bits = LEADING_LANE_BITS;
+    if (GROUPED) job.layout.columns = WIDTH;
+    if (ONE_GROUP) job.layout.groups = 1;
+    if (UNIT_STEP) job.layout.x.step = job.layout.y.step = 1;
+#endif
+    return job;
+}
+
 typedef struct {
     span_t first_output;
     u32 outputs, lane_bits;

@@ -296,7 +296,7 @@ EXACT_FUNCTION void redo_piece(const Job *job, const Memory *memory, const Task 
                        IN_DEVICE raw_result_t *out SCRATCH_PARAMETERS SHARED_PARAMETER(i64, shared)) \
     {                                                                                                \
         SHARED_DECLARATION(i64, shared);                                                             \
-        const Job job = {JOB_INPUTS, layout, tiling};                                                \
+        const Job given = {JOB_INPUTS, layout, tiling}, job = with_constants(given);                 \
         const Memory memory = {out, SCRATCH, shared};                                                \
         call;                                                                                        \
     }

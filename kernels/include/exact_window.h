@@ -34,9 +34,10 @@ EXACT_FUNCTION Window open_window(IN_BLOCK i64 *cells, u32 stride, int base)
 EXACT_FUNCTION void add_to_window(Window *window, raw_t x, raw_t y)
 {
     const Term term = FACTORS == 2 ? product_of(term_of(x), term_of(y)) : term_of(x);
-    if (is_special(x) || is_special(y)) window->flags |= FACTORS == 2 ? flags_of_product(x, y) : flags_of(x);
     const int digit = term.position / 32;
-    if (term.low | term.high) {
+    if (is_special(x) || is_special(y)) {  // its flags overrule the total, so it needs no window
+        window->flags |= FACTORS == 2 ? flags_of_product(x, y) : flags_of(x);
+    } else if (term.low | term.high) {
         window->lowest = min(window->lowest, digit);
         window->highest = max(window->highest, digit + SPAN(TERM_BITS) - 1);
     }

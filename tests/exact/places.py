@@ -74,6 +74,7 @@ def _places():
 
 
 everywhere = pytest.mark.parametrize("place", _places())
+as_on_a_gpu = pytest.mark.parametrize("place", _places()[2:])
 
 
 @cache

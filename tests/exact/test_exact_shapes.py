@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from exact import rational
-from exact.places import everywhere, run_at
+from exact.places import as_on_a_gpu, everywhere, run_at
 from exact.support import FLOATS, assert_same_bits, bits_of
 from reducelab.api import calls, host, prepared_launches
 from reducelab.api.reduction import along_axes, into_bins
@@ -134,6 +134,17 @@ def test_the_integers_alone_give_the_same_bits_and_so_do_64_bit_offsets(place):
     with kernels_changed({"ENCLOSED": 0, "LONG_ROWS": 1, "LONG_SPANS": 1}):
         check_axes(place, *AXIS_CASES["channels"])
         check_bins(place, *BIN_CASES["skewed"])
+
+
+@pytest.mark.sweep
+@as_on_a_gpu
+@pytest.mark.parametrize("case", [*AXIS_CASES, *BIN_CASES])
+def test_the_build_for_a_large_launch_gives_the_same_bits(place, case):
+    with kernels_changed({"SPECIALISED": 1}):
+        if case in AXIS_CASES:
+            check_axes(place, *AXIS_CASES[case])
+        else:
+            check_bins(place, *BIN_CASES[case])
 
 
 @everywhere

@@ -64,7 +64,7 @@ def choose_tiling(planner: Planner, layout: Layout) -> Tiling:
     in_flight = (64 if threads * pieces > 0.75 * chip else 128) // (tiling.vector * size * inputs)
     fewest = 1 if threads > chip else 4  # a small problem does not repay a build of its own
     depth = power_of_two(min(max(2 * ceil(loads / pieces) - 1, fewest), in_flight), 1, 16 // inputs)
-    depth = 2 if cpu else depth
+    depth = 2 if cpu else min(depth, max(loads, 1)) if threads > chip else depth
     light = pieces == 1 and loads * tiling.vector * size < (64 if size > 2 else 128)
     turns = power_of_two(threads / (4 * chip), 1, min(4, 32 // tiling.outputs)) if light else 1
     resident = 1536 if light and depth * tiling.vector <= 4 else 1024

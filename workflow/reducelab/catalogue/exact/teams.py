@@ -17,11 +17,12 @@ HEADROOM_BITS = 40  # as in exact_terms.h
 FIXED_SCRATCH = 2**28  # bytes that a call may take, beyond 32 for each row and bin
 MOST_TERMS = 2**29  # of one output in one piece: see exact_window.h
 WINDOW = 10  # as in exact_window.h
+OWN_BUILD_FROM = 2**20  # terms and outputs
 HOST_FLAGS = ("-O3", "-fno-trapping-math", "-fno-math-errno", "-pthread")
 
 
 class Tiling(NamedTuple):
-    """See exact_tasks.h. All but `pieces` are powers of two."""
+    """See exact_tasks.h. All but `depth` and `pieces` are powers of two."""
 
     along_rows: bool
     vector: int  # elements in a load
@@ -105,6 +106,22 @@ def choose_block(planner: Planner, preferred: int, outputs: int) -> int:
     return power_of_two(min(wanted, room), 32 if planner.variant.backend == "cuda" else 1)
 
 
+def _constants(planner: Planner, layout: Layout, plain: Tiling, leading: Tiling) -> dict[str, int]:
+    """For `with_constants` in exact_tasks.h. Each must hold for all sizes that share a plan."""
+    grouped = bool(planner.problem.bins)
+    work = layout.outputs + layout.terms * (layout.columns if grouped else layout.outputs)
+    if not chosen(planner, "SPECIALISED", work >= OWN_BUILD_FROM and not planner.limits.cpu):
+        return {}
+    return {
+        "SPECIALISED": 1,
+        "LANE_BITS": log2(plain.lanes),
+        "LEADING_LANE_BITS": log2(leading.lanes),
+        "WIDTH": layout.columns * grouped,
+        "ONE_GROUP": int(layout.groups == 1),
+        "UNIT_STEP": int(layout.x.step == layout.y.step == 1),
+    }
+
+
 def launch_teams(
     planner: Planner,
     inputs: Sequence[str],
@@ -138,6 +155,7 @@ def launch_teams(
         LONG_SPANS=int(long_spans),
         MEAN=int(layout.mean),
         ENCLOSED=int(encloses(planner)),
+        **_constants(planner, layout, plain, leading),
         **macros,
     )
     grouped = bool(planner.problem.bins)
