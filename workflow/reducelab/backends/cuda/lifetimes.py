@@ -8,6 +8,7 @@ Everything here needs the GPU to be the current one.
 
 import ctypes
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
 from ctypes import byref, c_int, c_void_p
@@ -17,7 +18,7 @@ from typing import Any
 import cupy
 from cupy.cuda import runtime
 
-from reducelab.backends.cuda.contexts import driver
+from reducelab.backends.cuda.contexts import Visit, driver
 from reducelab.errors import OutOfMemory
 
 POOL_KEEPS_BYTES = 2**30  # what is free beyond this goes back to the system
@@ -27,7 +28,7 @@ SEMAPHORE_BYTES = 32
 
 _libc = ctypes.CDLL(None)
 _libc.malloc.restype = c_void_p
-_lock = threading.Lock()
+_lock, _thread = threading.Lock(), threading.local()
 _queued: deque[tuple[Any, object]] = deque()
 _captured: dict[int, object] = {}
 
@@ -78,12 +79,27 @@ def keep_until_done(stream: int, things: object) -> None:
     """Hold a reference until all that is now on the stream has run. Later calls drop it."""
     if stream in LEGACY_STREAMS:
         return
+    if stream == runtime.streamPerThread:
+        _wait_when_thread_ends(runtime.getDevice())
     event = cupy.cuda.Event(disable_timing=True)
     runtime.eventRecord(event.ptr, stream)
     with _lock:
         while _queued and _queued[0][0].done:
             _queued.popleft()
         _queued.append((event, things))
+
+
+def _wait_when_thread_ends(ordinal: int) -> None:
+    """Driver 580 can deadlock if a thread ends with work left on its own stream."""
+
+    def wait(owner: int) -> None:
+        if threading.get_ident() == owner:  # a fork drops the other threads' variables too
+            with Visit(ordinal):
+                runtime.streamSynchronize(runtime.streamPerThread)
+
+    if ordinal not in (tokens := vars(_thread).setdefault("tokens", {})):
+        tokens[ordinal] = token = threading.Event()  # anything that a weak reference can follow
+        weakref.finalize(token, wait, threading.get_ident()).atexit = False
 
 
 def keep_with_graph(stream: int, things: object) -> None:
