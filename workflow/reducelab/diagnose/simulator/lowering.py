@@ -27,11 +27,10 @@ MOST_STEPS = 500_000
 MOST_DEPTH = 32
 
 _OPERAND = re.compile(r"\{[^}]*\}|\([^)]*\)|[^,]+")
-_SPECIAL = ["%tid.x", "%tid.y", "%tid.z", "%laneid", "%ctaid.x", "%ctaid.y", "%ctaid.z"]
-_SPECIAL += ["%warpid", "%activemask", "%clock"]
+_SPECIAL = [f"%{name}.{axis}" for name in ("tid", "ctaid", "nctaid", "ntid") for axis in "xyz"]
+_SPECIAL += ["%laneid", "%warpid", "%activemask", "%clock", "%dynamic_smem_size", "%envreg1"]
 _ALIASES = {"%clock64": "%clock", "%globaltimer": "%clock", "%smid": "0", "%nsmid": "1"}
-_ALIASES |= {"WARP_SZ": "32", "%reserved_smem_offset_1": str(RESERVED_SHARED)}
-_OF_THE_LAUNCH = re.compile(r"%(n(tid|ctaid)\.[xyz]|envreg[12]|dynamic_smem_size)")
+_ALIASES |= {"WARP_SZ": "32", "%envreg2": "0", "%reserved_smem_offset_1": str(RESERVED_SHARED)}
 _LANE_MASKS = {"eq": (1, 0), "ge": (-1, 0), "gt": (-2, 0), "lt": (-1, -1), "le": (-2, -1)}
 
 
@@ -113,9 +112,8 @@ class Lowering:
         else:
             self.op("mov", operand, d=target)
 
-    def number(self, value: int | str) -> int:
-        key = value % 2**64 if isinstance(value, int) else value
-        return self.code.constants.setdefault(key, -1 - len(self.code.constants))
+    def number(self, value: int) -> int:
+        return self.code.constants.setdefault(value % 2**64, -1 - len(self.code.constants))
 
     def target(self, name: str) -> int:
         if name == "_":
@@ -135,8 +133,6 @@ class Lowering:
             return self.number(literal(text, type_))
         if text in _SPECIAL:
             return self.result(Kind.SPECIAL, mode=_SPECIAL.index(text))
-        if _OF_THE_LAUNCH.fullmatch(text):
-            return self.number(text)
         if text.startswith("%lanemask_"):
             first, flip = map(self.number, _LANE_MASKS[text[-2:]])
             return self.op("xor", self.op("shl", first, self.value("%laneid")), flip)

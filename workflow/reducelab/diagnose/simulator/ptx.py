@@ -98,9 +98,12 @@ class Module:
 
     def line(self, instruction: Instruction, caller: Line | None = None) -> Line:
         """The innermost line that is not in one of the toolkit's headers."""
-        lines = [Line(self._files.get(file, ""), number) for file, number in instruction.frames]
-        own = (line for line in lines if not _TOOLKIT.search(line.file))
-        return next(own, caller or (lines[-1] if lines else Line("", 0)))
+        line = Line("", 0)
+        for file, number in instruction.frames:
+            line = Line(self._files.get(file, ""), number)
+            if not _TOOLKIT.search(line.file):
+                return line
+        return caller or line
 
     def _read(self, text: str) -> None:
         scope, function, position = self.scope, None, 0

@@ -36,14 +36,15 @@ def simulate(
     """
     if reason := launch.refusal():
         raise Unsupported(reason)
-    code, steps = _prepare(launch.module, launch.kernel)
-    constants, locks = _constants(launch, code), any(step.role == Role.LOCK for step in code.steps)
+    code, *tables = _prepare(launch.module, launch.kernel)
+    locks = any(step.role == Role.LOCK for step in code.steps)
     watched = watch * (WATCHED_WITH_LOCKS if locks else WATCHED)
-    sizes = (code.registers, *three(launch.grid), *three(launch.block), watched)
+    sizes = [code.registers, *three(launch.grid), *three(launch.block), watched]
+    sizes += [launch.shared_bytes or 0, launch.cooperative * PARAMETERS >> 32]
 
     def execute(on: Regions, backwards: bool, seconds: float) -> tuple[list[Reported], int, bool]:
         microseconds = int(min(max(seconds, 0), 1e9) * 1e6)
-        return engine.execute((steps, constants, on.table), (*sizes, backwards, microseconds))
+        return engine.execute((*tables, on.table), (*sizes, backwards, microseconds))
 
     races = []
     if watch and locks:
@@ -70,22 +71,14 @@ def simulate(
 
 
 @lru_cache(maxsize=64)
-def _prepare(module: Module, kernel: str) -> tuple[Code, Array]:
-    """With its steps as the engine reads them."""
+def _prepare(module: Module, kernel: str) -> tuple[Code, Array, Array]:
+    """With its steps and its constants as the engine reads them."""
     code = Lowering(module, module.kernels[kernel]).code
     flow.assign_roles(code.steps)
     flow.mark_detours(code.steps)
     numbers = attrgetter(*(each.name for each in fields(Step) if each.type is int))
     rows = np.array([(*decode(step.operation), *numbers(step)) for step in code.steps], object)
-    return code, (rows % 2**64).astype(np.uint64)
-
-
-def _constants(launch: Launch, code: Code) -> Array:
-    values = {"%dynamic_smem_size": launch.shared_bytes or 0}
-    values |= {"%envreg1": launch.cooperative * PARAMETERS >> 32, "%envreg2": 0}
-    for name, sizes in (("ntid", launch.block), ("nctaid", launch.grid)):
-        values |= {f"%{name}.{axis}": n for axis, n in zip("xyz", three(sizes), strict=True)}
-    return np.array([c if isinstance(c, int) else values[c] for c in code.constants], np.uint64)
+    return code, (rows % 2**64).astype(np.uint64), np.array([*code.constants], np.uint64)
 
 
 def _site(launch: Launch, code: Code, number: int, block: int, thread: int) -> Site | None:

@@ -55,7 +55,6 @@ class Step:
 @dataclass
 class Code:
     steps: list[Step] = field(default_factory=list)
-    # Each constant's operand. A name, such as %ntid.x, gets its value from the launch.
-    constants: dict[int | str, int] = field(default_factory=lambda: {0: ZERO})
+    constants: dict[int, int] = field(default_factory=lambda: {0: ZERO})  # the operand of each
     addresses: dict[Symbol, int] = field(default_factory=dict)  # generic ones
     registers: int = 1

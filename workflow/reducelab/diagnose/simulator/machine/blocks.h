@@ -88,10 +88,10 @@ class Blocks : protected Meetings {
 
   private:
     static constexpr u64 LOOPS_A_TURN = 4096;
-    u32 places[1024][3];
+    u64 places[1024][3];
     u64 clock = 0;
 
-    static void spread(u64 index, const u64 *sizes, u32 *place)
+    static void spread(u64 index, const u64 *sizes, u64 *place)
     {
         for (int axis = 0; axis < 3; index /= sizes[axis++]) place[axis] = index % sizes[axis];
     }
@@ -99,12 +99,13 @@ class Blocks : protected Meetings {
     // In the order of `_SPECIAL` in lowering.py.
     void special(const Block &block, Warp &warp, const Step &step, u32 mask)
     {
-        const u32 *place = block.place;
-        const u64 same[] = {place[0], place[1], place[2], warp.first / 32, mask, clock += 1000};
+        const u64 *axes[] = {block.place, job.grid, job.block};
+        const u64 same[] = {warp.first / 32, mask, clock += 1000, job.shared_bytes, job.workspace};
         u64 *d = lanes(warp, step.d);
         if (step.mode < 3) EACH_LANE(lane, mask) d[lane] = places[warp.first + lane][step.mode];
-        else if (step.mode == 3) EACH_LANE(lane, mask) d[lane] = lane;
-        else fill(d, mask, same[step.mode - 4]);
+        else if (step.mode < 12) fill(d, mask, axes[step.mode / 3 - 1][step.mode % 3]);
+        else if (step.mode == 12) EACH_LANE(lane, mask) d[lane] = lane;
+        else fill(d, mask, same[step.mode - 13]);
         define(warp, step.d, mask);
     }
 

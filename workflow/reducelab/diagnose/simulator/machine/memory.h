@@ -70,7 +70,8 @@ class Memory : protected Registers {
         u32 undefined = 0;
         u8 origin = 0;
         // The lanes all read the same argument, so one does it for the others.
-        const bool alike = step.kind == LOAD && step.a < 0 && latest[at] && latest[at]->space == PRIVATE;
+        const bool fixed = step.kind == LOAD && step.a < 0;
+        const bool alike = fixed && latest[at] && latest[at]->space == PRIVATE;
         EACH_LANE(lane, alike ? mask & -mask : mask) {
             const Site where{at, i64(block.index), warp.first + lane};
             const u64 given = a[lane] + step.offset;
@@ -92,7 +93,8 @@ class Memory : protected Registers {
             memcpy(&was_unset, marks, SIZE);
 
             u8 mark = 0;
-            const bool padded = was_unset && step.kind == LOAD && !step.type.fraction && memchr(marks, 0, SIZE);
+            const bool bits = step.kind == LOAD && !step.type.fraction;  // which may be a struct's
+            const bool padded = was_unset && bits && memchr(marks, 0, SIZE);
             if (was_unset && step.kind != STORE && !padded) {
                 mark = *std::max_element(marks, marks + SIZE);
                 origin = mark == NEVER_WRITTEN ? originate({where, {}, number, offset}) : mark - 1;

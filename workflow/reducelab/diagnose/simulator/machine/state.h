@@ -44,7 +44,9 @@ struct Job {
     const Step *steps; u64 step_count;
     const u64 *constants; u64 constant_count;
     Region *regions; u64 region_count;
-    u64 registers, grid[3], block[3], watched_threads, backwards, microseconds;
+    u64 registers, grid[3], block[3], watched_threads, shared_bytes;
+    u64 workspace;  // the high half of the address where grid.sync() counts, or zero
+    u64 backwards, microseconds;
     mutable u64 work, sampled;  // for the launch to fill in: see `Observation` in launch.py
 };
 
@@ -93,8 +95,8 @@ struct Warp {
 struct Barrier { u32 arrived, expected, votes; Site first; View view; };
 
 struct BlockState {
-    u64 index;
-    u32 place[3], serial, live, live_before, born, synced;
+    u64 index, place[3];
+    u32 serial, live, live_before, born, synced;
     bool watched, fenced, locked;  // `fenced`: some view is not empty; `locked`: it took a lock
     bool polls, looks_out, stuck;  // it reads a signal; it uses global memory; it goes in a circle
     u64 state, idle_turns, changes_before;
