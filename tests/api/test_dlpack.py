@@ -93,7 +93,8 @@ def test_a_gpu_array_is_read_after_its_owners_work_and_held_only_until_then():
         assert alive() is not None
         assert float(total) == 2**20
     for _ in range(100):
-        if gc.collect() >= 0 and alive():
+        gc.collect()
+        if alive() is not None:
             time.sleep(0.05)
     assert alive() is None
 

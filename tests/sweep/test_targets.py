@@ -154,5 +154,6 @@ def test_a_partial_report_of_a_local_sweep_says_what_is_left(tmp_path):
     more = [*first["experiments"], SPEED | {"name": "later"}]
     done = snakemake(tmp_path, first | {"experiments": more, "partial": True})
     assert done.returncode == 0, done.stdout
-    assert "1 of 3 experiments did not finish on target 't' (later)" in done.stdout
+    unwrapped = " ".join(done.stdout.split())
+    assert "1 of 3 experiments did not finish on target 't' (later)" in unwrapped
     assert set(table(tmp_path, "timings").experiment) == {"speed"}
