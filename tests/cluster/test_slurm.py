@@ -117,7 +117,7 @@ def partial_report(folder):
     done = reducelab("run", "--configfile", "mine.yaml", "--config", "partial=true", cwd=folder)
     assert done.returncode == 0, done.stderr
     assert (folder / "results" / "report.html").exists()
-    return done.stderr, table(folder, "devices").query("status == 'missing'")
+    return " ".join(done.stderr.split()), table(folder, "devices").query("status == 'missing'")
 
 
 def test_a_target_that_is_down_is_reported_missing_beside_the_others(folder):
