@@ -236,3 +236,66 @@ def test_a_guessed_key_outside_the_bins_is_no_bug(run):
     body = "__shared__ int s[7]; if (i < n) atomicAdd(s + (x[i] - 'a') / 4, 1);"
     report = run(f"__global__ void k(char *x, int n) {{ {INDEX} {body} }}")
     assert (report.verdict, "the keys" in repr(report)) == ("not-run", True)
+
+
+TREE = f"""__global__ void k(const float *x, float *r, int n) {{ {INDEX}
+    extern __shared__ float s[];
+    int t = threadIdx.x;
+    s[t] = i < n ? x[i] : 0;
+    for (int d = blockDim.x / 2; d > 0; d /= 2) {{ __syncthreads(); if (t < d) s[t] += s[t + d]; }}
+    if (t == 0) atomicAdd(r, s[0]);
+}}"""
+LOADS = {
+    "one": ("", ""),
+    "two": ("i < n ? x[i] : 0", "x[2 * i] + x[2 * i + 1]"),
+    "loop": ("i < n ? x[i] : 0;", "0; for (; i < n; i += blockDim.x * gridDim.x) s[t] += x[i];"),
+}
+
+
+@pytest.mark.parametrize("load", LOADS)
+@pytest.mark.parametrize("slip", [("d /= 2", "d /= 4"), ("d > 0", "d > 1")], ids=["step", "end"])
+def test_no_other_guess_excuses_a_tree_that_loses_terms(run, load, slip):
+    source = TREE.replace(*LOADS[load]).replace(", int n", "" if load == "two" else ", int n")
+    assert kinds(run(source.replace(*slip)).faults) == ["dropped"]
+
+
+def test_one_thread_gets_enough_elements_to_show_what_it_skips(run):
+    body = "for (register int i = 0; i < n; i += 8) *r += x[i];"
+    report = run(f"__global__ void k(const int *x, int *r, int n) {{ {body} }}")
+    assert kinds(report.faults) == ["dropped"]
+
+
+@pytest.mark.parametrize(
+    ("shared", "found"),
+    [
+        (", threads * sizeof(float)", []),
+        (", 4 * threads", []),
+        (", threads", ["out-of-bounds"]),
+        ("", ["out-of-bounds"]),
+    ],
+)
+def test_the_files_own_shared_bytes_must_do_for_some_block(run, shared, found):
+    host = f"void f(int threads, int n) {{ k<<<blocks, threads{shared}>>>(x, r, n); }}"
+    assert kinds(run(TREE + host).faults)[:1] == found
+
+
+def test_an_image_is_named_as_what_cannot_be_set_up(run):
+    report = run("kernel void k(image2d_t picture, global int *r) { *r = 1; }", name="my.cl")
+    assert (report.verdict, "picture is image2d_t" in repr(report)) == ("not-run", True)
+
+
+def test_a_tree_that_loses_half_of_a_maximum_is_a_bug(run):
+    source = TREE.replace("s[t] += s[t + d]", "s[t] = fmaxf(s[t], s[t + d])")
+    source = source.replace("atomicAdd(r, s[0])", "r[blockIdx.x] = s[0]")
+    assert run(source).verdict == "no-fault"
+    assert run(source.replace("x[i]", "x[2 * i]")).verdict == "no-fault"
+    assert kinds(run(source.replace("d > 0", "d > 1")).faults) == ["dropped"]
+
+
+def test_a_column_is_no_broken_sum(run):
+    assert run(TREE.replace("x[i]", "x[3 * i]")).verdict == "no-fault"
+
+
+def test_rows_that_lose_terms_get_no_pass_with_a_guessed_shape(run):
+    report = run(ROWS.replace("c = 0", "c = 1"))
+    assert (report.verdict, "--shape" in report.cure) == ("not-run", True)

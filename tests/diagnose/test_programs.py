@@ -54,3 +54,9 @@ def test_a_race_that_the_programs_equal_values_hide_is_found(tmp_path):
     source = (HERE / "cases" / "own_ceil.cu").read_text().replace("x[i] = i + 1", "x[i] = 1")
     (tmp_path / "my.cu").write_text(source.replace("atomicAdd(&total, x[i])", "total = x[i]"))
     assert kinds(checked(tmp_path / "my.cu").faults) == ["race"]
+
+
+def test_a_program_is_judged_no_further_once_a_kernel_has_a_bug(tmp_path):
+    report = checked(edited("kernels/question2.cu", "(a, b, c);\n}", "(a, a, b);\n}", tmp_path))
+    assert kinds(report.faults)[0] == "race"
+    assert report.evidence == ["Also launched: dotEveryBlock (not judged)."]

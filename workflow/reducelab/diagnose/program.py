@@ -13,6 +13,7 @@ from reducelab.diagnose.acquire.recorded import Replay, chains, title_of
 from reducelab.diagnose.acquire.syntax import Unit, bare
 from reducelab.diagnose.alone import Alone
 from reducelab.diagnose.conclusion import conclude
+from reducelab.diagnose.execute.simulated import faults_in
 from reducelab.diagnose.findings import Finding, NotRun, Report
 from reducelab.diagnose.options import Options
 from reducelab.diagnose.probes.subject import Subject
@@ -28,15 +29,20 @@ BLAME = ("bug", "not-run", "rounding", "correct", "no-fault")  # which piece is 
 
 def check(unit: Unit, options: Options, report: Report) -> Report | None:
     """The report on its worst piece. With none, `report` says why there is no recording."""
-    replays = (Replay(unit, chain, options) for chain in _record(unit, options, report))
-    pieces = [(_check_piece(unit, each, options, report), each.plan) for each in replays]
+    found, pieces = _record(unit, options, report), []
+    # One bug decides the verdict, so a piece whose recording shows a fault goes first.
+    for chain in sorted(found, key=lambda c: not any(any(faults_in(s.observation)) for s in c)):
+        replay = Replay(unit, chain, options, len(found))
+        pieces.append((_check_piece(unit, replay, options, report), replay.plan))
+        if pieces[-1][0].faults:
+            break
     if not pieces:
         return None
     worst, plan = min(pieces, key=lambda piece: BLAME.index(piece[0].verdict))
-    others = [
-        f"{each.launch['kernel']} ({each.verdict})" for each, _ in pieces if each is not worst
-    ]
-    worst.evidence += [f"Also launched: {', '.join(dict.fromkeys(others))}."] * bool(others)
+    verdicts = {title_of(chain[0])[0]: "not judged" for chain in found}
+    verdicts |= {each.first.kernel: its.verdict for its, each in pieces}
+    others = [f"{name} ({each})" for name, each in verdicts.items() if name != plan.first.kernel]
+    worst.evidence += [f"Also launched: {', '.join(others)}."] * bool(others)
     if not options.quick:
         with suppress(NotMeasured, ImportError, RuntimeError, OSError):  # NVRTC may be missing
             compilation.survey(plan.build, worst)

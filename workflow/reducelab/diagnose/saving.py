@@ -106,7 +106,7 @@ def _stage(formula: Formula, stage: Stage, names: dict[str, str]) -> dict[str, A
         return names[each.value] if each.kind == "buffer" else others
 
     plan, args = formula.subject.plan, list(map(entry, stage.arguments))
-    if stage.shared and plan.backend == "cuda":
+    if stage.shared not in (None, "0") and plan.backend == "cuda":
         more = f"ceil(bins / {plan.bins})" if formula.index and not plan.stated("shared") else "1"
         args.append({"local": f"{more} * ({stage.shared})"})
     shape = {} if stage is plan.first else {"block": _sizes(stage.block), "grid": 1}

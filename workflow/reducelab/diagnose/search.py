@@ -10,8 +10,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from reducelab.diagnose.acquire.guesses import Guesses
 from reducelab.diagnose.execute.observation import Runner, Stopped, slowdown
 from reducelab.diagnose.findings import Finding, NotRun
@@ -24,7 +22,7 @@ from reducelab.diagnose.verdict import Evidence, findings
 from reducelab.errors import Unsupported
 
 MOST_LAUNCHES, MOST_TIMEOUTS = 32, 3
-SECONDS = 25.0
+SECONDS = 15.0
 TINY_N = 16  # for a kernel whose work grows far faster than its length
 SIZES = ("grid", "n", "length", "block", "bins", "room", "side", "step")
 
@@ -39,6 +37,9 @@ def search(guesses: Guesses, runner: Runner) -> tuple[Evidence, list[Finding]]:
     if findings(best):
         _doubt_the_fault(best, guesses)
         return best, []
+    if _lossy_rows(best) and not best.plan.stated("side"):
+        message = f"At {best.plan.describe()} it adds along an axis, but leaves elements out."
+        raise NotRun("ambiguous", message, "Give its --shape and --axis, and its launch.")
     worse = [each for each in findings(first)[:1] if each.kind != "timeout"]
     if worse:
         _doubt_the_pass(first, best, guesses)
@@ -81,7 +82,9 @@ def _climb(first: Evidence, guesses: Guesses) -> Evidence:
             other = _attempt(best, plan)
             timeouts += bool(other and other.stop and other.stop.kind == "timeout")
             # Watching is slow and can only add faults, so it is kept for a launch that may win.
-            if other and _improves(other, best, first) and _improves(watch(other), best, first):
+            if other and _improves(other, best, first) and (best.faults or not findings(other)):
+                watch(other)
+            if other and _improves(other, best, first):
                 best = other
                 if not findings(best) and (best.judged or findings(parent)):
                     break
@@ -124,17 +127,10 @@ def _suspects(evidence: Evidence, guesses: Guesses) -> Iterator[tuple[str, Any]]
         choices["block"] = {k: GUESSED for k in choices["block"] if k in ((1,), (32,))}
     else:
         parts = [*["room", "block"] * misfit, *SIZES]
-    if "out-of-bounds" in kinds and plan.stated("n") and not evidence.judged:
-        # A length in other units overruns by far. A smaller one would hide a slip in a guard.
-        def roomy(plan: Plan) -> dict[str, np.ndarray]:
-            keys = {name: evidence.subject.at(plan).keys(name) for name in plan.inputs}
-            return {name: np.pad(each, (0, each.size // 2)) for name, each in keys.items()}
-
-        with suppress(Stopped):
-            if all(
-                f.kind != "out-of-bounds" for f in evidence.subject.runner.watch(plan, roomy).faults
-            ):
-                choices["length"] = {}
+    # A length in other units overruns by far. A smaller one would hide a slip in a guard.
+    overrun = "out-of-bounds" in kinds and plan.stated("n") and not evidence.judged
+    if overrun and not evidence.subject.overruns(plan.n + plan.n // 2):
+        choices["length"] = {}
     counts = formula and formula.index and plan.bins < plan.n
     return (
         (k, value) for k in parts for value in choices[k] if not (counts and value == "distinct")
@@ -151,15 +147,23 @@ def _improves(other: Evidence, best: Evidence, first: Evidence) -> bool:
     idle = plan.stated("grid") and plan.stated("n") and (plan.grid - 1) * plan.block >= plan.n
     if idle or (plan.grid == 1 and plan.traits.names_block and crossed):
         return False  # with one block at work, any kernel is free of faults between blocks
-    elsewhere = other.subject.selective and not plan.stated("n")
+    # Terms that were added twice may belong to other outputs. Nothing excuses those that were lost.
+    lost = first.evident and first.logic and first.logic.times < 1
+    elsewhere = other.subject.partial and not (lost or plan.stated("n"))
     evident = first.evident or (best.logic and best.logic.right)
     if (evident and not other.judged and not elsewhere) or (best.missed and other.missed is None):
         return False  # it only does less
     if not findings(other):
-        return bool(findings(best)) or other.judged
+        return bool(findings(best)) or other.judged or _lossy_rows(other) > _lossy_rows(best)
     if not findings(best):
         return bool(other.logic and other.logic.right)
     return badness(other) < badness(best)
+
+
+def _lossy_rows(evidence: Evidence) -> bool:
+    """Whether it adds along an axis, but not every element."""
+    formula, logic = evidence.formula, evidence.logic
+    return bool(formula and formula.shape and logic and 0 < logic.times < 1 and not logic.right)
 
 
 def _doubt(evidence: Evidence, why: str, cure: str) -> NotRun:

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from reducelab.catalogue.expressions import evaluate
+from reducelab.catalogue.expressions import FUNCTIONS, evaluate
 from reducelab.diagnose.acquire.syntax import Unit, bare, declared, part, parts, text, walk
 from reducelab.diagnose.acquire.types import MAX_DEPTH
 from reducelab.diagnose.plan import trimmed
 from reducelab.errors import UserError
 
+LONGEST = 500  # characters of an expression
 _NAME = re.compile(r"(?<![\w.])([A-Za-z_]\w*)(?:\.([xyz])\b)?")
 _CASTS_AND_SUFFIXES = re.compile(
     r"\w+::|static_cast<[^>]*>|\((?:(?:unsigned|int|long|size_t|float|double) ?)+\)"
@@ -40,9 +41,10 @@ def site_of(unit: Unit, name: str) -> Site:
 
 
 class Constants:
-    def __init__(self, unit: Unit, fixed: Mapping[str, float | None] = {}) -> None:
-        self._fixed = {"true": 1, "false": 0, **fixed}
-        self._numbers: dict[int, float | None] = {}
+    def __init__(self, unit: Unit, fixed: Mapping[str, str] = {}) -> None:
+        """`fixed` has expressions for some names, in place of the file's values."""
+        self._fixed = {"true": "1", "false": "0", **fixed}
+        self._known: dict[int, str] = {}
         self._given: dict[str, list[tuple[int, Node | None]]] = defaultdict(list)
         for node in walk(unit.root, "declaration", "assignment_expression", "enumerator"):
             plain = text(part(node, "operator")) in ("", "=")
@@ -64,21 +66,27 @@ class Constants:
         return trimmed(sizes) if sizes and min(sizes) > 0 else None
 
     def number(self, node: Node | None, depth: int = 0) -> float | None:
+        with suppress(UserError):
+            found = evaluate(self.expression(node, depth), {})
+            return found if abs(found) < 2**62 else None
+        return None
+
+    def expression(self, node: Node | None, depth: int = 0) -> str:
+        """As a manifest would write it, with `?` for what is not known."""
         if node is None or depth > MAX_DEPTH or "=" in text(node):
-            return None
+            return "?"
 
         def value(match: re.Match[str]) -> str:
             name, given = match[1], self._last(match[1], node)
-            if match[2] and (sizes := self.sizes(given, depth + 1)):
-                return str((*sizes, 1, 1)["xyz".index(match[2])])
-            found = self._fixed.get(name, self.number(given, depth + 1))
-            return name if found is None else f"({found})"
+            if match[2]:
+                return str((*(self.sizes(given, depth + 1) or "???"), 1, 1)["xyz".index(match[2])])
+            found = self._fixed.get(name) or self.expression(given, depth + 1)
+            return name if name in FUNCTIONS else f"({found})"
 
-        if node.id not in self._numbers:
-            self._numbers[node.id], spelt = None, " ".join(text(node).strip("{}").split())
-            plain = _NAME.sub(value, _CASTS_AND_SUFFIXES.sub(r"\1", spelt))
-            floats = "." in plain or "float" in spelt or "double" in spelt
-            with suppress(UserError):
-                found = evaluate(plain if floats else plain.replace("/", "//"), {})
-                self._numbers[node.id] = found if abs(found) < 2**62 else None
-        return self._numbers[node.id]
+        if node.id not in self._known:
+            spelt = " ".join(text(node).strip("{}").split())
+            floats = re.search(r"\d\.|float|double", spelt)
+            plain = _CASTS_AND_SUFFIXES.sub(r"\1", spelt if floats else spelt.replace("/", "//"))
+            plain = _NAME.sub(value, plain)
+            self._known[node.id] = plain if len(plain) <= LONGEST else "?"
+        return self._known[node.id]

@@ -4,6 +4,7 @@ flag's value alone, or else the file's and then the usual ones."""
 import math
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from string import Template
 from typing import Any
@@ -75,6 +76,7 @@ class Guesses:
         stated = [int(options.arguments.get(name, 0)) for name in self.sides]
         self.extents = [a or b for a, b in zip(stated, shape or stated, strict=True)]
         self.choices = self._launches(unit) | self._data()
+        self.shared = options.shared or self._shared_bytes(unit)
 
     def mend(self, log: str) -> bool:
         """Whether a compile error was for want of something that can be guessed."""
@@ -108,7 +110,7 @@ class Guesses:
         # The file's grid is for the file's length, unless that is a variable which can take ours.
         passed = text(dict(enumerate(site.arguments)).get(length.slot)) if length else ""
         follows = bool(n) and passed.isidentifier() and self.input.lanes == 1
-        constants = Constants(unit, {passed: n} if follows else {})
+        constants = Constants(unit, {passed: str(n)} if follows else {})
         grid, block = (*map(constants.sizes, site.launch), None, None)[:2]
         fits = (follows or not n) and not (options.block or self.sides) and written <= LARGEST_N
         usable = (
@@ -118,7 +120,7 @@ class Guesses:
         file_block = block if math.prod(block or ()) <= 1024 else None
         side = SIDES.get(len(self.sides), 8)
         return {
-            "n": _choices(n, ["8 * block", "block", "2 * block"], written * fits),
+            "n": _choices(n, ["max(8 * block, 256)", "block", "2 * block"], written * fits),
             "side": _choices(
                 1 if all(self.extents) else None, [side, "block" * (side == 256), 32, 16]
             ),
@@ -127,6 +129,20 @@ class Guesses:
             else {self.kernel.pinned: KERNEL},
             "grid": _choices(options.grid, self._grids(), file_grid),
         }
+
+    def _shared_bytes(self, unit: Unit) -> str | None:
+        """The file's own, in terms of our block and bins. With a `sizeof` they are not known, and
+        the kernel gets what it needs."""
+        site = self.kernel.site
+        if len(site.launch) < 3:
+            return "0" if site.launch else None
+        passed = dict(enumerate(map(text, site.arguments)))
+        ours = {passed.get(a.slot, ""): "bins" for a in self.scalars if self._meaning(a) == "bins"}
+        written = Constants(unit, ours | {text(site.launch[1]): "block"}).expression(site.launch[2])
+        with suppress(UserError):
+            if count(written, {"block": DEFAULT_BLOCK, "bins": DEFAULT_BINS}):
+                return None if self.options.block else written
+        return None
 
     def _blocks(self) -> list[tuple[int, ...]]:
         traits, n = self.own, self.options.n
@@ -202,7 +218,7 @@ class Guesses:
                 else max(n, 8)
             )
             n -= n % lanes
-        origins["shared"] = GIVEN if options.shared else GUESSED
+        origins["shared"] = GIVEN if options.shared else FILE if self.shared else GUESSED
         origins["then-block"] = GIVEN if options.then_block else GUESSED
         stages = [self._stage(self.kernel, chosen)]
         for then in self.kernels[1:]:
@@ -237,4 +253,6 @@ class Guesses:
 
         arguments = tuple(replace(each, value=value(each)) for each in kernel.arguments)
         shape, cast = (chosen["block"], chosen["grid"]), spelt(kernel.cast) * self.overloaded
-        return Stage(spelt(kernel.name), arguments, *shape, options.shared, cast)
+        return Stage(
+            spelt(kernel.name), arguments, *shape, self.shared if first else options.shared, cast
+        )

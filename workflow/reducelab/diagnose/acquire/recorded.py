@@ -59,7 +59,8 @@ def _gathers(step: Recorded) -> bool:
 class Replay(Simulated):
     """Runs one chain of launches, in the program's own buffers."""
 
-    def __init__(self, unit: Unit, steps: list[Recorded], options: Options) -> None:
+    def __init__(self, unit: Unit, steps: list[Recorded], options: Options, pieces: int) -> None:
+        """The program has so many `pieces`, which share the time."""
         super().__init__(options.timeout)
         names = [title_of(step)[0] for step in steps]
         items = [item for item in unit.kernels if item.names[0] in map(bare, names)]
@@ -93,7 +94,9 @@ class Replay(Simulated):
         ]
         work = sum(step.observation.work for step in steps)
         whole = all(step.replayable and step.observation.finished for step in steps)
-        self.too_large = n > LARGEST_REPLAY or work > MOST_INSTRUCTIONS or not whole
+        self.too_large = (
+            n * pieces > LARGEST_REPLAY or work * pieces > MOST_INSTRUCTIONS or not whole
+        )
         own = {
             name: typed(self.before[keys[name]], plan.dtypes[name])[self.start :][:n]
             for name in inputs

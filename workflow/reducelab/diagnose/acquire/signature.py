@@ -118,6 +118,8 @@ class Signature:
         elif type_:
             lanes = int(self.constants.number(next(iter(variable.sizes), None)) or 1)
             yield Argument(name, "scalar", replace(type_, lanes=type_.lanes * min(lanes, 4096)))
+        elif not fields and unit.backend == "opencl":
+            raise NotRun("unsupported", f"{name} is {variable.type}, which only a host can set up.")
         elif not fields:
             yield Argument(name, "opaque")
         offset, inner = 0, {**bindings, struct: "?"}  # a struct cannot hold itself

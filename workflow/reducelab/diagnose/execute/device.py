@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -63,8 +64,9 @@ class OnDevice(Runner):
         if how == "backwards" and plan.backend == "opencl":
             plan = prefixed(plan, _BACKWARDS)
         seconds = min(self.seconds, 3) if plan.origins["n"] == GUESSED else self.seconds
+        seconds += min(seconds, 3) * (slowdown() - 1)  # a longer deadline has a margin of its own
         try:
-            return self.worker.call(_run, self.info, plan, contents, how, seconds * slowdown())
+            return self.worker.call(_run, self.info, plan, contents, how, seconds)
         except WorkerLost as lost:
             if lost.subject != RUNNING:
                 raise NotRun("unsupported", f"The driver failed: {lost}.") from None
@@ -95,16 +97,17 @@ def _compile(info: DeviceInfo, plan: Plan) -> None:
 
 def bind(device: Device, plan: Plan, buffers: dict[str, Buffer]) -> list[Callable[[], object]]:
     def launch(stage: Stage) -> Callable[[], object]:
-        names, args = plan.names(stage), []
+        names, args = plan.names(stage), list[Any]()
         for slot, each in {a.slot: a for a in stage.arguments}.items():
-            if each.kind == "scalar":
-                args.append(np.void(plan.packed(stage, slot, {})))
+            if each.kind == "local":
+                args.append(Local(count(each.value, names)))
+            elif each.kind == "buffer":
+                args.append(buffers[each.value])
             else:
-                is_local = each.kind == "local"
-                args.append(Local(count(each.value, names)) if is_local else buffers[each.value])  # type: ignore[arg-type]
+                args.append(np.void(plan.packed(stage, slot, {})))
         if plan.backend == "cuda":
-            args = [np.array(a) if isinstance(a, np.void) else a for a in args]  # type: ignore[misc]
-            args.append(Local(count(stage.shared or "0", names)))  # type: ignore[arg-type]
+            args = [np.array(a) if isinstance(a, np.void) else a for a in args]
+            args.append(Local(count(stage.shared or "0", names)))
         shape = (plan.grid_of(stage), stage.block)
         local = tuple(each for each in args if isinstance(each, Local))
         return device.bind(Launch(plan.build, stage.cast + stage.kernel, *shape, local), args)

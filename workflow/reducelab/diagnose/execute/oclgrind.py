@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +23,7 @@ from reducelab.diagnose.plan import GUESSED, Plan, Traits, dtype_of
 from reducelab.errors import NotMeasured
 from reducelab.isolation.worker import Worker, WorkerLost, announce
 
-SECONDS = 10.0
+SECONDS = 10.0  # for all its runs of one launch
 MOST_THREADS = 2048  # of a launch that is watched whole
 MOST_ELEMENTS = 1 << 14  # that the watched groups add, each
 # An optimiser may load what the source does not, and gives an unset variable a value.
@@ -54,9 +55,11 @@ class WithOclgrind(devices.OnDevice):
         if not (program := find_program()):
             return Watch(failure="Oclgrind is not installed")
 
+        end, limits = time.monotonic() + SECONDS * slowdown(), self.info.limits
+
         def run(plan: Plan, mode: str) -> tuple[list[Fault], bytes]:
-            contents, limits = fill(plan), self.info.limits
-            log, out = self._child.call(_run, program, limits, plan, contents, mode, slowdown())
+            contents, seconds = fill(plan), max(round(end - time.monotonic()), 1)
+            log, out = self._child.call(_run, program, limits, plan, contents, mode, seconds)
             if "FATAL ERROR" in log:
                 raise NotMeasured("Oclgrind cannot simulate this kernel")
             return list(read_log(log, plan, plan.lengths(contents))), out
@@ -103,7 +106,7 @@ def _shrunk(plan: Plan) -> Plan:
 
 
 def _run(
-    program: str, limits: Limits, plan: Plan, contents: Contents, mode: str, slowed: float
+    program: str, limits: Limits, plan: Plan, contents: Contents, mode: str, seconds: float
 ) -> tuple[str, bytes]:
     """Oclgrind stands in for every driver once it is loaded."""
     if "OCLGRIND_LOG" not in os.environ:
@@ -126,7 +129,7 @@ def _run(
             arrays[name] = np.pad(values, (0, known.get(name, devices.room(plan)) - values.size))
             buffers[name] = device.allocate(arrays[name].nbytes)
             device.write(buffers[name], arrays[name])
-        announce(devices.RUNNING, SECONDS * slowed)
+        announce(devices.RUNNING, seconds)
         for launch in devices.bind(device, plan, buffers):
             launch()
         out = b"".join(device.read(buffers[k], a.dtype, a.size).data for k, a in arrays.items())

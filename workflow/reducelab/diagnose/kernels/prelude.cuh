@@ -1,4 +1,6 @@
 // What device code takes from the host's headers, which NVRTC does not have.
+#define register  // which C++17 has dropped, and nvcc still takes
+
 typedef signed char int8_t;
 typedef short int16_t;
 typedef int int32_t;

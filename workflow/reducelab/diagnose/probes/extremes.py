@@ -20,11 +20,16 @@ def missed(subject: Subject) -> tuple[int, ...] | None:
         cells = {k: each[each != 0] for k, each in written.items() if k not in inputs}
         return {k: np.unique(each).tolist() for k, each in cells.items() if 2 * each.size <= n}
 
+    def sees(place: int, peak: int) -> bool:
+        return peak in outputs({place: peak}).get(holders[-1], [peak])
+
     holders = [name for name, values in outputs({}).items() if values == [LEVEL]]
     for far, near in ((9, 7), (1, 3)) if holders else ():
-        pairs = [outputs({0: a, 1: b}).get(holders[-1], []) for a, b in ((far, near), (near, far))]
+        # One that skips element 1 and reads on past n picks a component, or a column.
+        second = 1 if sees(1, far) or subject.overruns(n) else 2
+        orders = ({0: far, second: near}, {0: near, second: far})
+        pairs = [outputs(each).get(holders[-1], []) for each in orders]
         if all(far in each and near not in each for each in pairs):
-            places = {2, 3, 31, 32, 63, block // 2, block - 1, block + 1, n // 2 + 1, n - 1}
-            tried = sorted(place for place in places if place < n)
-            return tuple(k for k in tried if far not in outputs({k: far}).get(holders[-1], [far]))
+            places = {1, 2, 3, 31, 32, 63, block // 2, block - 1, block + 1, n // 2 + 1, n - 1}
+            return tuple(k for k in sorted(places) if k < n and not sees(k, far))
     return None

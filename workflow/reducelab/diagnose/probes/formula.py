@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
 from reducelab.diagnose.execute.observation import Contents
 from reducelab.diagnose.plan import dtype_of
-from reducelab.diagnose.probes.subject import Subject, arrays_of
+from reducelab.diagnose.probes.subject import Subject
 from reducelab.numerics.dtypes import Array
 from reducelab.numerics.floats import FLOAT_FORMATS
 from reducelab.ops.inputs import Input
@@ -26,6 +27,12 @@ def least_precision(subject: Subject) -> int:
     """Of the floats that its values may pass through."""
     types = (*subject.plan.traits.floats, *subject.plan.dtypes.values())
     return min([31, *(precision_of(each) for each in types if "float" in each)])
+
+
+@lru_cache(maxsize=1)
+def _probe(n: int, dtype: str) -> list[Array]:
+    made = Input("dot", "probe:0", dtype, n).arrays()
+    return [made[role].astype(np.int8) for role in "xy"]
 
 
 @dataclass(frozen=True)
@@ -111,13 +118,15 @@ class Formula:
     def probe(self) -> Contents:
         """Small whole numbers that add up exactly in any order. Many are zero if need be."""
         dtype = next(name for bits, name in PROBE_DTYPES.items() if self.precision >= bits)
-        made = arrays_of(Input("dot", "probe:0", dtype, self.subject.n))
-        return self.filled(made["x"].astype(np.int8), made["y"].astype(np.int8))
+        return self.filled(*_probe(self.subject.n, dtype))
 
     def own(self) -> Contents:
         """The user's data."""
-        names = [name for name in self.subject.plan.inputs if name != self.index]
-        return {**self.filled(0), **self.subject.values(*names)}
+        keys = {self.index: self.subject.keys(self.index)} if self.index else {}
+        return {
+            **self.subject.values(*(k for k in self.subject.plan.inputs if k not in keys)),
+            **keys,
+        }
 
     def targets(self, contents: Contents) -> Array | None:
         """The cell that each term goes into."""

@@ -6,6 +6,7 @@ that set. How the answer then scales with each input gives the term.
 
 import itertools
 import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -139,7 +140,13 @@ def _with_length(formula: Formula) -> Formula | None:
         sized = replace(formula, subject=replace(subject, reach=each))
         if sized.agree(sized.total(1), reach):
             return sized
-    return formula.on(replace(subject, partial=True))  # it reaches past the guess, and skips some
+
+    def all_within(length: int) -> bool:
+        return formula.agree(formula.total(np.ones(length, np.int8)), reach)
+
+    # It reaches past the guess, and skips some. That is meant if it reads no further than it adds.
+    end = bisect_left(range(most), True, subject.n, key=all_within)
+    return formula.on(replace(subject, partial=subject.partial or not subject.overruns(end)))
 
 
 def _with_shape(formula: Formula) -> Formula | None:

@@ -1,6 +1,7 @@
 """What the probes experiment on: a plan, a way to run it, and the user's data for it."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
@@ -10,15 +11,15 @@ import numpy as np
 from reducelab.data.datafile import DataFile
 from reducelab.data.readers import describe
 from reducelab.diagnose.execute.device import room
-from reducelab.diagnose.execute.observation import Contents, Runner
+from reducelab.diagnose.execute.observation import Contents, Runner, Stopped
 from reducelab.diagnose.options import BYTE_DATA, DEFAULT_DATA, Options
-from reducelab.diagnose.plan import Plan, dtype_of, held_as
+from reducelab.diagnose.plan import GIVEN, Plan, dtype_of, held_as
 from reducelab.errors import UserError
 from reducelab.numerics.dtypes import Array
 from reducelab.ops.files import file_input
 from reducelab.ops.inputs import Input
 
-arrays_of = lru_cache(maxsize=3)(Input.arrays)
+_arrays = lru_cache(maxsize=2)(Input.arrays)
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,21 @@ class Subject:
         whole = n % self.n == 0 if counted else n < self.n or n % plan.block == 0
         return replace(self, reach=n) if whole else self
 
+    def overruns(self, length: int) -> bool:
+        """Whether it goes outside its buffers when its inputs have so many elements."""
+        plan = replace(self.plan, origins={**self.plan.origins, "n": GIVEN})
+        contents = {name: np.resize(self.keys(name), length) for name in plan.inputs}
+        with suppress(Stopped):
+            seen = self.runner.watch(plan, lambda _: contents)
+            return any(each.kind == "out-of-bounds" for each in seen.faults)
+        return True
+
     def filled(self, x: Array | float, y: Array | float = 1, /, **named: Array) -> Contents:
         """Contents in which the first input that is not named is x, and any other is y."""
         others = [name for name in self.plan.inputs if name not in named]
         wanted = {**dict.fromkeys(others, y), **dict.fromkeys(others[:1], x), **named}
-        return {
-            name: np.full(np.shape(each) or self.n, each).astype(dtype_of(self.plan.dtypes[name]))
-            for name, each in wanted.items()
-        }
+        whole = {k: np.broadcast_to(each, np.shape(each) or self.n) for k, each in wanted.items()}
+        return {name: each.astype(dtype_of(self.plan.dtypes[name])) for name, each in whole.items()}
 
     def dataset(self, name: str) -> str | DataFile:
         narrow = dtype_of(self.plan.dtypes[name]).itemsize == 1
@@ -80,9 +88,9 @@ class Subject:
             if name in self.runner.own and not self.options.data:
                 array = self.runner.own[name]
             elif isinstance(source, str):
-                array = arrays_of(Input(op, source, held, self.n, seed=self.options.seed))[role]
+                array = _arrays(Input(op, source, held, self.n, seed=self.options.seed))[role]
             elif (stored := describe(source)[0]) == held:
-                array = _fitted(arrays_of(file_input(op, source))[role], self.n)
+                array = _fitted(_arrays(file_input(op, source))[role], self.n)
             else:
                 message = f"{source.label} holds {stored}, and the kernel takes {dtype}."
                 raise UserError(f"{message} To convert the data, give --dtype {held}.")
@@ -108,9 +116,12 @@ class Subject:
             return np.arange(n).astype(dtype)
         else:
             source = Input("scatter", "ones", "int32", n, bins, plan.skew, seed=options.seed)
-        return _fitted(arrays_of(source)["index"], n).astype(dtype)
+        return _fitted(_arrays(source)["index"], n).astype(dtype)
 
 
 def _fitted(array: Array, n: int) -> Array:
-    """Cut or repeated to length."""
-    return array if n == array.size else np.resize(array, n)
+    """Cut or repeated to length. A value that is not finite survives the cut."""
+    fitted = array if n == array.size else np.resize(array, n)
+    if 0 < n < array.size and not (finite := np.isfinite(array)).all():
+        fitted[0] = array[finite.argmin()]
+    return fitted

@@ -78,7 +78,7 @@ def measure(formula: Formula) -> Values:
         len(partials),
         len(results),
         float(peak),
-        _survey(formula, contents, cell, narrowest, peak) if narrowest else Terms(),
+        _survey(formula, contents, cell, narrowest, peak) if narrowest and error else Terms(),
         bool(formula.factors) and _narrowed(formula, source),
     )
 
