@@ -33,7 +33,7 @@ def device_at(ordinal: int) -> CudaDevice:
     return CudaDevice(info)
 
 
-def _bind(ordinal: int, launch: Launch, frame: Frame) -> Step:
+def bind(ordinal: int, launch: Launch, frame: Frame) -> Step:
     """The launch, with whatever the frame will hold as its stream and its arguments."""
     with Visit(ordinal):
         function = c_void_p(device_at(ordinal).function(launch.build, launch.kernel).ptr)
@@ -47,7 +47,7 @@ def launch_once(ordinal: int, stream: int, launch: Launch, places: Mapping[str, 
     """The GPU must be the current one."""
     frame = Frame(("stream", *places))
     frame.fill(stream, *places.values())
-    _bind(ordinal, launch, frame)()
+    bind(ordinal, launch, frame)()
 
 
 @cache
@@ -74,7 +74,7 @@ class Launches:
 
     def _bound(self) -> tuple[Frame, list[Step]]:
         frame = Frame(self._names, self.prepared.word)
-        return frame, [_bind(self.ordinal, launch, frame) for launch in self.prepared.launches]
+        return frame, [bind(self.ordinal, launch, frame) for launch in self.prepared.launches]
 
     def run(
         self,

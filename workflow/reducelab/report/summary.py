@@ -41,7 +41,7 @@ def _ranking(found: Findings) -> list[str]:
         lines += _batch_invariance(found, first)
         told.setdefault(first.site, {}).setdefault(first.op, lines)
     if not told:
-        return ["Nothing is ranked: no kernel was both timed and found sound."]
+        return ["Nothing is ranked: outside the questions, no sound kernel was timed."]
     return [line for site, by_op in told.items() for line in chain([site], *by_op.values())]
 
 

@@ -48,7 +48,7 @@ def compute(request: Request, tensors: Sequence[Any], bins: int | None, device: 
         address = tensor.data_ptr()
         no_storage = address == tensor.storage_offset() * tensor.itemsize and tensor.numel()
         if no_storage or tensor.is_neg() or tensor.is_conj():
-            return compute(request, [*map(_written_out, tensors)], bins, device)
+            return compute(request, [*map(written_out, tensors)], bins, device)
         addresses.append(address)
     first, second = describe(x), describe(tensors[1]) if len(tensors) > 1 else None
     place = first[0][0]
@@ -101,7 +101,7 @@ def _keep(ordinal: int, stream: int, out: Any, grouping: Sequence[Any]) -> None:
                 lifetimes.keep_with_graph(stream, grouping)
 
 
-def _written_out(tensor: Any) -> Any:
+def written_out(tensor: Any) -> Any:
     """With the signs and zeros that torch may leave implied."""
     if tensor._is_zerotensor() or tensor.is_neg() or tensor.is_conj():
         return tensor.clone()

@@ -25,7 +25,7 @@ class _Ready:
 
     def __init__(self, ordinal: int, launches: Iterable[Launch], *names: str) -> None:
         self._frame, self._lock = Frame(("stream", *names)), threading.Lock()
-        self._steps = [cuda._bind(ordinal, launch, self._frame) for launch in launches]
+        self._steps = [cuda.bind(ordinal, launch, self._frame) for launch in launches]
 
     def run(self, stream: int, used: object, *addresses: int) -> None:
         """`used` is kept until they are done."""

@@ -60,7 +60,7 @@ def _plain_tensor(x: Any) -> Any:
     plain = type(x).__torch_dispatch__ is torch.Tensor.__torch_dispatch__ and not x.is_nested
     if not (plain and x.layout is torch.strided and (x.is_cuda or x.is_cpu)):
         raise TypeError("a chunk must be a plain, dense tensor, on the CPU or a CUDA GPU")
-    return sys.modules["reducelab.api.torch.compute"]._written_out(x)
+    return sys.modules["reducelab.api.torch.compute"].written_out(x)
 
 
 @cache
