@@ -70,3 +70,7 @@ def test_a_list_of_one_and_a_space_just_over_its_budget():
 def test_a_bad_space_is_refused(lists, message):
     with pytest.raises(UserError, match=message):
         Space(lists)
+
+
+def test_a_search_within_a_budget_tries_the_default_setting():
+    assert search([30, 30], 10)[1][0] == (0, 0)

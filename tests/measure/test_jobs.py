@@ -285,3 +285,13 @@ def test_a_fault_in_a_launch_script_is_a_row_with_its_cause(tmp_path, line, said
     failed, passed = sorted(rows, key=lambda row: row["status"])
     assert (failed["status"], passed["status"]) == ("compile-error", "ok")
     assert said in failed["reason"]
+
+
+@pytest.mark.parametrize(("claim", "status"), [("runs", "ok"), ("launches", "out-of-bounds")])
+def test_a_kernel_gets_more_threads_than_its_own_only_if_it_claims_so(
+    opencl_device, tmp_path, claim, status
+):
+    body = SERIAL.replace("*out", "out[get_global_id(0)]")
+    mine = own(tmp_path, "opencl", "mine", body, block=1, repeats=claim)
+    rows = measure(tmp_path, opencl_device.info, [mine], ones(100), ["determinism"])
+    assert {row["status"] for row in rows["determinism"]} == {status}

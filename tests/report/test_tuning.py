@@ -31,11 +31,12 @@ def test_the_console_gives_the_winners_fresh_figures_on_the_largest_input(lab):
         f"Fastest repeatable BLOCK=128 UNROLL=4 9 µs, 0.90{TIMES} the time of cub; error 2 ULP; "
         "no difference in 20 runs",
         f"Most accurate BLOCK=1024 UNROLL=4 12 µs, 1.20{TIMES} the time of cub; error 1 ULP",
-        "Some settings did not pass (1 of 7: crash: signal 11).",
-        "The bits change with the setting: 3 sound settings gave 2 different results, "
+        "2 settings did not pass (1 of them with crash: signal 11).",
+        "The bits change with the setting: 3 settings gave 2 different results, "
         "and 1 more varied from run to run.",
-        "7 settings tried: 4 sound, 1 had the same code as another, 1 failed, 1 failed the probes. "
-        "Over budget: 7 of 90 settings were tried.",
+        "7 settings tried: 4 passed, 1 had the same code as another, 1 failed to run, "
+        "1 gave wrong results. Over budget: 7 of 90 settings were tried.",
+        "Only the winners were probed at other sizes.",
     ]
 
 
@@ -75,7 +76,7 @@ def test_a_search_that_no_setting_passed_fails_with_the_commonest_cause(lab):
         fail_setting(lab, block, "compile-error", f"error: {block} is too many")
     assert failures(lab) == [
         "FAILED: your kernel sum/mine on GPU via CUDA: no setting passed in float32 at n = 2²⁰; "
-        "2 of 3: compile-error: error: 64 is too many"
+        "2 of them with error: 64 is too many"
     ]
     assert "No setting passed" in lab.findings().searches[0][0].sentences()[0]
 
@@ -87,15 +88,15 @@ def test_an_unsupported_dtype_or_an_unfinished_job_is_no_failure(lab):
         try_setting(lab, block, 5)
     assert not failures(lab)
     assert "No winner was both timed again and found sound." in console(lab)
-    assert "All 2 sound settings gave the same bits." in console(lab)
+    assert "All 2 settings that passed gave the same bits." in console(lab)
 
 
 def test_a_probe_of_the_edges_counts_only_at_its_own_size(lab):
     try_setting(lab, 32, 5, probe=1.0)
     try_setting(lab, 32, 5, n=1000)
     assert [each.trials[0].outcome for each in lab.findings().searches[0]] == [
-        "failed the probes",
-        "sound",
+        "gave wrong results",
+        "passed",
     ]
 
 

@@ -18,7 +18,10 @@ $defs:
     additionalProperties:
       type: array
       minItems: 1
-      items: {type: [number, boolean, string], pattern: "^[A-Za-z0-9_.:+-]+$"}
+      items:
+        type: [number, boolean, string]
+        pattern: "^[A-Za-z0-9_.:+-]+$"
+        description: a plain number or a name. Write 16 for 2^4, or work it out under `defines`
   words: {type: array, items: {type: string}}
   clear: {enum: [always, once, never]}
   type:

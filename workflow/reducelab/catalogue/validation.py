@@ -72,4 +72,6 @@ def _explain(error: ValidationError) -> str:
         return unknown("key", key, schema["properties"])
     if error.validator == "enum":
         return unknown("value", instance, schema["enum"])
+    if error.validator == "pattern" and "description" in schema:
+        return f"'{instance}' is not {schema['description']}."
     return f"{error.message}."

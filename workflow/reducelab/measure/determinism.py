@@ -9,6 +9,7 @@ import numpy as np
 
 from reducelab.catalogue.launch import Shape
 from reducelab.errors import NotMeasured
+from reducelab.layout import KERNELS
 from reducelab.measure.cell import Cell, Row, Run
 from reducelab.measure.group import Group
 from reducelab.measure.results import result_hash
@@ -44,12 +45,15 @@ def other_shapes(cell: Cell, group: Group) -> Iterator[tuple[str, Shape]]:
     if block is None or not group.other_shapes or group.settings.question is not None:
         return
     limits = request.device.info.limits
-    other_block = block // 2 if block >= 64 else min(2 * block, limits.max_block)
-    own = request.plan()
-    for name, shape in {
-        "other block": replace(request.shape, block=other_block),
-        "other grid": replace(request.shape, units=limits.units * 3 // 4 or 2),
-    }.items():
+    variant, own, shapes = request.variant, request.plan(), {}
+    ours = variant.file and variant.file.is_relative_to(KERNELS)
+    if block >= 64:
+        shapes["other block"] = replace(request.shape, block=block // 2)
+    # More threads than a kernel was written for could overrun its buffers, and get it blamed.
+    elif ours or variant.manifest["repeats"] in ("launches", "devices"):
+        shapes["other block"] = replace(request.shape, block=min(2 * block, limits.max_block))
+    shapes["other grid"] = replace(request.shape, units=limits.units * 3 // 4 or 2)
+    for name, shape in shapes.items():
         try:
             if replace(request, shape=shape).plan() != own:
                 yield name, shape

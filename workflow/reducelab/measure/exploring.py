@@ -50,6 +50,7 @@ def explore(
         known.update(zip(new, costs(new), strict=True))
         return np.array([known.get(point, math.inf) for point in points])
 
+    generation(np.array([first_values]).T)  # the default setting, to show what the search gains
     rng, size = np.random.default_rng(seed), max(5, min(32, budget // GENERATIONS))
     # A population that has settled on one point is replaced, for as long as the budget lasts.
     while len(known) < budget and (fresh := [point for point in listed if point not in known]):

@@ -151,9 +151,11 @@ class Search:
         for variant in self.tried:
             own = dict(self.notes[variant.label]["rows"])
             own["accuracy"] = [*own["accuracy"], *self.probe_rows(variant)]
-            failed = [row["n"] for row in own["accuracy"] if row["probe"] and not _passes([row])]
+            failed = [row for row in own["accuracy"] if row["probe"] and not _passes([row])]
             if failed and own["timings"][0]["status"] == "ok":
-                reason = f"it fails a probe at n = {min(failed):,}"
+                first = min(failed, key=lambda row: row["n"])
+                cause = f": {first['reason']}" if first.get("reason") else ""
+                reason = f"it fails a probe at n = {first['n']:,}{cause}"
                 own["timings"] = self.group.failure(variant, "wrong", reason)["timings"]
             add_rows(rows, own)
         if not self.tried:

@@ -15,8 +15,8 @@ _ABOUT += ["label", "name", "role", "competes", "repeats", "exact", "task_order"
 
 
 def first_failure(cells: Iterable[Row]) -> Row:
-    """The smallest that was really tried."""
-    return min(cells, key=lambda cell: (cell.reason.startswith(NOT_TRIED), cell.n))
+    """The smallest that was really tried. An empty input is to blame only if no other is."""
+    return min(cells, key=lambda cell: (cell.reason.startswith(NOT_TRIED), not cell.n, cell.n))
 
 
 def bits_differ(results: pd.DataFrame, key: list[str]) -> "pd.Series[bool]":

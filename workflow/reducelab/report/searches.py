@@ -14,7 +14,7 @@ from reducelab.report.words import Row
 from reducelab.tables.settings import SAME_CODE, SEARCH, setting_text
 from reducelab.tables.statuses import FAULTS
 
-SOUND, FAILED, WRONG = "sound", "failed", "failed the probes"
+SOUND, FAILED, WRONG = "passed", "failed to run", "gave wrong results"
 DUPLICATE, SKIPPED = "had the same code as another", "could not be measured"
 EDGES = "probe:edges"  # made at an input's own size; the other probes serve every input
 
@@ -36,12 +36,11 @@ class Trial:
 
     def _fate(self, cells: Sequence[Row], probes: Sequence[Row]) -> tuple[str, str]:
         def cause(cell: Row) -> str:
-            return f"{cell.status}: {words.gist(cell.reason or 'no reason given')}"
+            gist = words.gist(cell.reason or "no reason given")
+            return gist if "error: " in gist else f"{cell.status}: {gist}"
 
         if broken := [cell for cell in cells if cell.status in (*FAULTS, "compile-error")]:
-            return WRONG if all(c.on_probe for c in broken) else FAILED, cause(
-                first_failure(broken)
-            )
+            return FAILED, cause(first_failure(broken))
         if wrong := [row for row in probes if row.error > 0]:
             return WRONG, f"wrong on a probe at {words.sizes([first_failure(wrong)])}"
         if probes and self.timing:
@@ -86,7 +85,7 @@ class Search:
             if candidates is steady:
                 detail += f"; no difference in {trial.runs:,} runs"
                 if row.repeats == "never" and not row.dtype.startswith("int"):
-                    detail += ", which it does not claim"
+                    detail += ", but its manifest has no `repeats`"
             return Pick(need, f"`{setting_text(row.parameters)}`", detail)
 
         steady = [each for each in self.winners if each[1].runs and not each[1].varied]
@@ -100,15 +99,18 @@ class Search:
             lack = f"No setting passed ({self.commonest_cause()})."
         elif not self.winners:
             lack = "No winner was both timed again and found sound."
-        elif self.having(FAILED, WRONG):
-            lack = f"Some settings did not pass ({self.commonest_cause()})."
+        elif lost := self.having(FAILED, WRONG):
+            lack = f"{words.count(len(lost), 'setting')} did not pass ({self.commonest_cause()})."
         counts = {
             each: len(self.having(each)) for each in (SOUND, DUPLICATE, FAILED, WRONG, SKIPPED)
         }
         parts = ", ".join(f"{k:,} {each}" for each, k in counts.items() if k or each == SOUND)
         stopped = f" Over budget: {self.stopped.rstrip('.')}." if self.stopped else ""
         tally = f"{words.count(len(self.trials), 'setting')} tried: {parts}.{stopped}"
-        return list(filter(None, (lack, self._bits(), tally)))
+        # Each has the probe at its own size. The others cost too much for a whole space.
+        caution = "Only the winners were probed at other sizes."
+        caution *= 0 < len(self.winners) < counts[SOUND]
+        return list(filter(None, (lack, self._bits(), tally, caution)))
 
     def _bits(self) -> str:
         """Whether the result changes with the setting. Empty where no two can be compared."""
@@ -117,15 +119,15 @@ class Search:
             return ""
         steady = [trial for trial in sound if not trial.varied]
         if not steady:
-            return "The bits change from run to run in every sound setting."
+            return "The bits change from run to run in every setting that passed."
         by_input = group((row for trial in steady for row in trial.values), lambda row: row.input)
         results = max(len({row.result_hash for row in own}) for own in by_input.values())
         varying = len(sound) - len(steady)
         if results == 1 and not varying:
-            return f"All {len(sound):,} sound settings gave the same bits."
+            return f"All {len(sound):,} settings that passed gave the same bits."
         more = f", and {varying:,} more varied from run to run" if varying else ""
         return (
-            f"The bits change with the setting: {words.count(len(steady), 'sound setting')} gave "
+            f"The bits change with the setting: {words.count(len(steady), 'setting')} gave "
             f"{words.count(results, 'different result' if results > 1 else 'result')}{more}."
         )
 
@@ -135,7 +137,7 @@ class Search:
         alike = group((trial.cause for trial in lost), words.without_figures)
         if not (causes := max(alike.values(), key=len, default=[])):
             return self.stopped or "no reason given"
-        return f"{len(causes):,} of {len(self.trials):,}: {causes[0]}"
+        return f"{len(causes):,} of them with {causes[0]}" if lost[len(causes) :] else causes[0]
 
 
 def _family(cell: Row) -> tuple[int, str, str]:

@@ -50,7 +50,7 @@ def _heat_map(search: Search) -> Figure | None:
         data[side] = pd.Categorical(values.where(values.isin(kept)), order)
     rest = words.listing(filter(None, others))
     reading = (
-        "Darker is faster. An empty cell has no sound setting"
+        "Darker is faster. An empty cell was not tried or did not pass"
         + (f", and each other shows its best over {rest}." if rest else ".")
         + " Of a long list, only the fastest values are shown." * bool(data.isna().any(axis=None))
     )

@@ -28,7 +28,11 @@ def _lines(comparison: Comparison, every_cell: bool) -> Iterator[str]:
         alarm = "REGRESSION: " if regression else "TOO NOISY: " if undecided else ""
         yield from ("", f"{alarm}{verdict} ({len(findings)})")
         findings.sort(key=lambda finding: finding.scope == "cell")
-        shown = findings if every_cell else findings[:LINES_PER_VERDICT]
+        # One cause, such as a compile error, may take every cell of a variant.
+        causes: dict[object, Finding] = {}
+        for f in findings:
+            causes.setdefault((f.device, f.cell.get("variant"), f.message), f)
+        shown = findings if every_cell else list(causes.values())[:LINES_PER_VERDICT]
         yield from (f"  {f.device} {_name(f)}: {f.message}" for f in shown)
         if len(shown) < len(findings):
             yield f"  and {len(findings) - len(shown)} more, which --all lists"
