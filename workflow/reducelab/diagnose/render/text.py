@@ -23,7 +23,8 @@ def headline(report: Report) -> str:
         return "No fault was found. Its values were not judged."
     if report.verdict == "rounding":
         cause = f" ({first.kind})" if first and first.basis == "observed" else ""
-        return f"Rounding, not a bug: no fault was found, and rounding explains the error{cause}."
+        why = "no fault was found, and rounding explains the difference"
+        return f"Rounding, not a bug: {why}{cause}."
     if first and first.kind == "overflow":
         return "Correct for its type, but the true total overflows it. No fault was found."
     return "Correct: the correctly rounded answer, and no fault was found."
