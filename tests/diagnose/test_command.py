@@ -186,7 +186,8 @@ def test_a_gpu_gives_the_number_and_the_time(kernel, cuda_device, tmp_path):
     flags = f"--kernel {kernel} --data ones --n 4096 --save {tmp_path}"
     report = checked("kernels/styles.cu", flags, quick=False)
     assert (report.verdict, report.launch["device"]) == ("correct", cuda_device.info.id)
-    assert all(each.median_us for each in report.comparison) and len(report.comparison) == 3
+    has_exact = report.launch["dtype"].startswith("float")
+    assert [bool(each.median_us) for each in report.comparison] == [True, True, has_exact]
     if report.launch["op"] == "sum":
         saved, x = load_folder(tmp_path)["cuda"], np.ones(4096, report.launch["dtype"])
         assert prepare(cuda_device, "sum", saved, {"x": x}).run().sum() == 4096

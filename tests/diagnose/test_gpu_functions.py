@@ -17,8 +17,11 @@ def library(request, cuda_device):
     pytest.importorskip(request.param)
     if request.param == "triton" and not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("this build of PyTorch cannot use the GPU")
-    if request.param == "numba" and not pytest.importorskip("numba.cuda").is_available():
-        pytest.skip("Numba cannot use the GPU")
+    if request.param == "numba":
+        try:
+            pytest.importorskip("numba.cuda").jit(lambda: None)[1, 1]()
+        except Exception as error:  # as with a NumPy that is newer than it
+            pytest.skip(f"Numba cannot launch an empty kernel here: {error}")
     return request.param
 
 
