@@ -5,7 +5,7 @@ CUDA ?= 12
 BIN := .venv/bin
 INSTALLED := .venv/installed-cuda$(CUDA)
 
-.PHONY: report test test-sweep lint setup published
+.PHONY: report test test-slow lint setup published
 
 report: $(INSTALLED)
 	$(BIN)/snakemake --cores 1
@@ -13,10 +13,10 @@ report: $(INSTALLED)
 # The tests start hundreds of processes, and an editable install compiles no bytecode for them.
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q workflow/reducelab
-	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/cluster -m "not sweep"
+	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/cluster -m "not slow"
 
-test-sweep: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile -m sweep
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -79,7 +79,7 @@ def test_cells_are_read_from_each_library_and_have_no_count_unless_told(send):
     assert back(Accumulator.from_cells(send(cells), "float32", 4).mean())[1] == 2.0**-119
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.skipif(not find_spec("jax"), reason="needs JAX")
 def test_a_jax_array_and_a_series_are_chunks():
     script = """if 1:
@@ -89,7 +89,7 @@ def test_a_jax_array_and_a_series_are_chunks():
     assert run_script(script, JAX_PLATFORMS="cpu") == "2.0"
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @needs_torch
 @pytest.mark.filterwarnings("error:Dynamo")
 def test_a_compiled_function_adds_at_each_call():

@@ -37,7 +37,7 @@ def check(place, x, axis):
 
 
 def quick(*dtypes):
-    return [d if d in dtypes else pytest.param(d, marks=pytest.mark.sweep) for d in FLOATS]
+    return [d if d in dtypes else pytest.param(d, marks=pytest.mark.slow) for d in FLOATS]
 
 
 @everywhere
@@ -62,7 +62,7 @@ def test_a_long_chunk_loses_no_bit(place, dtype):
         assert total.result() == x[0]
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @everywhere
 def test_views_are_added_where_they_lie_or_gathered(place):
     x = rational.terms(np.random.default_rng(2), "normal", "float32", 1, 4 * 5 * 6 * 7 * 3).copy()

@@ -109,7 +109,7 @@ def test_the_launch_of_question_1_gives_its_total_every_time():
         assert Accumulator.from_cells(cells, "float32").result() == 523_776_000
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
 def test_the_manuals_command_builds_the_example_and_nvcc_takes_every_dtype(tmp_path):
     (command,) = re.findall(r"```bash\n(.*?)```", PAGE, re.DOTALL)

@@ -40,7 +40,7 @@ def run(*command):
     return done.stdout
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @needs_torch
 @pytest.mark.parametrize(
     ("world", "backend", "kind"),
@@ -54,7 +54,7 @@ def test_all_reduce_and_dtensors_over_torch(world, backend, kind, tmp_path):
     run(sys.executable, ranks.__file__, "torch", world, backend, kind, tmp_path / "store")
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @needs_mpi
 def test_all_reduce_over_mpi():
     run(MPIEXEC, "-n", 5, sys.executable, "-m", "mpi4py", ranks.__file__, "mpi")
@@ -69,7 +69,7 @@ def test_all_reduce_with_no_engine_is_refused():
     assert run_script(script) == "set()"
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @needs_dask
 def test_a_dask_cluster_gives_the_same_bits_as_it_grows():
     import dask.array as da
@@ -136,13 +136,13 @@ def example_total():
     return f"exact: {float(reducelab.sum(np.stack(shards))):.9g}\n"
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @needs_mpi
 def test_the_example_under_mpi():
     assert run(MPIEXEC, "-n", 3, sys.executable, EXAMPLE, 1000).endswith(example_total())
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @needs_torch
 def test_the_example_under_torchrun():
     with socket.create_server(("127.0.0.1", 0)) as free:

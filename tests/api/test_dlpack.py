@@ -105,7 +105,7 @@ def run_jax(script, platform):
     return run_script(JAX + script, **variables).splitlines()[-1]
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @needs_jax
 @on_jax
 def test_jax_arrays_come_back_as_jax_arrays_in_and_out_of_jit(platform):
@@ -137,7 +137,7 @@ print("done")
     assert run_jax(script, platform) == "done"
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @needs_jax
 @on_jax
 def test_jax_gradients_batches_and_shards(platform):

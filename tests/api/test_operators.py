@@ -177,7 +177,7 @@ def test_every_function_compiles_whole_for_any_length(place):
         compiled(x, index + 1, segments)
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_a_length_that_depends_on_the_data_compiles(place):
     def loss(x, index):
         rows, kept = x[x[:, 0] > 0], index[x[:, 0] > 0]
@@ -189,13 +189,13 @@ def test_a_length_that_depends_on_the_data_compiles(place):
     assert torch.equal(*(torch.autograd.grad(each, x)[0] for each in (got, loss(x, index))))
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_a_compiled_function_steps_outside_its_graph_for_other_arrays(place):
     compiled = torch.compile(lambda x: x + float(reducelab.sum(HARD)), backend="eager")
     assert compiled(torch.zeros(1, device=place)).item() == 1 + 2.0**-20
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.parametrize("strict", [False, True])
 def test_an_exported_program_keeps_the_index_but_not_its_grouping(place, strict):
     x, segments = random(place, 3, 2), reducelab.Segments(torch.tensor([2, 0, 2], device=place), 4)
@@ -211,7 +211,7 @@ def test_an_exported_program_keeps_the_index_but_not_its_grouping(place, strict)
         torch.ops.reducelab.grouped_sum(x, segments.index, segments._grouping, 4000)
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_opcheck(place):
     import reducelab.api.torch
 
@@ -229,7 +229,7 @@ def test_opcheck(place):
         assert set(torch.library.opcheck(op, args).values()) == {"SUCCESS"}
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_the_first_call_of_a_process_may_be_compiled_by_inductor(place):
     script = f"""
 import warnings, torch, reducelab

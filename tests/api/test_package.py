@@ -29,7 +29,7 @@ print(*{*frameworks, "snakemake", "matplotlib", "seaborn"} & set(sys.modules))
     assert run_script(script) == ""
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.skipif(not find_spec("mypy"), reason="needs mypy")
 def test_a_type_checker_knows_the_functions(tmp_path):
     (tmp_path / "user.py").write_text("""

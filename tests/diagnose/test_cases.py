@@ -12,7 +12,7 @@ from diagnose.verdicts import checked, edited, kinds, rows_of
 from reducelab.diagnose.execute.oclgrind import find_program
 from reducelab.diagnose.findings import FAULTS
 
-# `make test-sweep` takes the slowest of cases.tsv, and all of frozen.tsv.
+# `make test-slow` takes the slowest of cases.tsv, and all of frozen.tsv.
 SLOW = ("serial_loop.cl", "cas_float_compare.cl", "pair_energy.cl", "row_sums_transposed.cl")
 WATCHED = pytest.mark.skipif(not find_program(), reason="Oclgrind is not installed")
 
@@ -28,7 +28,7 @@ def assert_verdict(report, row):
 def cases(table):
     for row in rows_of(table):
         name = f"{row['file']} {row['flags']}{' edited' * bool(row.get('old'))}"
-        marks = [pytest.mark.sweep] * row["file"].endswith(SLOW)
+        marks = [pytest.mark.slow] * row["file"].endswith(SLOW)
         yield pytest.param(row, id=name, marks=marks + [WATCHED] * row["file"].endswith(".cl"))
 
 
@@ -42,7 +42,7 @@ def test_a_case_gets_its_verdict_and_finding(row):
         assert report.exact == right or (math.isnan(report.exact) and math.isnan(right))
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.parametrize("row", list(cases("frozen.tsv")))
 def test_a_frozen_case_keeps_its_verdict(row, tmp_path):
     old, new = (row[key].replace("\\n", "\n") for key in ("old", "new"))

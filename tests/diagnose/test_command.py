@@ -89,7 +89,7 @@ def test_an_atomic_that_the_target_lacks_names_the_architecture(tmp_path):
     assert "-arch=sm_90" in report.cure
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_a_fault_that_needs_special_values_is_a_limit():
     report = checked(
         HERE / "cases" / "cas_float_compare.cl", "--n 64 --block 64 --data ones", quick=False
@@ -98,14 +98,14 @@ def test_a_fault_that_needs_special_values_is_a_limit():
     assert "hang" in kinds(report.limits)
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_a_hang_on_one_late_value_is_told_from_a_slow_launch(tmp_path):
     np.save(tmp_path / "late.npy", np.where(np.arange(1000) == 900, np.nan, 1).astype("float32"))
     flags = f"--block 64 --timeout 1 --data {tmp_path / 'late.npy'}"
     assert kinds(checked("cases/cas_float_compare.cl", flags).findings) == ["hang"]
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_slow_is_not_hung(tmp_path):
     (tmp_path / "slow.cl").write_text("""
         __kernel void slow(__global const int *x, __global int *total, int n)

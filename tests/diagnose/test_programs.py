@@ -26,7 +26,7 @@ def test_no_run_checks_the_kernel_alone(monkeypatch):
     assert checked(NEVER_CLEARED, "--no-run --data ones").verdict == "correct"
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_a_program_that_cannot_be_confined_runs_only_when_asked(monkeypatch):
     monkeypatch.setattr(recording, "can_confine", lambda: False)
     report = checked(NEVER_CLEARED, "--data ones")
@@ -34,13 +34,13 @@ def test_a_program_that_cannot_be_confined_runs_only_when_asked(monkeypatch):
     assert kinds(checked(NEVER_CLEARED, "--run").faults) == ["uninitialised"]
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_a_program_that_does_not_build_has_its_kernel_checked(tmp_path):
     report = checked(edited(NEVER_CLEARED, "printf(", "no_such_function(", tmp_path), "--data ones")
     assert (report.verdict, "does not build" in report.checks[0].detail) == ("correct", True)
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.parametrize(("grid", "verdict"), [("ceil(n, 128)", "correct"), ("n / 128", "bug")])
 def test_a_launch_too_large_to_repeat_is_judged_in_a_smaller_one(
     grid, verdict, monkeypatch, tmp_path

@@ -76,7 +76,7 @@ QUICK_PAIRS = [*zip(FLOATS, FLOATS, strict=True), ("bfloat16", "float32"), ("flo
 @pytest.mark.parametrize(
     ("dtype", "result"),
     [
-        pytest.param(*pair, marks=[pytest.mark.sweep] * (pair not in QUICK_PAIRS))
+        pytest.param(*pair, marks=[pytest.mark.slow] * (pair not in QUICK_PAIRS))
         for pair in product(FLOATS, FLOATS)
     ],
 )

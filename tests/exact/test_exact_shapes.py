@@ -136,7 +136,7 @@ def test_the_integers_alone_give_the_same_bits_and_so_do_64_bit_offsets(place):
         check_bins(place, *BIN_CASES["skewed"])
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @as_on_a_gpu
 @pytest.mark.parametrize("case", [*AXIS_CASES, *BIN_CASES])
 def test_the_build_for_a_large_launch_gives_the_same_bits(place, case):

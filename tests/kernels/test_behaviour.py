@@ -109,7 +109,7 @@ def test_a_faulty_variant_is_right_on_one_element(device, name):
 
 
 @pytest.mark.parametrize("name", ["sequential", "several_per_thread", "last_block", "tuned"])
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_a_variant_is_sound_past_2_to_the_31(device, name):
     if device.info.limits.cpu and name != "tuned":
         pytest.skip("too slow on a CPU")

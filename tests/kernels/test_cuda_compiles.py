@@ -25,7 +25,7 @@ KERNELS = [
 ] + [builtin("harness", "hold")["cuda"]]
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", KERNELS, ids=lambda v: f"{v.op}-{v.name}")
 def test_a_cuda_kernel_compiles(variant):
     for dtype in variant.manifest["dtypes"]:

@@ -85,7 +85,7 @@ def swept(tmp_path_factory):
     return folder
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_a_sweep_tells_the_invariant_from_the_merely_repeatable(swept):
     rows = table(swept, "determinism")
     assert set(rows.status) == {"ok"}
@@ -101,7 +101,7 @@ def test_a_sweep_tells_the_invariant_from_the_merely_repeatable(swept):
     assert 12 <= steady["alone"] <= 16
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_the_report_gives_the_fourth_answer_and_keeps_the_shapes_apart(swept):
     rows, segments = explorer.view(Findings(read_tables(swept / "results/tables")))["panels"]
     assert rows["determinism"].headers[-1] == "Across batches"
@@ -115,7 +115,7 @@ def test_the_report_gives_the_fourth_answer_and_keeps_the_shapes_apart(swept):
     assert "edges.npy[1] int64 indices" in segments["setting"]
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_compare_names_a_loss_of_batch_invariance(swept):
     old = read_tables(swept / "results/tables")
     rows = old["determinism"].to_pylist()

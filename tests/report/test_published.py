@@ -30,7 +30,7 @@ def test_each_config_plans_and_has_the_experiments_that_the_panels_name(tmp_path
         assert set(only) <= planned[int(sweep) - 1]
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @pytest.mark.parametrize("config", CONFIGS)
 def test_each_config_runs(config, tmp_path):
     run = snakemake(tmp_path, config | {"only": ["which-race"], "backends": ["host"]})

@@ -78,7 +78,7 @@ def test_a_sound_kernel_is_right_and_clean(variant):
     assert_sound(variant, "float32" if "float32" in dtypes else dtypes[0])
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 @each(SOUND)
 def test_a_sound_kernel_is_right_and_clean_in_every_dtype(variant):
     for dtype in variant.manifest["dtypes"]:

@@ -139,7 +139,7 @@ def test_calls_and_the_maths_library_work():
     assert results(body, before=before)[:64].tolist() == [3 * t + (t + 1) ** 2 for t in range(64)]
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_cub_and_cooperative_groups_work_and_are_clean():
     before = """#include <cub/block/block_reduce.cuh>
         #include <cub/block/block_scan.cuh>

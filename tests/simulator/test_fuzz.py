@@ -49,7 +49,7 @@ def outcome(ptx):
     return None
 
 
-@pytest.mark.parametrize("count", [200, pytest.param(2000, marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("count", [200, pytest.param(2000, marks=pytest.mark.slow)])
 def test_damaged_ptx(count):
     build = Build(Source(SOURCE, (("k.cu", SOURCE),)), ("k",), flags=("-lineinfo",))
     ptx = nvrtc.compile_cuda(build, "compute_80").code.decode()

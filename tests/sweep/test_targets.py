@@ -147,7 +147,7 @@ def test_a_clusters_target_is_not_measured_on_the_login_node(tmp_path):
     assert not (tmp_path / "results" / "tables").exists()
 
 
-@pytest.mark.sweep
+@pytest.mark.slow
 def test_a_partial_report_of_a_local_sweep_says_what_is_left(tmp_path):
     first = config({"backends": "host"}, architectures=[])
     assert snakemake(tmp_path, first).returncode == 0

@@ -9,7 +9,7 @@ import yaml
 
 from running import snakemake, table
 
-pytestmark = pytest.mark.sweep
+pytestmark = pytest.mark.slow
 
 KERNELS = Path(__file__).with_name("kernels")
 SOURCE = """#include "factor.h"

@@ -12,7 +12,7 @@ import pytest
 from reducelab.layout import ROOT
 from running import environment, table, usable
 
-pytestmark = pytest.mark.sweep
+pytestmark = pytest.mark.slow
 
 PAGE = (ROOT / "docs" / "tuning.md").read_text()
 

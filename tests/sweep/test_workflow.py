@@ -19,7 +19,7 @@ from reducelab.layout import ROOT
 from reducelab.tables.schemas import TABLES
 from running import snakemake, snakemake_command, table
 
-pytestmark = pytest.mark.sweep
+pytestmark = pytest.mark.slow
 
 QUICK = {
     "architectures": [],
