@@ -34,6 +34,7 @@ def matrix(arch):
         ("atomic_float4", "float32", "sm_80", "sm_90"),
     ],
 )
+@pytest.mark.slow
 def test_each_atomic_arrives_with_its_architecture(variant, dtype, before, since):
     for arch, status in ((before, "unsupported"), (since, "ok")):
         row = matrix(arch)[variant, dtype]

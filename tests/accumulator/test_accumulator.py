@@ -195,7 +195,11 @@ def test_a_stored_pickle_still_loads_and_a_later_format_is_refused():
         (lambda a: a.add(a), TypeError, r"a \+ b"),
         (lambda a: a + Accumulator("bfloat16", 2), ValueError, "differ"),
         (lambda a: np.ones(2) + a, TypeError, "Accumulator|array"),
-        (lambda a: a.from_integers(a.to_integers(), "bfloat16", 2), ValueError, "not all"),
+        (
+            lambda a: a.from_integers(a.to_integers(), "bfloat16", 2),
+            ValueError,
+            "accumulators differ",
+        ),
         (lambda a: a.from_integers(a.to_integers() * 1.0, "float32", 2), ValueError, "int64"),
         (lambda a: a.from_cells(np.zeros((2, 11), np.int64), "float32"), ValueError, "first axis"),
         (lambda a: a.from_cells(np.full(11, 2**62), "float32"), OverflowError, r"2\^62"),

@@ -26,6 +26,7 @@ def watch(checker, *arguments):
     return done.returncode, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_oclgrind_finds_no_race_and_no_stray_access(tmp_path):
     log = tmp_path / "log"
     checker = ["oclgrind", "--data-races", "--uniform-writes", "--log", log]
@@ -47,6 +48,7 @@ def test_compute_sanitizer_finds_nothing(cuda_device, tool):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("op", OPS)
+@pytest.mark.slow
 def test_the_cuda_source_compiles_without_warnings_for_the_oldest_architecture(op, dtype):
     pytest.importorskip("cupy_backends.cuda.libs.nvrtc")
     from reducelab.backends.cuda import nvrtc

@@ -73,6 +73,7 @@ def test_a_carry_runs_the_whole_length_of_a_blocks_total(device, op, dtype):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("op", OPS)
+@pytest.mark.slow
 def test_many_of_the_largest_term_carry_into_the_spare_digits(device, op, dtype):
     large = np.repeat(all_ones(dtype, 2 * FLOAT_FORMATS[dtype].max_exponent), 2**16)
     arrays, bins = in_one_bin(op, np.concatenate([large, from_fields(dtype, 0, 1), -large]))

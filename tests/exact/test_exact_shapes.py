@@ -130,6 +130,7 @@ def test_every_bin_is_the_exact_value_rounded_once(place, case):
 
 
 @everywhere
+@pytest.mark.slow
 def test_the_integers_alone_give_the_same_bits_and_so_do_64_bit_offsets(place):
     with kernels_changed({"ENCLOSED": 0, "LONG_ROWS": 1, "LONG_SPANS": 1}):
         check_axes(place, *AXIS_CASES["channels"])
@@ -194,6 +195,7 @@ def random_shape(rng, most):
 @everywhere
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("op", ["sum", "mean", "dot"])
+@pytest.mark.slow
 def test_any_shape_strides_and_result_type(place, op, dtype):
     seeds = trials(place) or (
         range(25)

@@ -78,6 +78,7 @@ def test_the_calls_to_cupy_add_up_in_numpy(name, monkeypatch):
 
 
 @pytest.mark.skipif(not toolkit.nvccs(), reason="needs nvcc")
+@pytest.mark.slow
 def test_cub_is_built_for_what_is_asked_with_an_operator_that_it_tunes_for(monkeypatch):
     import cupy
 

@@ -214,7 +214,7 @@ def _count(bins: Any) -> Any:
     if type(bins).__name__ in ("int", "SymInt"):
         return bins
     if not hasattr(bins, "__index__"):
-        raise TypeError(f"bins must be an integer, not {bins!r}")
+        raise TypeError(f"bins must be an integer, not the {type(bins).__name__} {bins!r}")
     return operator.index(bins)
 
 
