@@ -67,7 +67,8 @@ def _sweep(evidence: Evidence, report: Report) -> None:
     sizes = sorted({1, 2, *(edge + step for edge in edges for step in (-1, 0, 1))} - {0})
     sized = _cases(evidence, (plan.resized(plan.lanes * n) for n in sizes))
     passing = [case.n for case, kind in sized if kind is None] + [plan.n] * (not faulty)
-    for case, kind in [(case, kind) for case, kind in sized if kind][:1]:
+    symptoms = {"dropped", "repeated", *(each.kind for each in report.faults)} if faulty else FAULTS
+    for case, kind in [(case, kind) for case, kind in sized if kind and kind in symptoms][:1]:
         nearest = min(passing, key=lambda n: abs(n - case.n), default=None)
         beside = f"; n = {nearest:,} passes." if nearest else "."
         if faulty:

@@ -83,9 +83,9 @@ class Traits:
     floats: Mapping[str, Place] = field(default_factory=dict)  # each type's first mention
     variables: Mapping[str, str] = field(default_factory=dict)  # each __device__ variable's dtype
     # For Oclgrind, which does not know what atomics order:
-    retries: Collection[Place] = ()  # atomics inside loops
-    tickets: Collection[Place] = ()  # atomics whose result is used
-    spins: bool = False  # on a lock
+    retries: Collection[Place] = ()  # swaps inside loops
+    tickets: Collection[Place] = ()  # atomics whose result may tell a thread that it is its turn
+    locks: Collection[Place] = ()  # those that a loop waits on
     fenced: bool = False
 
 

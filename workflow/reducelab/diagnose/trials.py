@@ -49,8 +49,8 @@ def watch(evidence: Evidence, closely: bool = True) -> Evidence:
     with evidence.noting_stops():
         if closely and (not evidence.stop or evidence.stop.kind == "crash"):
             evidence.watch = subject.runner.watch(subject.plan, fill)
-        unwatched = not evidence.watch or evidence.watch.failure
-        if not evidence.faults and (formula or unwatched):
+        unproven = not evidence.watch or evidence.watch.failure or evidence.watch.trusting
+        if not evidence.faults and (formula or unproven):
             contents = formula.probe() if formula else fill(subject.plan)
             evidence.disturbed = disturbances.faults(subject, formula, contents)
     return evidence

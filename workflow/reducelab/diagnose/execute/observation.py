@@ -41,6 +41,7 @@ class Watch:
     gap: str = ""  # what was not watched
     failure: str | None = None  # why nothing was
     shared_bytes: int = 0  # how much dynamic shared memory was used
+    trusting: bool = False  # it saw races, and took atomics to put them in order
 
 
 class Stopped(Exception):

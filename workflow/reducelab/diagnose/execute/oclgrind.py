@@ -29,7 +29,9 @@ MOST_ELEMENTS = 1 << 14  # that the watched groups add, each
 # An optimiser may load what the source does not, and gives an unset variable a value.
 PLAIN = "-cl-opt-disable"
 # Oclgrind takes a cell that only atomic_xchg set to be unset. It runs one work-item at a time.
-_EXCHANGE = "#define atomic_xchg(p, v) ({ __auto_type o_ = *(p); *(p) = (v); o_; })\n"
+_EXCHANGE = """#define atomic_xchg(p, v) \\
+    ({ __auto_type p_ = (p); __auto_type v_ = (v); __auto_type o_ = *p_; *p_ = v_; o_; })
+"""
 _SWIZZLE = re.compile(r"\.(lo|hi|even|odd|s[\da-fA-F]{2,}|[xyzw]{2,4})\b")
 _PLACE = re.compile(r"At line (\d+) \(column \d+\) of (.+):")
 _ENTITY = re.compile(r"(?i)entity: +Global\(.*?\) Local\((.*?)\) Group\((.*?)\)\s*(.*)")
@@ -71,7 +73,8 @@ class WithOclgrind(devices.OnDevice):
             faults, _ = run(devices.prefixed(small, "", PLAIN), "DATA_RACES")
         except (WorkerLost, NotMeasured) as error:
             return Watch(failure=str(error))
-        faults = [each for each in faults if real is small or each.kind == "race"]
+        excused = {f for f in faults if f.kind == "race" and _may_be_ordered(f, plan.traits)}
+        faults = [f for f in faults if f not in excused and (real is small or f.kind == "race")]
         plain = devices.prefixed(real, _EXCHANGE, PLAIN)
         try:
             more, out = run(plain, "UNINITIALIZED")
@@ -85,7 +88,7 @@ class WithOclgrind(devices.OnDevice):
                 more = checked + unset * (run(marked, "")[1] != out)
             except (WorkerLost, NotMeasured) as error:
                 return Watch(tuple(faults), failure=str(error))
-        return Watch((*faults, *more), gap)
+        return Watch((*faults, *more), gap, trusting=bool(excused))
 
 
 def _whole(plan: Plan) -> bool:
@@ -147,8 +150,7 @@ def read_log(log: str, plan: Plan, known: dict[str, int]) -> Iterator[Fault]:
         address = int(match[0], 16) if (match := re.search(r"0x[\da-f]+", title)) else 0
         buffer = names.get(address + (1 << 47) >> 48) if space == "global" else None
         if "data race" in title and len(sides) == 2:
-            if not _ordered(sides, "xchg" in report, plan.traits):
-                yield Fault("race", sides[0], sides[1], space, buffer)
+            yield Fault("race", sides[0], sides[1], space, buffer)
         elif match := re.match(r"Invalid (read|write) of size", title):
             access = replace(sides[0], action=match[1])
             if space != "global" or buffer in known or address >> 47 & 1:
@@ -172,14 +174,12 @@ def _access(text: str) -> Access:
     return Access("atomic" if atomic else "write" if stores else "read", place, thread, group)
 
 
-def _ordered(sides: list[Access], swaps: bool, traits: Traits) -> bool:
+def _may_be_ordered(race: Fault, traits: Traits) -> bool:
     """Oclgrind calls it a race wherever it is an atomic that puts two accesses in order."""
-    plain, other = sorted(sides, key=lambda side: side.action == "atomic")
+    assert race.access and race.other
+    plain, other = sorted((race.access, race.other), key=lambda side: side.action == "atomic")
     if other.action != "atomic":
-        locked = plain.block != other.block or any(
-            each in traits.retries for each in traits.tickets
-        )
-        return traits.fenced and bool(traits.tickets) and locked
-    if swaps:  # the read that seeds a retry loop, or the write that frees a lock
-        return other.place in traits.retries and (plain.action == "read" or traits.spins)
+        return traits.fenced and bool(traits.tickets if race.between_blocks else traits.locks)
+    if other.place in traits.retries:  # the read that seeds it, or the write that frees a lock
+        return plain.action == "read" or other.place in traits.locks
     return traits.fenced and other.place in traits.tickets
