@@ -92,6 +92,16 @@ def test_many_failures_of_ours_stay_short(lab):
     assert failures(lab)[4:] == ["FAILED: 26 more, which the report lists"]
 
 
+def test_a_time_in_doubt_is_marked_as_on_the_page(lab):
+    lab.time("exact", 5, stable=False)
+    lab.time("cub", 10)
+    assert summarise(lab.findings())[2:] == [
+        "    fastest exact 5 µs†; repeatable -",
+        f"    exact takes 0.50{TIMES}† the time of the fastest library, cub",
+        "Times in doubt: † unsettled.",
+    ]
+
+
 def test_lost_devices_and_a_cpu_are_announced(lab):
     lab.rows["devices"].clear()
     lab.device("epyc", "host", kind="cpu")

@@ -67,8 +67,7 @@ def save_png(figure: Figure, subtitle: str, path: Path) -> None:
     with drawn(figure) as canvas:
         top = 1 + 0.1 / canvas.get_figheight()
         canvas.text(0.015, 3 * top - 2, figure.title, size=12, weight="bold", color=INK)
-        for mark, meaning in ((words.UNSETTLED, "unsettled"), (words.THROTTLED, "throttled")):
-            subtitle += f"; {mark} {meaning}" * (mark in "".join(figure.data.text))
+        subtitle = "; ".join([subtitle, *words.key_to_marks("".join(figure.data.text))])
         canvas.text(0.015, top, subtitle, color=GREY, va="center")
         canvas.savefig(
             path, format="png", dpi=150, bbox_inches="tight", metadata={"Software": None}

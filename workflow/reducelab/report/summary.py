@@ -9,7 +9,7 @@ from reducelab.report.evidence import first_failure
 from reducelab.report.findings import Findings
 from reducelab.report.frames import group, rows
 from reducelab.report.searches import FAILED, WRONG
-from reducelab.report.timings import ratio, tied
+from reducelab.report.timings import factor, tied
 from reducelab.report.words import Row
 from reducelab.tables.statuses import FAULTS
 from reducelab.tables.terminal import printable
@@ -19,8 +19,10 @@ LONGEST_CAUSE = 240
 
 
 def summarise(found: Findings) -> list[str]:
-    lines = [*_ranking(found), *_tuning(found), *_failures(found)]
-    lines += dict.fromkeys(_warnings(found))
+    lines = [*_ranking(found), *_tuning(found)]
+    if key := words.key_to_marks("".join(lines)):
+        lines.append(f"Times in doubt: {', '.join(key)}.")
+    lines += [*_failures(found), *dict.fromkeys(_warnings(found))]
     return [printable(line) for line in lines]
 
 
@@ -37,7 +39,7 @@ def _ranking(found: Findings) -> list[str]:
             tie = " (a tie)" if tied(row, library) else ""
             elsewhere = "" if row.input == first.input else f", for {words.task(row)}"
             against = f"the time of the fastest library, {library.label}{tie}{elsewhere}"
-            lines.append(f"    {row.label} takes {words.factor(ratio(row, library))} {against}")
+            lines.append(f"    {row.label} takes {factor(row, library)} {against}")
         lines += _batch_invariance(found, first)
         told.setdefault(first.site, {}).setdefault(first.op, lines)
     if not told:
@@ -58,7 +60,7 @@ def _winner(winners: Sequence[Row]) -> str:
     if not winners:
         return "-"
     tie = " (a tie)" if len(winners) > 1 else ""
-    return f"{winners[0].label} {words.duration(winners[0].median_us)}{tie}"
+    return f"{winners[0].label} {words.time(winners[0])}{tie}"
 
 
 def _tuning(found: Findings) -> Iterator[str]:

@@ -63,6 +63,11 @@ def time(row: Row) -> str:
     return f"{duration(row.median_us)}{row.mark}"
 
 
+def key_to_marks(text: str) -> list[str]:
+    meanings = {UNSETTLED: "unsettled", THROTTLED: "throttled"}
+    return [f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in text]
+
+
 def factor(ratio: float) -> str:
     return (f"{ratio:.2f}" if 0.1 <= ratio < 10 else rounded(float(f"{ratio:.2g}"))) + TIMES
 
@@ -97,8 +102,8 @@ def link(text: str, anchor: str) -> str:
 
 
 def plain(text: str) -> str:
-    """For the console, which has no links and no key to the marks."""
-    return re.sub(f"[`{UNSETTLED}{THROTTLED}]", "", LINK.sub(r"\1", text))
+    """For the console, which has no links."""
+    return LINK.sub(r"\1", text).replace("`", "")
 
 
 def slug(*parts: str) -> str:

@@ -25,14 +25,14 @@ Found = Mapping[str, Sequence[DeviceInfo]]  # by backend
 
 
 def run(spec: Spec, args: Namespace) -> None:
-    name, job = spec["job"], Plan(spec["config"]).jobs[spec["job"]]
+    job = Plan(spec["config"]).jobs[spec["job"]]
     if args.on_node:
         _keep_to_allocation(job)
     with Session() as session:
-        write_receipt(args, _complete(name, job, session, args.on_node))
+        write_receipt(args, _complete(job, session, args.on_node))
 
 
-def _complete(name: str, job: Job, session: Session, on_node: bool) -> Iterable[Path]:
+def _complete(job: Job, session: Session, on_node: bool) -> Iterable[Path]:
     """Measure the steps that the store lacks, and give the files of all."""
     found = _find_devices(session.worker, job, on_node)
     machines = {b: keys.machine_key(b, devices, on_node) for b, devices in found.items()}
@@ -43,6 +43,7 @@ def _complete(name: str, job: Job, session: Session, on_node: bool) -> Iterable[
         if store.read(file) is None
     ]
     groups = [group for run in runs for group in run.groups]
+    name = ", ".join(dict.fromkeys(group.device.backend for group in groups))
     first = {v for g in groups if g.device is groups[0].device for v in g.variants}
     with ThreadPoolExecutor(1) as thread:
         loading = thread.submit(session.worker.call, load_libraries, list(first))
