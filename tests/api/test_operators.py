@@ -67,8 +67,49 @@ def test_transforms_stack(place, case):
         (func.jacfwd, func.jacrev),
         (func.jacrev, func.grad),
         (func.jacrev, func.jacfwd),
+        (func.jacfwd, func.jacfwd),
     ]:
         torch.testing.assert_close(outer(inner(loss))(x), wanted)
+
+
+@pytest.mark.parametrize("case", ["mean", "square", "outer", "segments"])
+def test_forward_mode_nests_through_what_comes_before_and_after(place, case):
+    function, (x, *others) = cases(place)[case]
+    ahead, back = torch.func.jacfwd, torch.func.jacrev
+
+    def loss(x):
+        return (function(x**3, *others) ** 2).sum()
+
+    wanted = back(back(back(loss)))(x)
+    for inner in (ahead, back):
+        torch.testing.assert_close(ahead(ahead(inner(loss)))(x), wanted)
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_forward_mode_compiles(place, backend):
+    ad, x = torch.autograd.forward_ad, torch.tensor([1.0, 2], device=place)
+
+    def loss(x):
+        return reducelab.sum(x**3) + reducelab.dot(x, x)
+
+    def with_duals(x):
+        with ad.dual_level():
+            return ad.unpack_dual(loss(ad.make_dual(x, x))).tangent
+
+    for tangent in (with_duals, lambda x: torch.func.jvp(loss, (x,), (x,))[1]):
+        assert torch.compile(tangent, fullgraph=True, backend=backend)(x) == 37
+
+
+def test_a_constant_factor_adds_nothing_to_a_tangent(place):
+    x, v = torch.tensor([[torch.inf, 1], [1, 2]], device=place)
+    for function in (lambda x: reducelab.dot(x, v), lambda x: reducelab.dot(v, x)):
+        assert torch.func.jvp(function, (x,), (torch.ones_like(x),))[1] == 3
+
+
+def test_a_narrow_mean_has_a_wide_gradient(place):
+    x = random(place, 3).requires_grad_()
+    reducelab.mean(x, dtype=torch.float16).backward()
+    assert x.grad.tolist() == [1 / 3] * 3
 
 
 @pytest.mark.parametrize("case", [*REAL, "complex"])

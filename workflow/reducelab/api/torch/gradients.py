@@ -6,6 +6,7 @@ Whatever they add up, at any order, goes through the exact operators too.
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from reducelab.api.reduction import Reduction
 from reducelab.api.torch.compute import TORCH_TYPES, reduction_for
@@ -24,32 +25,44 @@ class Differentiable(torch.autograd.function._SingleLevelFunction):  # type: ign
             ctx.save_for_backward(*kept)
             ctx.save_for_forward(*kept)
         ctx.x = _Outline(tensors[0])
+        ctx.set_materialize_grads(False)  # a zero that stood for none would make NaN of an infinity
         return run(request, tensors, bins, device)
 
     @staticmethod
     def backward(ctx: Any, grad: Any) -> tuple[Any, ...]:
         (_, request, bins, _), saved = ctx.how, ctx.saved_tensors
+        if grad is None:
+            return (None,) * len(ctx.needs_input_grad)
         r = reduction_for(request, saved if request[0] == "dot" else (ctx.x, *saved), bins)
         if bins is None:
             grad = grad.reshape([1 if k in r.axes else length for k, length in enumerate(r.shape)])
         if r.op == "dot":
             pairs = zip((saved, saved[::-1]), ctx.needs_input_grad[1:], strict=True)
             return None, *(_of_factor(r, grad, *pair) if need else None for pair, need in pairs)
-        grad = (grad / r.terms if r.mean else grad).to(ctx.x.dtype)
+        if r.mean:
+            grad = grad.to(torch.promote_types(grad.dtype, ctx.x.dtype)) / r.terms
         spread = _Spread.apply if torch.is_grad_enabled() else _Spread.forward
-        return None, spread(grad, _Held(r), *saved), *(None for _ in saved)
+        return None, spread(grad.to(ctx.x.dtype), _Held(r), *saved), *(None for _ in saved)
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Any) -> Any:
-        (_run, request, bins, device), saved = ctx.how, ctx.saved_tensors
-        if request[0] != "dot":
-            return call(request, (tangents[0], *saved), bins, device)
-        # dx . y + x . dy, as one dot product, so that it too is rounded once.
-        r = reduction_for(request, saved, None)
-        left = torch.stack([_aligned(tangents[0], r), _aligned(saved[0], r)])
-        right = torch.stack([_aligned(saved[1], r), _aligned(tangents[1], r)])
-        both = "dot", (0, *(k + 1 for k in r.axes)), False, TORCH_TYPES[r.result_dtype]
-        return call(both, (left, right), None, device).reshape(r.out_shape)
+        _run, request, bins, device = ctx.how
+        with _outer_tangents():
+            if request[0] != "dot":
+                return call(request, (tangents[0], *ctx.saved_tensors), bins, device)
+            x, y = (forward_ad.unpack_dual(each, level=0).primal for each in ctx.saved_tensors)
+            (dx, dy), r = tangents, reduction_for(request, (x, y), None)
+            if dx is None or dy is None:
+                return call(request, (x, dy) if dx is None else (dx, y), None, device)
+            # dx . y + x . dy, as one dot product, so that it too is rounded once.
+            sides = [torch.stack([_aligned(k, r) for k in side]) for side in ((dx, x), (y, dy))]
+            both = "dot", (0, *(k + 1 for k in r.axes)), False, TORCH_TYPES[r.result_dtype]
+            return call(both, sides, None, device).reshape(r.out_shape)
+
+
+def _outer_tangents() -> Any:
+    """Torch turns forward mode off for a `jvp`, and an enclosing one would then see a constant."""
+    return forward_ad._set_fwd_grad_enabled(True)
 
 
 class _Outline:
@@ -118,4 +131,5 @@ class _Spread(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def jvp(ctx: Any, tangent: Any, *_: Any) -> Any:
-        return _Spread.apply(tangent, ctx.held, *ctx.saved_tensors)
+        with _outer_tangents():
+            return _Spread.apply(tangent, ctx.held, *ctx.saved_tensors)

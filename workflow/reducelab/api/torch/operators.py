@@ -55,11 +55,20 @@ def _with_autograd(request: Request, tensors: Sequence[Any], bins: Any, device: 
         ):
             return call(*parts)
 
-    if forward_ad._current_level < 0 and not (modes[0] and torch._C._any_requires_grad(*tensors)):
+    backward = modes[0] and torch._C._any_requires_grad(*tensors)
+    if not (backward or (modes[1] and _may_have_tangents(tensors))):
         with torch._C._AutoDispatchBelowAutograd():
             return call(request, tensors, bins, device)
     with enable_single_level_autograd_function():
         return Differentiable.apply((below, request, bins, device), *tensors)
+
+
+def _may_have_tangents(tensors: Sequence[Any]) -> bool:
+    """A compiled graph enters forward mode without telling `forward_ad`, so the tensors are asked,
+    unless a tracer or a transform would see the question."""
+    if torch._C._len_torch_dispatch_stack() or torch._C._are_functorch_transforms_active():
+        return True
+    return any(torch._unpack_dual(each, 0).tangent is not None for each in tensors[:2])
 
 
 def _on_memory(request: Request, tensors: Sequence[Any], bins: Any, device: Any) -> Any:
