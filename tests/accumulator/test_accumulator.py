@@ -123,6 +123,35 @@ def test_a_sum_or_a_copy_shares_nothing_with_its_parts():
     assert first.result() == 2
 
 
+@needs_torch
+def test_a_trace_cannot_keep_a_chunks_value():
+    import torch
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    for transform in (make_fx, torch.vmap, torch.func.grad):
+        with pytest.raises(TypeError, match="in a trace"):
+            transform(lambda x: Accumulator("float32").add(x).result())(torch.ones(3))
+
+
+def test_a_fork_waits_for_another_threads_chunk():
+    script = """if 1:
+        import os, signal, threading, numpy, reducelab
+        x = numpy.ones(2**18)
+        total = reducelab.Accumulator("float64").add(x)
+        total.result()
+        def keep_adding():
+            while True:
+                total.add(x)
+        threading.Thread(target=keep_adding).start()
+        for _ in range(5):
+            if not os.fork():
+                signal.alarm(10)
+                os._exit(int(total.add(x).result() != total.terms))
+            print(os.wait()[1], end="", flush=True)
+        os._exit(0)"""
+    assert run_script(script) == "00000"
+
+
 def test_threads_may_share_one():
     total, x = Accumulator("float64"), wide(200_000)
     with ThreadPoolExecutor(4) as pool:

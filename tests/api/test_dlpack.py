@@ -148,6 +148,11 @@ assert jax.vmap(reducelab.sum)(jnp.stack([hard, -hard])).tolist() == [exact, -ex
 mesh = jax.sharding.Mesh(jax.devices("cpu"), "shards")
 shards = jax.device_put(hard, jax.NamedSharding(mesh, jax.sharding.PartitionSpec("shards")))
 assert float(reducelab.sum(shards)) == exact
+assert reducelab.Accumulator("float32").add(shards).result() == exact
+with pytest.raises(TypeError, match="outside jax.jit"):
+    jax.jit(reducelab.Accumulator("float32").add)(hard)
+for n, dtype in ((65536, "float16"), (257, "bfloat16")):
+    assert jax.grad(reducelab.mean)(jnp.ones(n, dtype))[0] == jnp.array(1 / n, dtype) > 0
 jax.config.update("jax_enable_x64", True)
 x = jnp.arange(8.0).reshape(4, 2) / 7
 for function in (

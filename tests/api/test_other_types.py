@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import reducelab
@@ -42,6 +43,64 @@ def test_integers_that_numpy_or_pandas_would_make_floats_stay_exact():
 def test_a_list_whose_integers_numpy_would_round_is_refused(values):
     with pytest.raises(OverflowError, match=str(values[0])):
         reducelab.sum(values)
+
+
+LONG = 2**53 + 1
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [np.array(LONG), 0.5],
+        [np.array([LONG]), np.array([0.5])],
+        pd.Series([LONG, None], dtype="Int64"),
+        pd.Series([LONG, None], dtype="int64[pyarrow]"),
+        pd.Series([LONG, None], dtype=pd.CategoricalDtype([LONG])),
+        pd.DataFrame({"a": pd.array([LONG, None])}),
+        pd.DataFrame({"dtype": [LONG], "b": [0.5]}),
+        pa.array([LONG, None]),
+        pa.chunked_array([[LONG], [None]], "int64"),
+    ],
+    ids=range(9),
+)
+def test_no_container_rounds_an_integer_beside_a_float_or_a_gap(values):
+    with pytest.raises(OverflowError, match=str(LONG)):
+        reducelab.sum(values)
+
+
+@pytest.mark.parametrize("dtype", ["Float64", "double[pyarrow]", "Int64", "boolean"])
+def test_columns_that_may_have_gaps(dtype):
+    frame = pd.DataFrame({"a": [1, 0], "b": [1, 1]}).astype(dtype)
+    totals = reducelab.sum(frame, 0)
+    assert (listed(totals), totals.dtype.kind) == ([1, 2], "f" if dtype[0] in "Fd" else "i")
+    frame.iloc[0, 0] = None
+    np.testing.assert_equal(reducelab.sum(frame, 0), [np.nan, 2])
+    assert reducelab.sum(pa.array(frame.b)) == 2
+
+
+@pytest.mark.parametrize("add", [reducelab.sum, reducelab.Accumulator("float64").add])
+def test_a_masked_array_is_refused_inside_a_list_too(add):
+    masked = np.ma.array([1.0, 100], mask=[0, 1])
+    for values in (masked, [masked], ([np.ones(2), masked],)):
+        with pytest.raises(TypeError, match="masked"):
+            add(values)
+
+
+@pytest.mark.parametrize("send", [k for k in SENDERS if not k.id.startswith("torch")])
+def test_a_view_that_starts_between_two_elements(send):
+    def shifted(array):
+        raw = np.frombuffer(b"xx" + array.tobytes(), "u1")
+        return send(raw)[2:].view(array.dtype).reshape(array.shape)
+
+    x, index = shifted(HARD.reshape(4, 1)), shifted(np.ones(4, "i4"))
+    results = [
+        reducelab.sum(x, 0),
+        reducelab.dot(send(np.ones(4, "f4")), x),
+        reducelab.scatter_add(x, index, 2)[1:],
+        reducelab.segment_sum(x, reducelab.Segments(index, 2))[1:],
+        reducelab.Accumulator("float32").add(x).result(),
+    ]
+    assert [back(each).item() for each in results] == [1 + 2.0**-20] * 5
 
 
 @pytest.mark.parametrize("values", ["12", ["1"], [None], iter([1]), {1: 2}, np.ones(1, "m8[s]")])

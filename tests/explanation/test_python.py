@@ -37,6 +37,18 @@ def test_lists_pairs_and_printed_numbers():
     assert explain(np.ma.array([1.0, 2.0], mask=[0, 1]), 1).verdict == "correct"
 
 
+@pytest.mark.parametrize(("x", "dtype"), [([1048576, 0.25], "float32"), ([400, 29.25], "float16")])
+def test_a_printed_number_whose_last_digit_was_a_tie(x, dtype):
+    x = np.array(x, dtype)
+    assert explain(x, str(x.sum())).verdict == "correct"
+
+
+def test_with_a_cell_a_list_is_the_whole_result_and_a_tuple_is_a_pair():
+    x = [[1.0, 2], [3, 5]]
+    assert explain(x, [4.0, 7], axis=0, cell=1).verdict == "correct"
+    assert explain(x, (4.0, 7), axis=0, cell=1).verdict == "bug"
+
+
 def test_int32_products_that_wrap_are_no_bug():
     x = np.full(10, 100_000, np.int32)
     assert explain(x, (x * x).sum(), y=x).verdict == "rounding"
@@ -62,6 +74,7 @@ def test_an_index_goes_with_each_element_or_along_an_axis():
     ("x", "got", "options", "message"),
     [
         ([1j], 1, {}, "complex128"),
+        ([2**53 + 1, -(2.0**53)], 1, {}, "holds 9007199254740993"),
         ([1.0], np.ones(3), {}, "real number"),
         ([1.0], None, {}, "real number"),
         ([1.0], (1, 2, 3), {}, "not 3"),

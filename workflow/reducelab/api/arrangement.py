@@ -36,6 +36,7 @@ def arrange(reduction: Reduction, *views: View, in_place: bool = True) -> Arrang
     r = reduction
     if r.dtype in COMPLEX:
         r, views = _as_pairs(r, *views)
+    in_place = in_place and all(view.aligned for view in views)
     if r.op == "segment_sum":
         layout, operands = _rows_into_bins(r, views[0], views[1], in_place)
     else:

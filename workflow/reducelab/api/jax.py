@@ -11,6 +11,7 @@ import numpy as np
 from reducelab.api import dlpack, numpy
 from reducelab.api.libraries import DTYPE_NAMES
 from reducelab.api.reduction import MAX_BINS, TYPES, Reduction, Request, dtype_name, reduction_of
+from reducelab.numerics.conversion import as_array
 
 NAME = "JAX"
 PARTNERS = ("NumPy",)
@@ -47,7 +48,7 @@ def reduce(request: Request, arrays: Sequence[Any], bins: int | None, device: ob
 
 def _both_in_jax(x: Any, other: Any, bins: int | None) -> tuple[Any, Any]:
     """JAX would narrow 64-bit values silently."""
-    other = numpy.as_array(other)
+    other = as_array(other)
     if bins is not None and other.dtype.kind in "iu":
         other = np.clip(other.astype(np.int64), -1, MAX_BINS).astype(np.int32)
     elif other.dtype != x.dtype:
@@ -57,6 +58,12 @@ def _both_in_jax(x: Any, other: Any, bins: int | None) -> tuple[Any, Any]:
 
 def _only_device(array: Any) -> Any:
     return array.device if len(array.devices()) == 1 else None
+
+
+def borrow(array: Any) -> Any:
+    if isinstance(array, jax.core.Tracer):
+        raise TypeError("a traced array has no values; call this outside jax.jit, grad and vmap")
+    return dlpack.borrow(*_readable([array]))
 
 
 def _readable(arrays: Sequence[Any]) -> Sequence[Any]:
@@ -89,11 +96,11 @@ def _backward(
     if r.bins is not None:
         return grad.astype(dtype)[saved[0]].reshape(r.shape), None
     grad = grad.reshape([1 if k in r.axes else length for k, length in enumerate(r.shape)])
-    if r.op == "sum":
-        return (
-            jnp.broadcast_to((grad / float(r.terms) if r.mean else grad).astype(dtype), r.shape),
-        )
     wide = jnp.promote_types(grad.dtype, dtype)
+    if r.mean:  # 16 bits cannot hold the number of terms
+        grad = grad.astype(jnp.promote_types(wide, jnp.float32)) / float(r.terms)
+    if r.op == "sum":
+        return (jnp.broadcast_to(grad.astype(dtype), r.shape),)
 
     def of(own: Any, other: Any) -> Any:
         other = jnp.broadcast_to(other.reshape(r.aligned(other.shape)), r.shape).astype(wide)

@@ -17,6 +17,7 @@ MODULES = {
     ("jax", "Tracer"): "jax",
     ("jaxlib", "ArrayImpl"): "jax",
     ("numpy", "ndarray"): "numpy",
+    ("pyarrow", "Array"): "numpy",  # its DLPack has no booleans and no gaps
     ("pyopencl", "Array"): "pyopencl",
     ("torch", "DTensor"): "totals.dtensor",
     ("torch", "Proxy"): "torch.traced",

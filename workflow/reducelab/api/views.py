@@ -23,6 +23,11 @@ class View(NamedTuple):
         return math.prod(self.shape) * self.itemsize
 
     @property
+    def aligned(self) -> bool:
+        steps = [stride for k, stride in zip(self.shape, self.strides, strict=True) if k > 1]
+        return math.gcd(self.start, *steps) % self.itemsize == 0
+
+    @property
     def dense(self) -> bool:
         return not self.strides or self.strides == (self.itemsize,)
 
@@ -36,6 +41,8 @@ def _build(itemsize: int, axes: int) -> Build:
 @lru_cache(maxsize=1024)
 def gather(view: View, limits: Limits) -> Launch:
     """The launch that copies a view's elements from `source` to `target`."""
+    if not view.aligned:
+        view = View(view.start, 1, (*view.shape, view.itemsize), (*view.strides, 1))
     n, shape = math.prod(view.shape), view.shape or (1,)
     block = min(256, limits.max_block)
     grid = math.ceil(n / block) if limits.cpu else min(math.ceil(n / block), 64 * limits.units)

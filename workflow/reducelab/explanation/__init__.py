@@ -72,7 +72,8 @@ def explain(
         check_labels(x, other)
     y, index = (None if each is None else on_host(each) for each in (y, index))
     factors, place = factors_of_cell(on_host(x), y, axis, index, cell)
-    numbers = [_number(each, place) for each in (got if type(got) in (list, tuple) else [got])]
+    several = type(got) is tuple or (type(got) is list and not place.position)
+    numbers = [_number(each, place) for each in (got if several else [got])]
     table = hasattr(x, "iloc") or not hasattr(x, "dtype")
     return explain_total(factors, numbers, accumulator, table, typed=not table)
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from reducelab.errors import UserError
+from reducelab.numerics.conversion import as_array
 from reducelab.numerics.dtypes import DTYPES, Array
 
 MAX_N = 1 << 27
@@ -31,7 +32,10 @@ def on_host(array: Any) -> Array:
         array = array.numpy(force=True)
     elif hasattr(array, "__cuda_array_interface__") and hasattr(array, "get"):  # CuPy
         array = array.get()
-    return np.asarray(array)
+    try:
+        return as_array(array) if hasattr(array, "__len__") else np.asarray(array)
+    except (TypeError, OverflowError) as error:
+        raise UserError(f"Cannot read the values: {error}.") from None
 
 
 def check_labels(x: Any, other: Any) -> None:

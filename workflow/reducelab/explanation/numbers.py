@@ -51,7 +51,8 @@ class Got:
         digits = str(abs(self.value)) if isinstance(self.value, int) else "1"
         zeros = len(digits) - len(digits.rstrip("0")) if len(digits.rstrip("0")) > 5 else 0
         slack = 10.0**zeros / 2 if zeros else self.slack
-        return abs(rounded(self.value, dtype) - self.value) <= slack
+        # A printed tie is `slack` away, and reading its decimal may put it a little further.
+        return abs(rounded(self.value, dtype) - self.value) <= 1.01 * slack
 
 
 def rounded(value: Number, dtype: str) -> float:

@@ -3,7 +3,6 @@
 import math
 import operator
 import sys
-import threading
 import zlib
 from collections.abc import Callable
 from functools import lru_cache, wraps
@@ -11,6 +10,7 @@ from typing import Any, Literal, NamedTuple, ParamSpec, Self, TypeVar, cast
 
 import numpy as np
 
+from reducelab import forks
 from reducelab.api import dlpack
 from reducelab.api.reduction import (
     MAX_TERMS,
@@ -24,6 +24,7 @@ from reducelab.api.reduction import (
 from reducelab.api.totals.cells import CELLS, LOW, as_cells, merged, summable, terms_worth
 from reducelab.api.totals.collectives import collective_of
 from reducelab.api.totals.places import Place, host, locate
+from reducelab.numerics.conversion import refuse_masked
 from reducelab.numerics.dtypes import DTYPES, Array
 
 VERSION = 1  # of the integers, and so of a pickle
@@ -76,7 +77,7 @@ class Accumulator:
         if min(self.shape, default=0) < 0:
             raise ValueError(f"a shape cannot be negative: {self.shape}")
         self._grid = CELLS[self.dtype], math.prod(self.shape)
-        self._place, self._lock = host(), threading.RLock()
+        self._place, self._lock = host(), forks.safe_lock()
         self._cells: Any = None  # until there is a chunk to lie beside
         self._terms, self._counted, self._in_graph = 0, True, False
 
@@ -265,7 +266,7 @@ class Accumulator:
 
     def _as_array(self, numbers: Any) -> Array:
         """Python's numbers have no dtype, so they are taken if this one holds them exactly."""
-        given = np.array(numbers, object)
+        refuse_masked(numbers, (given := np.array(numbers, object)).ndim)
         with np.errstate(over="ignore"):
             held: Array = given.astype(np.float64).astype(DTYPES[self.dtype])
         if np.any((held.astype(np.float64).astype(object) != given) & (given == given)):

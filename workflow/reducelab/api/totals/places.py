@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, Protocol
 
-from reducelab.api import dlpack, numpy
 from reducelab.api.calls import Described
 from reducelab.api.libraries import library_of
 from reducelab.api.reduction import Reduction, Shape
 from reducelab.api.totals import on_host
+from reducelab.numerics.conversion import as_array
 from reducelab.numerics.dtypes import Array
 
 
@@ -43,9 +43,9 @@ def locate(x: Any) -> tuple[Place, Any, Described]:
     """An array's place, the array as that takes it, and its description."""
     library: Any = library_of(x)
     if library.NAME in ("JAX", "DLPack"):
-        return locate(dlpack.borrow(x))
+        return locate(library.borrow(x))
     if library.NAME == "NumPy":
-        x = numpy.as_array(x)
+        x = as_array(x)
     elif library.NAME == "torch":
         x = _plain_tensor(x)
     elif library.NAME not in ("CuPy", "PyOpenCL"):
@@ -60,6 +60,10 @@ def _plain_tensor(x: Any) -> Any:
     plain = type(x).__torch_dispatch__ is torch.Tensor.__torch_dispatch__ and not x.is_nested
     if not (plain and x.layout is torch.strided and (x.is_cuda or x.is_cpu)):
         raise TypeError("a chunk must be a plain, dense tensor, on the CPU or a CUDA GPU")
+    state = torch._C
+    recorded = state._is_tracing() or state._get_dispatch_mode(state._TorchDispatchModeKey.PROXY)
+    if recorded or state._functorch.is_functorch_wrapped_tensor(x):
+        raise TypeError("a chunk cannot be added under torch.func's transforms, or in a trace")
     return sys.modules["reducelab.api.torch.compute"].written_out(x)
 
 
