@@ -48,7 +48,7 @@ CLEAR, BARRIER = "if (!t) *total = 0;", "barrier(CLK_LOCAL_MEM_FENCE);"
 def found(folder, add, clear="", step=BARRIER, n=256):
     source = KERNEL.replace("ADD", add).replace("CLEAR", clear).replace("STEP", step)
     (file := folder / "my.cl").write_text(source)
-    report = checked(file, f"--n {n} --block 32 --arg total=out --arg lock=scratch")
+    report = checked(file, f"--n {n} --block 32")
     return report.verdict, [(each.kind, bool(each.place)) for each in report.ranked[:1]]
 
 

@@ -12,8 +12,9 @@ BY_KIND = {
     "read and the write that follows: since sm_70 a warp need not run in lockstep.",
     "out-of-bounds": "Guard each access with its own index, as in i + k < n for x[i + k], and "
     "allocate each buffer for all that the launch uses: its elements times their sizeof.",
-    "race": "Let no block count on another's having run. Clear the total from the host, and add "
-    "with an atomic or let each block write a partial of its own.",
+    "race": "Let no block count on another's having run. Clear the total from the host, and write "
+    "a partial before its counter. Retry a compare-and-swap until it returns what was expected, "
+    "with the new value worked out afresh each time.",
     "misaligned": "Load vectors only from addresses that are a multiple of their size.",
     "hang": "Look for a loop whose exit never comes: a retry that compares floats and not their "
     "bits (NaN never equals itself), a step that stays at zero, or a wait for another thread.",
@@ -56,13 +57,16 @@ def for_race(fault: Fault, backend: str) -> str:
     if fault.space == "global" and "atomic" in actions and "read" not in actions:
         return CLEAR_ON_HOST
     if actions == {"write"} or one_line:
-        return f"Add with {atomic}, and not with a plain += or a shared cell; or {second}."
+        locked = "If a lock guards it, fence the whole device on both sides"
+        return f"Update it with an atomic, such as {atomic}; or {second}. {locked}."
     if fault.between_blocks:
         return (
             f"A barrier does not span the grid: {second}. If an atomic hands the value over, put "
             "a fence between the write and that atomic."
         )
-    return f"Put {barrier} between the two, where every thread of the block reaches it."
+    in_a_warp = cuda and fault.access.thread[0] // 32 == fault.other.thread[0] // 32
+    tail = ", or __syncwarp() where only one warp is left" * in_a_warp
+    return f"Put {barrier} between the two, where every thread of the block reaches it{tail}."
 
 
 def for_dropped(spans: list[tuple[int, int]], n: int, plan: Plan) -> str:

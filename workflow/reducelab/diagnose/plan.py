@@ -77,6 +77,7 @@ class Traits:
     planar: bool = False  # it asks about a second dimension
     has_barrier: bool = True
     has_atomics: bool = False
+    swaps: bool = False  # it has an exchange, or a compare-and-swap
     cooperative: bool = False
     arrays: Sequence[int] = ()  # the lengths of its shared arrays
     numbers: Sequence[int] = ()  # the whole ones in it
@@ -86,7 +87,13 @@ class Traits:
     retries: Collection[Place] = ()  # swaps inside loops
     tickets: Collection[Place] = ()  # atomics whose result may tell a thread that it is its turn
     locks: Collection[Place] = ()  # those that a loop waits on
+    peeks: Collection[Place] = ()  # conditions under which it tries an atomic minimum or maximum
     fenced: bool = False
+
+    @property
+    def synchronises(self) -> bool:
+        """Whether it acts on what its atomics return, so that their timing may matter."""
+        return self.swaps or bool(self.tickets)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ SIZES = ("grid", "n", "length", "block", "bins", "room", "side", "step")
 
 def search(guesses: Guesses, runner: Runner) -> tuple[Evidence, list[Finding]]:
     """The best launch, and what the first guess did if that was worse. Raises NotRun."""
-    first = watch(_first(guesses, runner))
+    first = _in_several_blocks(watch(_first(guesses, runner)), guesses)
     best = _climb(first, guesses)
     refitted = _misfit(first) and best.plan.picks.keys() <= {"block", "room", "bins", "side"}
     if findings(best) and findings(first) and not (refitted or (first.stop and not first.logic)):
@@ -60,6 +60,17 @@ def _first(guesses: Guesses, runner: Runner) -> Evidence:
         except Unsupported as refusal:
             refusals.append(refusal)
     raise refusals[0]
+
+
+def _in_several_blocks(first: Evidence, guesses: Guesses) -> Evidence:
+    """A guess of one block would hide any race between blocks."""
+    plan = first.plan
+    lone = plan.grid == 1 and plan.origins["grid"] == GUESSED and guesses.own.asks_block
+    if lone and plan.extents and not findings(first):
+        two = _attempt(first, guesses.plan({**plan.picks, "grid": ("2",)}))
+        if two and any(each.between_blocks for each in watch(two).faults):
+            return two
+    return first
 
 
 def _climb(first: Evidence, guesses: Guesses) -> Evidence:

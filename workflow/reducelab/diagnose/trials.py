@@ -37,7 +37,10 @@ def examine(subject: Subject) -> Evidence:
 
 
 def watch(evidence: Evidence, closely: bool = True) -> Evidence:
-    """On varied data, since equal values hide some races. Any integer may be an index."""
+    """On varied data, since equal values hide some races. Any integer may be an index.
+
+    A kernel that is no plain reduction may take other branches on the user's data.
+    """
     subject, formula = evidence.subject, evidence.formula
 
     def fill(plan: Plan) -> Contents:
@@ -46,9 +49,14 @@ def watch(evidence: Evidence, closely: bool = True) -> Evidence:
             return formula.on(there).probe()
         return {name: there.keys(name) for name in plan.inputs}
 
+    def fill_with_own(plan: Plan) -> Contents:
+        return {**fill(plan), **subject.at(plan).values(*plan.inputs[:1])}
+
     with evidence.noting_stops():
         if closely and (not evidence.stop or evidence.stop.kind == "crash"):
             evidence.watch = subject.runner.watch(subject.plan, fill)
+            if subject.options.data and not (formula or evidence.faults or evidence.watch.failure):
+                evidence.watch = subject.runner.watch(subject.plan, fill_with_own)
         unproven = not evidence.watch or evidence.watch.failure or evidence.watch.trusting
         if not evidence.faults and (formula or unproven):
             contents = formula.probe() if formula else fill(subject.plan)

@@ -10,6 +10,8 @@ from reducelab.diagnose.acquire.syntax import LOOPS, Item, Unit, declared, part,
 from reducelab.diagnose.acquire.types import resolve
 from reducelab.diagnose.plan import Traits
 
+_PEEK = re.compile(r"if[^;]*\)[\s{]*atom\w*_(min|max)[^;]*;[\s}]*")
+
 
 def traits_of(unit: Unit, items: list[Item]) -> Traits:
     reached, constants = [item.whole for item in unit.reachable(items)], Constants(unit)
@@ -40,9 +42,11 @@ def traits_of(unit: Unit, items: list[Item]) -> Traits:
         numbers=sorted(int(each) for each in numbers if each and each > 1 and each % 1 == 0),
         floats={t.dtype: unit.place(node) for t, node in types[::-1] if t and "float" in t.dtype},
         variables=_variables(unit),
+        swaps=has(r"atom\w*xch"),
         retries=set(map(unit.place, retries)),
         tickets=set(map(unit.place, tickets)),
         locks=set(map(unit.place, locks)),
+        peeks={unit.place(each) for each in every("if_statement") if _PEEK.fullmatch(text(each))},
         fenced=has(r"fence\s*\(|CLK_GLOBAL_MEM_FENCE|memory_order_(acq|rel[e]|seq)"),
     )
 

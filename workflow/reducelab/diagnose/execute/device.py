@@ -14,11 +14,11 @@ from reducelab.backends.protocol import Buffer, Device, DeviceInfo
 from reducelab.catalogue.expressions import count
 from reducelab.catalogue.launch import Build, Launch, Local
 from reducelab.catalogue.sources import Source, read_source
-from reducelab.diagnose.acquire.device_code import HELPERS
+from reducelab.diagnose.acquire.device_code import HELPERS, helper
 from reducelab.diagnose.execute.observation import Contents, Fault, Runner, Stopped, slowdown
 from reducelab.diagnose.findings import NotRun
 from reducelab.diagnose.plan import GUESSED, Plan, Stage, dtype_of
-from reducelab.errors import Unsupported
+from reducelab.errors import CompileError, Unsupported
 from reducelab.isolation.worker import Worker, WorkerLost, announce
 from reducelab.numerics.dtypes import Array
 
@@ -27,12 +27,8 @@ FRONT_BYTES = 4096
 SPARE_BYTES = 1 << 26  # after the room, and never touched by us: a far access is then no crash
 MOST_ROOM = 1 << 22
 _REFUSED = re.compile(r"INVALID_(WORK|ARG|VALUE|KERNEL|GLOBAL)|OUT_OF_RESOURCES|SIGKILL")
-# A device may start the groups in any order, so it may start them from the last.
-_BACKWARDS = """\
-size_t rl_group(uint d) { return get_num_groups(d) - 1 - get_group_id(d); }
-#define get_global_id(d) (rl_group(d) * get_local_size(d) + get_local_id(d))
-#define get_group_id(d) rl_group(d)
-"""
+STALLED_ROUNDS = 1 << 26  # of an empty loop, in all of a launch: some tens of milliseconds
+_ATOMIC = re.compile(r"\b(atom(?:ic)?_(cmpxchg|xchg|inc|add))\s*\(")
 _devices: dict[str, Device] = {}
 
 
@@ -49,6 +45,17 @@ def prefixed(plan: Plan, lines: str, *flags: str) -> Plan:
     return replace(plan, build=replace(plan.build, source=source, flags=plan.build.flags + flags))
 
 
+def _reordered(plan: Plan, on_cpu: bool) -> Plan:
+    """A GPU needs no stalls to run its groups at once. Few sizes of stall mean few builds."""
+    rounds, source = 0, plan.build.source
+    if on_cpu and plan.traits.synchronises:
+        terms_each = max(1, plan.n // max(1, plan.grid * plan.block))  # each may bring a stall
+        rounds = STALLED_ROUNDS >> 2 * (terms_each.bit_length() // 2)
+        source = replace(source, text=_ATOMIC.sub(r"RL_\2(\1, ", source.text))
+    plan = replace(plan, build=replace(plan.build, source=source))
+    return prefixed(plan, helper("reordered.cl", RL_STALL=str(rounds)))
+
+
 class OnDevice(Runner):
     watcher = "the PTX simulator"  # which would have
 
@@ -62,11 +69,15 @@ class OnDevice(Runner):
 
     def run(self, plan: Plan, contents: Contents, how: str = "") -> Contents:
         if how == "backwards" and plan.backend == "opencl":
-            plan = prefixed(plan, _BACKWARDS)
+            plan = _reordered(plan, self.info.limits.cpu)
         seconds = min(self.seconds, 3) if plan.origins["n"] == GUESSED else self.seconds
         seconds += min(seconds, 3) * (slowdown() - 1)  # a longer deadline has a margin of its own
         try:
             return self.worker.call(_run, self.info, plan, contents, how, seconds)
+        except CompileError as error:
+            if how != "backwards":
+                raise
+            raise Stopped(Fault("crash", detail=str(error))) from None  # it has atomics of its own
         except WorkerLost as lost:
             if lost.subject != RUNNING:
                 raise NotRun("unsupported", f"The driver failed: {lost}.") from None

@@ -88,6 +88,8 @@ class WithOclgrind(devices.OnDevice):
                 more = checked + unset * (run(marked, "")[1] != out)
             except (WorkerLost, NotMeasured) as error:
                 return Watch(tuple(faults), failure=str(error))
+        if excused and plan.traits.tickets:
+            gap += "; " * bool(gap) + "a hand-over by an atomic was only tried in another order"
         return Watch((*faults, *more), gap, trusting=bool(excused))
 
 
@@ -182,4 +184,5 @@ def _may_be_ordered(race: Fault, traits: Traits) -> bool:
         return traits.fenced and bool(traits.tickets if race.between_blocks else traits.locks)
     if other.place in traits.retries:  # the read that seeds it, or the write that frees a lock
         return plain.action == "read" or other.place in traits.locks
-    return traits.fenced and other.place in traits.tickets
+    peeks = plain.action == "read" and plain.place in traits.peeks
+    return peeks or (traits.fenced and other.place in traits.tickets)

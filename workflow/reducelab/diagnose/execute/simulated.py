@@ -23,7 +23,7 @@ from reducelab.diagnose.simulator import Buffer, Launch, Observation, simulate
 SAMPLED = "races in a sample of the accesses"
 GUESSED_SECONDS = 0.7  # for a launch whose length is a guess: a smaller one will do
 _WORDS = {"divergent-barrier": "barrier-divergence", "trap": "crash", "local": "private"}
-_HARMLESS = ("same-value", "no-acquire", "exit-before-barrier")
+_HARMLESS = ("same-value", "peek", "no-acquire", "exit-before-barrier")
 _DETAILS = {"trap": "an assertion failed", "timeout": "did not finish in time"}
 
 

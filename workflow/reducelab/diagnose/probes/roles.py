@@ -1,17 +1,18 @@
 """Which buffers are inputs: those that a launch leaves as they were."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from reducelab.diagnose.execute.observation import Stopped
 from reducelab.diagnose.options import INPUTS
-from reducelab.diagnose.plan import PARTIALS, Plan, Stage, dtype_of
+from reducelab.diagnose.plan import PARTIALS, Argument, Plan, Stage, dtype_of
 from reducelab.diagnose.probes.subject import Subject
 from reducelab.errors import UserError
 
 # A lock or a counter that does not start at zero can make a kernel wait for ever.
-SYNCHRONISERS = ("lock", "mutex", "sem", "flag", "ticket", "done", "count", "barrier", "finish")
+SYNCHRONISER = re.compile(r"(?i)(?<!b)lock|mutex|sem|ticket|done|barrier|finish|(flag|count)(?!s)")
 
 
 def with_roles(subject: Subject) -> Plan:
@@ -25,11 +26,18 @@ def with_roles(subject: Subject) -> Plan:
             raise
         changed = _changed(subject, free := [k for k in free if k not in locks or k in roles])
     inputs = [name for name in free if name not in changed or name in roles]
+    if plan.traits.synchronises:  # it leaves a lock or a counter as it found it
+        inputs = [k for k in inputs if k in roles or not _may_synchronise(buffers[k])] or inputs
     if not inputs and subject.options.expect is None:  # it works in place
         inputs = sorted(free, key=lambda name: -changed[name])[:1]
     inputs.sort(key=lambda name: roles.get(name) != "x")
     plan = replace(plan, inputs=tuple(inputs), written=tuple(changed))
     return _chained(plan, subject, changed) if plan.stages[1:] else plan
+
+
+def _may_synchronise(buffer: Argument) -> bool:
+    writable = "int" in buffer.type.dtype and not buffer.const
+    return writable and bool(SYNCHRONISER.search(buffer.value))
 
 
 def _changed(subject: Subject, free: list[str]) -> dict[str, int]:
@@ -39,8 +47,7 @@ def _changed(subject: Subject, free: list[str]) -> dict[str, int]:
         contents = {
             name: np.full(plan.n, 1 + k % 3 * (plan.bins > 3), dtype_of(each.type.dtype))
             for k, (name, each) in enumerate(plan.buffers.items())
-            if name in free and name not in changed
-            if each.const or not any(word in name.lower() for word in SYNCHRONISERS)
+            if name in free and name not in changed and not _may_synchronise(each)
         }
         for name, after in subject.runner.run(plan, contents).items():
             before = np.zeros_like(after)

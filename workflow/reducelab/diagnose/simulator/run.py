@@ -18,6 +18,7 @@ from reducelab.errors import Unsupported
 from reducelab.numerics.dtypes import Array
 
 WATCHED, WATCHED_WITH_LOCKS = 2**21, 2**17  # threads; of a larger grid, the two ends are watched
+STALLING = 4  # blocks
 ACTIONS = {Kind.LOAD: "read", Kind.STORE: "write", Kind.ATOMIC: "atomic"}
 ENDINGS = ("hang", "timeout", "trap")
 REFUSALS = {
@@ -39,12 +40,15 @@ def simulate(
     code, *tables = _prepare(launch.module, launch.kernel)
     locks = any(step.role == Role.LOCK for step in code.steps)
     watched = watch * (WATCHED_WITH_LOCKS if locks else WATCHED)
+    # A swap that is retried wrongly has no race, and loses a term only if another comes between.
+    swaps = any(step.verb in ("cas", "exch") for step in code.steps)
+    stalling = STALLING * (backwards and swaps and not (watch or locks))
     sizes = [code.registers, *three(launch.grid), *three(launch.block), watched]
     sizes += [launch.shared_bytes or 0, launch.cooperative * PARAMETERS >> 32]
 
     def execute(on: Regions, backwards: bool, seconds: float) -> tuple[list[Reported], int, bool]:
         microseconds = int(min(max(seconds, 0), 1e9) * 1e6)
-        return engine.execute((*tables, on.table), (*sizes, backwards, microseconds))
+        return engine.execute((*tables, on.table), (*sizes, backwards, microseconds, stalling))
 
     races = []
     if watch and locks:

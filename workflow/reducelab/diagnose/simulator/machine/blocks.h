@@ -141,7 +141,11 @@ class Blocks : protected Meetings {
             switch (step.kind) {
             case COMPUTE: compute(warp, step, mask); continue;
             case SPECIAL: special(block, warp, step, mask); continue;
-            case LOAD: case STORE: case ATOMIC: access(block, warp, at, mask); continue;
+            case LOAD: case STORE: case ATOMIC:
+                access(block, warp, at, mask);
+                if (!block.stalls || !step.strength) continue;
+                warp.yielded |= group;
+                return fill<u32>(warp.step, group, at + 1);
             case FENCE:
                 if (job.watched_threads) order.fence(block, warp, mask, step);
                 continue;

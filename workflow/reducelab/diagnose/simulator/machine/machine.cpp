@@ -37,7 +37,7 @@ class Machine : Blocks {
         job.sampled |= !watched;
         if (resident.size() == active) resident.push_back(std::make_unique<Block>());
         start(*resident[active++], job.backwards ? blocks - 1 - next : next, watched);
-        next++;
+        resident[active - 1]->stalls = next++ < job.stalling;
     }
 
     void mind_the_time(const Block &block)
@@ -84,7 +84,8 @@ class Machine : Blocks {
         const u64 in_memory = MOST_BYTES / (2 * block_bytes + (threads + 31) / 32 * warp_bytes);
         const u64 room = std::min(on_a_gpu, in_memory);
         if (!room) throw Report{"too-big", {}};
-        for (u64 round = 1, wanted = 1; next < blocks || active; round++) {
+        u64 wanted = std::clamp<u64>(job.stalling, 1, room);
+        for (u64 round = 1; next < blocks || active; round++) {
             while (active < wanted && next < blocks) admit();
             const u64 changes_before = changes, active_before = active;
             bool all_stuck = true, waits = false;

@@ -47,6 +47,7 @@ struct Job {
     u64 registers, grid[3], block[3], watched_threads, shared_bytes;
     u64 workspace;  // the high half of the address where grid.sync() counts, or zero
     u64 backwards, microseconds;
+    u64 stalling;  // so many blocks start together, and give way after each atomic or strong access
     mutable u64 work, sampled;  // for the launch to fill in: see `Observation` in launch.py
 };
 
@@ -98,6 +99,7 @@ struct BlockState {
     u64 index, place[3];
     u32 serial, live, live_before, born, synced;
     bool watched, fenced, locked;  // `fenced`: some view is not empty; `locked`: it took a lock
+    bool stalls;
     bool polls, looks_out, stuck;  // it reads a signal; it uses global memory; it goes in a circle
     u64 state, idle_turns, changes_before;
     Barrier barriers[16];
