@@ -70,6 +70,12 @@ def test_a_lock_puts_groups_in_order(tmp_path, lock):
     assert found(tmp_path, LOCKS[lock]) == ("no-fault", [])
 
 
+def test_a_fence_for_local_memory_hands_over_nothing_in_global_memory(tmp_path):
+    source = KERNEL.replace("ADD", LOCKS["spin"]).replace("CLEAR", "").replace("STEP", BARRIER)
+    (file := tmp_path / "my.cl").write_text(source.replace("CLK_GLOBAL", "CLK_LOCAL"))
+    assert checked(file, "--n 256 --block 32").verdict == "bug"
+
+
 def test_a_race_that_a_counter_excuses_shows_in_another_order_of_groups(tmp_path):
     add = f"{FENCE} if (atomic_inc(lock) >= 0) *total = 1e6f * i;"
     assert found(tmp_path, add, n=65536) == ("bug", [("race", False)])

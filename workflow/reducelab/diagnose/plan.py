@@ -88,7 +88,7 @@ class Traits:
     tickets: Collection[Place] = ()  # atomics whose result may tell a thread that it is its turn
     locks: Collection[Place] = ()  # those that a loop waits on
     peeks: Collection[Place] = ()  # conditions under which it tries an atomic minimum or maximum
-    fenced: bool = False
+    fenced: Collection[str] = ()  # the spaces that it has a fence for
 
     @property
     def synchronises(self) -> bool:

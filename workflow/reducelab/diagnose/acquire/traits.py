@@ -10,6 +10,8 @@ from reducelab.diagnose.acquire.syntax import LOOPS, Item, Unit, declared, part,
 from reducelab.diagnose.acquire.types import resolve
 from reducelab.diagnose.plan import Traits
 
+_ORDERED = r"CLK_GLOBAL_MEM_FENCE|memory_order_(acq|rele|seq)"
+_FENCES = {"global": _ORDERED, "shared": rf"fence\s*\(|{_ORDERED}"}
 _PEEK = re.compile(r"if[^;]*\)[\s{]*atom\w*_(min|max)[^;]*;[\s}]*")
 
 
@@ -47,7 +49,7 @@ def traits_of(unit: Unit, items: list[Item]) -> Traits:
         tickets=set(map(unit.place, tickets)),
         locks=set(map(unit.place, locks)),
         peeks={unit.place(each) for each in every("if_statement") if _PEEK.fullmatch(text(each))},
-        fenced=has(r"fence\s*\(|CLK_GLOBAL_MEM_FENCE|memory_order_(acq|rel[e]|seq)"),
+        fenced=[space for space, pattern in _FENCES.items() if has(pattern)],
     )
 
 

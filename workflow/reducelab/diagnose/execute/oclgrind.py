@@ -180,9 +180,10 @@ def _may_be_ordered(race: Fault, traits: Traits) -> bool:
     """Oclgrind calls it a race wherever it is an atomic that puts two accesses in order."""
     assert race.access and race.other
     plain, other = sorted((race.access, race.other), key=lambda side: side.action == "atomic")
+    fenced = race.space in traits.fenced
     if other.action != "atomic":
-        return traits.fenced and bool(traits.tickets if race.between_blocks else traits.locks)
+        return fenced and bool(traits.tickets if race.between_blocks else traits.locks)
     if other.place in traits.retries:  # the read that seeds it, or the write that frees a lock
         return plain.action == "read" or other.place in traits.locks
     peeks = plain.action == "read" and plain.place in traits.peeks
-    return peeks or (traits.fenced and other.place in traits.tickets)
+    return peeks or (fenced and other.place in traits.tickets)
