@@ -117,4 +117,5 @@ properties:
   reference: {type: boolean}
   cpu_only: {type: boolean}
   prebuilt: {type: boolean}
+  each_size: {type: boolean}
   backends: {type: array, minItems: 1, items: {$ref: "#/$defs/backend"}}

@@ -3,6 +3,7 @@ role: baseline
 family: libraries
 repeats: runs
 arrays: torch
+each_size: true
 backends: [cuda]
 dtypes: [float16, bfloat16, float32, float64]
 accumulator: single

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 from reducelab.backends.operation import Operation
 from reducelab.errors import OverBudget
@@ -20,6 +20,11 @@ def predict(seconds_by_n: Mapping[int, float], n: int) -> float:
         growth = seconds_by_n[last] / seconds_by_n[smaller[-1]]
         exponent = min(2.0, max(0.0, math.log(growth) / math.log(last / smaller[-1])))
     return float(seconds_by_n[last] * (n / last) ** exponent)
+
+
+def next_size(known: Iterable[int], n: int) -> int:
+    """On the way to n, from the sizes that have been run."""
+    return min(n, max((STEP * size for size in known if FIRST_N <= size <= n), default=FIRST_N))
 
 
 def run_seconds(operation: Operation, runs: int = 1) -> float:
@@ -44,8 +49,7 @@ class Costs:
         known = self._seconds[series]
         while True:
             smaller = {size: seconds for size, seconds in known.items() if FIRST_N <= size <= n}
-            last = max(smaller, default=None)
-            size = min(n, FIRST_N if last is None else STEP * last)
+            last, size = max(smaller, default=None), next_size(known, n)
             # Sizes that nearly agree say nothing about growth.
             apart = {s: t for s, t in smaller.items() if last and (s == last or 2 * s <= last)}
             if last and (foreseen := predict(apart, size)) > limit_seconds:

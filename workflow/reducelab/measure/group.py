@@ -1,6 +1,6 @@
 """One input on one device, and what to measure on it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +44,12 @@ class Group:
         """The references keep their own launch, or they would be no yardstick."""
         own = variant.role in ("baseline", "ceiling")
         return Shape() if own else Shape(block=self.settings.block, arch=self.arch)
+
+    def series(self, variant: Variant) -> Hashable:
+        """The same for cells that differ only in size, so that one's cost foretells the next."""
+        data = self.data
+        like = data.label.partition(":")[0], data.problem.resized(0), data.axes()["skew"]
+        return self.experiment, variant.label, self.shape(variant), *like
 
     def labels(self, variant: Variant) -> Row:
         return {

@@ -4,13 +4,13 @@ Drivers and libraries each compile in their own way and keep their own caches, s
 launch. So each variant is simply run once on a few zeros, in a pool of workers.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import as_completed
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
-from reducelab.backends import BACKENDS, cache, machine
+from reducelab.backends import cache, machine
 from reducelab.backends.protocol import Buffer, DeviceInfo
 from reducelab.catalogue.variants import Variant
 from reducelab.errors import NotMeasured, StrayWrite, Unsupported, UserError
@@ -18,20 +18,16 @@ from reducelab.hashing import digest
 from reducelab.isolation.pool import Pool
 from reducelab.isolation.worker import Worker, WorkerLost, announce
 from reducelab.measure.cell import Cell
-from reducelab.measure.costs import FIRST_N
 from reducelab.measure.determinism import other_shapes
 from reducelab.measure.group import Group
 from reducelab.measure.memory import GuardedMemory
+from reducelab.measure.rehearsals import N, rehearsals
 from reducelab.measure.runner import prefix_operation, runner_for
 from reducelab.measure.supervisor import device_lock
 
-LEAST_N, N, LARGE_N = 2**7, 2**12, 2**20  # the sizes that stand in for an input's
-LARGE_FROM = 2**16
 MOST_WORKERS = 16
 BYTES_A_WORKER = 2**31  # of the device's memory, for its context and buffers
 MOST_SECONDS = 10  # for one run, after which it is left to the measuring to call it a hang
-
-Task = tuple[Group, int]  # one variant, and the size to run it at
 
 
 def precompile(
@@ -41,7 +37,7 @@ def precompile(
 
     `meanwhile` is called once only the long builds are left, which leave the GPUs idle.
     """
-    tasks = {name: task for name, task in dict(_tasks(groups)).items() if not cache.holds(name)}
+    tasks = {name: task for name, task in rehearsals(groups).items() if not cache.holds(name)}
     if not tasks:
         return
     devices = {group.device.id: group.device for group, _ in tasks.values()}
@@ -74,34 +70,6 @@ def precompile(
 def _long_build(variant: Variant) -> bool:
     """Its kernel.py builds a source of its own, as CUB's does with nvcc."""
     return bool(variant.script and variant.file and not (variant.compiled or variant.arrays))
-
-
-def _tasks(groups: Iterable[Group]) -> Iterator[tuple[str, Task]]:
-    """Each with its name in the cache, which is the same for two that compile the same."""
-    for group in (group for group in groups if not group.too_long_for_cpu):
-        device, problem = group.device, group.data.problem.resized(0)
-        for variant in (each for each in group.variants if not each.manifest.get("prebuilt")):
-            layout = replace(problem, bins=None) if variant.script and not variant.file else problem
-            shapes = (
-                variant.compiled and "determinism" in group.measures and not group.settings.question
-            )
-            parts = (variant.source_hash, variant.values, layout, group.shape(variant), shapes)
-            for n in _sizes(group, variant):
-                name = digest(device.id, device.versions, *parts, n)
-                yield f"precompiled/{name}", (replace(group, variants=[variant]), n)
-
-
-def _sizes(group: Group, variant: Variant) -> set[int]:
-    """Stand-ins for the input's size, and for the prefix from which its cost is foreseen."""
-    n = group.data.n
-    # PoCL compiles again for a large grid. On a GPU, a lock could take minutes at that size.
-    pocl = group.device.limits.cpu and not BACKENDS[variant.backend].on_host
-    like = LARGE_N if pocl and n >= LARGE_FROM else N
-    if not variant.script or variant.file:
-        return {like}
-    # A library may compile apart for each small size, as CuPy does by powers of two.
-    small = max(LEAST_N, 2 ** (n - 1).bit_length())
-    return {small if small < N else like, min(small, FIRST_N)}
 
 
 def compilers(devices: Iterable[DeviceInfo]) -> Pool:

@@ -89,11 +89,11 @@ class Runner:
 
     def _cell(self, group: Group, request: Request, input_hash: str) -> Cell:
         settings, data, variant = group.settings, group.data, request.variant
-        family, skew = data.label.partition(":")[0], data.axes()["skew"]
-        sizeless = request.problem.resized(0)
-        series = (group.experiment, variant.label, request.shape, family, sizeless, skew)
         make = partial(prefix_operation, request, settings.timeout_seconds)
-        operation = self.costs.admit(series, data.n, settings.run_seconds, make)
+        if variant.manifest.get("each_size"):  # a prefix would cost a compilation of its own
+            (operation := make(data.n)).run()
+        else:
+            operation = self.costs.admit(group.series(variant), data.n, settings.run_seconds, make)
         if "simulation" in group.measures:
             seconds = run_seconds(operation, 3) * sums_needed(settings.steps)
             if seconds > settings.timeout_seconds:

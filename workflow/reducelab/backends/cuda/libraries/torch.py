@@ -55,4 +55,6 @@ def compiled(function: Callable[..., Any]) -> Any:
     limits = torch._dynamo.config
     limits.recompile_limit = limits.accumulated_recompile_limit = 4096
     # A pool of compiling processes would compete with the timing, and outlive a killed worker.
-    return torch.compile(function, dynamic=False, fullgraph=True, options={"compile_threads": 1})
+    # What autotuning chose while other processes were compiling on the card is not kept.
+    options = {"compile_threads": 1, "autotune_local_cache": False}
+    return torch.compile(function, dynamic=False, fullgraph=True, options=options)
