@@ -71,6 +71,7 @@ def opened(tab, path, size=DESKTOP, address=""):
         tab.on(event, listener)
     try:
         tab.goto(path.as_uri() + address)
+        tab.wait_for_selector(".view.shown")  # once the longest tables are unpacked
         yield tab
     finally:
         for event, listener in listeners.items():

@@ -101,4 +101,6 @@ addEventListener("scroll", () => {
 addEventListener("beforeunload", keepPlace);
 addEventListener("popstate", () => show(history.state));
 history.scrollRestoration = "manual";
+const packed = [...document.querySelectorAll("tbody[data-gzip]")];
+await Promise.all(packed.map(async (body) => (body.innerHTML = await unpack(body))));
 show(history.state);

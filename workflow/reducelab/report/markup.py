@@ -16,6 +16,7 @@ from reducelab.report.evidence import error_text
 
 _CODE = re.compile(r"`([^`\n]+)`")
 LONG_TEXT = 32  # characters, from which a table's cell may wrap
+LONGEST_PLAIN_TABLE = 20_000  # characters. A longer one is gzipped, to a tenth of its size.
 
 
 @lru_cache(4096)
@@ -65,9 +66,10 @@ def environment() -> Environment:
         "slug": words.slug,
         "drawn": drawing.as_svg,
         "uri": lambda svg: Markup("data:image/svg+xml," + quote(svg, safe=" <>/=:;,(){}'")),
-        "packed": lambda svg: base64.b64encode(gzip.compress(svg.encode(), 6, mtime=0)).decode(),
+        "packed": lambda text: base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode(),
     }
     # A template words and lays out the rows that its section has chosen.
     jinja.globals |= {"words": words, "blocks": blocks, "timings": timings, "totals": totals}
     jinja.globals |= {"Table": Table, "Entry": Entry, "BLANK": BLANK, "error_text": error_text}
+    jinja.globals["LONGEST_PLAIN_TABLE"] = LONGEST_PLAIN_TABLE
     return jinja

@@ -14,7 +14,7 @@ from reducelab.report.blocks import Content
 from reducelab.report.findings import Findings
 
 # Compressed bytes. Base64 adds a third, and the published page is to stay under 4 MB.
-BUDGETS = {"timings": 300_000, "accuracy": 700_000, "determinism": 300_000, "simulations": 100_000}
+BUDGETS = {"timings": 550_000, "accuracy": 350_000, "determinism": 420_000, "simulations": 130_000}
 SMALL_BUDGET = 50_000
 BATCH_ROWS = 4096
 _FORMULA = r"^'*\s*[-+=@]"
@@ -45,7 +45,9 @@ def _ever_smaller(name: str, table: pa.Table) -> Iterator[tuple[pa.Table, str | 
         return
     yield table, None
     if name == "timings":
-        yield table.drop_columns("samples_us"), "the samples"
+        table = table.drop_columns("samples_us")
+        short = [f.with_type(pa.float32()) if f.type == pa.float64() else f for f in table.schema]
+        yield table.cast(pa.schema(short)), "the samples, or digits past the seventh"
     if name == "accuracy":
         passed = pc.and_(table["probe"], pc.equal(table["ulp_error"], 0))
         yield table.filter(pc.invert(pc.fill_null(passed, False))), "the probes that passed"
