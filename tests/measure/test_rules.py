@@ -62,9 +62,14 @@ def test_a_hopeless_size_is_refused_without_being_run(monkeypatch):
     monkeypatch.setattr(
         costs, "run_seconds", lambda n, *_: tried.append(n) or (n / 2**16) ** 2 / 10
     )
-    with pytest.raises(OverBudget, match=r"about 1\.6 s at n = 262,144"):
+    with pytest.raises(OverBudget, match=r"about 26 s at n = 1,048,576"):
         costs.Costs().admit("quadratic", 2**28, 1.0, lambda n: n)
-    assert tried == [2**10, 2**14, 2**14]
+    assert tried == [2**10, 2**14, 2**14, 2**16]
+
+
+def test_the_cost_of_starting_threads_is_not_taken_for_growth(monkeypatch):
+    monkeypatch.setattr(costs, "run_seconds", lambda n, *_: n * 3e-10 + 0.004 * (n >= 2**18))
+    assert costs.Costs().admit("threaded", 2**24, 0.1, lambda n: n) == 2**24
 
 
 def test_a_costly_size_is_not_run_again_where_the_smaller_ones_agree(monkeypatch):

@@ -9,7 +9,7 @@ from reducelab.backends.operation import Operation
 from reducelab.errors import OverBudget
 
 FIRST_N = 2**10  # anything this small is simply run
-STEP = 16  # the furthest that a prediction reaches
+STEP, SHORT_STEP = 16, 4  # how far a prediction reaches
 
 
 def predict(seconds_by_n: Mapping[int, float], n: int) -> float:
@@ -56,15 +56,19 @@ class Costs:
                 # A costly run need not be repeated where the smaller sizes say the same.
                 before = {s: t for s, t in apart.items() if s != last}
                 agreed = before and min(known[last], predict(before, size)) > limit_seconds
-                if agreed or (series, last) in self._confirmed:
+                if not agreed and (series, last) not in self._confirmed:
+                    # A stall or a compilation looks like steep growth, so time the last size again.
+                    self._confirmed.add((series, last))
+                    known[last] = min(known[last], run_seconds(make(last)))
+                    continue
+                # So does the cost of starting threads, which a shorter step shows to be fixed.
+                shorter = SHORT_STEP * last
+                if agreed or shorter >= size or known[last] * SHORT_STEP**2 > limit_seconds:
                     raise OverBudget(
                         f"one run would take about {foreseen:.2g} s at n = {size:,}, "
                         f"and run_seconds is {limit_seconds:g}"
                     )
-                # A stall or a compilation looks like steep growth, so time the last size again.
-                self._confirmed.add((series, last))
-                known[last] = min(known[last], run_seconds(make(last)))
-                continue
+                self._confirmed.add((series, size := shorter))
             operation = make(size)
             known[size] = min(known.get(size, math.inf), run_seconds(operation, 1 if known else 2))
             if size == n:
