@@ -165,7 +165,7 @@ experiments:
   - name: axis-sum-cancelling
     op: axis_sum
     measure: [time]
-    variants: [exact]
+    variants: [exact, torch_compile]
     backends: [cuda]
     dtypes: *three
     datasets: [normal, "cancelling:1e30"]
@@ -207,7 +207,6 @@ experiments:
 
   - <<: *segments
     name: segment-sum-cancelling
-    variants: [exact]
     datasets: [normal, "cancelling:1e30"]
     sizes: [2^18]
     widths: [64]

@@ -163,6 +163,18 @@ def test_the_advice_leads_with_exact_and_gives_every_cost_and_error(lab):
     assert who == "tuned" and "0.90" in quick and "worst error 7" in quick
 
 
+def test_the_advice_for_a_cpu_gives_the_cost_on_a_numpy_array_too(lab):
+    lab.rows["devices"].clear()
+    for backend, us in {"opencl": 30, "host": 7}.items():
+        lab.device(backend, backend, kind="cpu", hardware="chip", device_name="Chip")
+        lab.time("numpy", 10)
+        lab.time("exact", us)
+        lab.error("exact", 0.0)
+    (card,) = front.view(lab.findings())["cards"]
+    (detail,) = texts([card.picks[0].detail])
+    assert detail.startswith("3.00") and "On a NumPy array, in C: 0.70" in detail
+
+
 def test_exact_is_not_called_right_once_it_has_been_wrong(lab):
     priced(lab)
     lab.error("exact", 1.0, dataset="wide")

@@ -74,12 +74,17 @@ def faceted(data: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
 
 
 def ratios(title: str, reading: str, pairs: Sequence[tuple[str, Row, Row]]) -> Figure | None:
-    """A bar from 1 to the ratio of each pair of times, in the facet that comes with it."""
+    """A bar from 1 to the ratio of each pair of times, in the facet that comes with it.
+
+    A facet that is named for the operation has room for each input's bins instead.
+    """
     bars, only_exact = [], all(row.label == "exact" for _, row, _ in pairs)
     for facet, row, rival in pairs:
         who = "" if only_exact else f"{row.label} "
         skew = f" {row.skew}" if row.skew not in ("", "uniform") else ""
-        task = f"{row.op} {words.extent(row)}{words.along(row).removeprefix(' along')}{skew}"
+        task = words.extent(row) + words.along(row).removeprefix(" along")
+        bins = f" into {words.size(row.bins)}" if row.bins else ""
+        task = (task + bins if facet == row.op else f"{row.op} {task}") + skew
         value, tie = ratio(row, rival), "tie, " if tied(row, rival) else ""
         line, text = f"{task}, {who}vs {rival.label}", tie + factor(row, rival)
         bars.append((facet, line, min(value, 1), max(value, 1), value, text))

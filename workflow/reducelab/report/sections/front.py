@@ -90,6 +90,12 @@ def _exact(found: Findings, row: Row, shown: Row) -> Pick:
     if (inputs := len({each.input for each in timed})) > 1:
         low, high = (factor(end, end.baseline) for end in (timed[0], timed[-1]))
         detail += f" Over all {inputs} inputs timed: {low} to {high} the baseline."
+    if row.cpu and row.backend != "host":  # where the call runs, unless it is given a device
+        alike = (row.hardware, "host", row.op, row.dtype)
+        for each in found.typical_prices.values():
+            if (each.hardware, each.backend, each.op, each.dtype) == alike and each.baseline:
+                price, size = cost(each, each.baseline), words.sizes([each])
+                detail += f" On a NumPy array, in C: {price}, at {size}."
     return Pick(
         "The right answer", row.name, detail, CALLS[row.op] if row.variant == "exact" else None
     )
