@@ -14,6 +14,11 @@
 #pragma GCC target("prefer-vector-width=512")
 #endif
 
+// These passes turn a mean's choices into branches, and its rounding is then not done in vectors.
+#if MEAN && __GNUC__ >= 12
+#pragma GCC optimize("no-tree-pre", "no-thread-jumps")
+#endif
+
 #include <fenv.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -217,6 +222,20 @@ static APART void redo(const Job *job, const Place *places, int count)
     for (int k = 0; has_total && k < count; k++) exact_finish(totals[k], terms, job->out + places[k].out);
 }
 
+// The flags of an output whose floating-point total is `sum`, if those decide it. Only float64
+// terms can overflow that total, so only they must show a NaN or an infinity of their own.
+static APART u32 deciding_flags(const Job *job, Place place, real sum)
+{
+    const u32 shown = isnan(sum) ? SAW_NAN : !isinf(sum) ? 0 : sum > 0 ? SAW_PLUS_INFINITY : SAW_MINUS_INFINITY;
+    u32 found = RL_VALUE == RL_FLOAT64 ? 0 : shown;
+    for (i64 term = place.first; term < place.last && found != shown; term++) {
+        const raw_t x = job->x[place.x + offset_of(job, &job->layout.x, term)];
+        const raw_t y = FACTORS == 2 ? job->y[place.y + offset_of(job, &job->layout.y, term)] : 0;
+        if (is_special(x) || is_special(y)) found |= FACTORS == 2 ? flags_of_product(x, y) : flags_of(x);
+    }
+    return found;
+}
+
 static void store_results(const Job *job, i64 group, i64 column, const Lanes *lanes, i64 count)
 {
     raw_result_t results[TILE];
@@ -227,7 +246,12 @@ static void store_results(const Job *job, i64 group, i64 column, const Lanes *la
     for (i64 k = 0, apart = job->layout.out_column; k < count; k++) out[k * apart] = results[k];
     Place places[TOGETHER];
     for (i64 k = 0, found = 0; any && k < count; k++) {
-        if (unsettled[k]) places[found++] = place_of(job, group, column + k);
+        if (unsettled[k]) {
+            const Place place = place_of(job, group, column + k);
+            const u32 flags = ENCLOSED ? deciding_flags(job, place, lanes->sum[k]) : 0;
+            if (flags) job->out[place.out] = round_pass(start_pass(0), flags, terms);
+            else places[found++] = place;
+        }
         if (found == (job->along_rows ? 1 : TOGETHER) || (found && k == count - 1)) redo(job, places, found), found = 0;
     }
 }

@@ -45,6 +45,18 @@ def test_a_bin_of_float64_products_that_would_wrap_loses_nothing():
     assert reducelab.dot(x, x) == expected({"x": x, "y": x})[0]
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_an_overflow_on_the_way_is_not_taken_for_an_infinity_or_a_nan(dtype):
+    top, inf, nan = np.finfo(dtype).max, np.inf, np.nan
+    rows = [[top, top, -top, -top, 1], [top, top, 0, 0, -inf], [inf, -top, -top, 0, 0]]
+    x = np.array([*rows, [inf, 0, 0, 0, -inf], [top, top, 0, 0, nan]], dtype)
+    wanted = np.array([1, -inf, inf, nan, nan], dtype)
+    for got in (reducelab.sum(x, 1), reducelab.segment_sum(x.T.copy(), [0] * 5, 1)[0]):
+        np.testing.assert_equal(got, wanted)
+    y = np.array([top, top, top, top, 1], dtype)
+    np.testing.assert_equal(reducelab.dot(x, y, axis=1), wanted)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_special_values_in_a_long_input(dtype):
     x = hard_input("sum", dtype, 20_000)["x"]
