@@ -169,6 +169,11 @@ def test_a_saved_kernel_leaves_its_answer_where_a_sweep_looks(file, flags, tmp_p
     assert prepare(opencl_device, "sum", saved, {"x": x}).run().sum() == x.sum()
 
 
+def test_a_kernel_saved_with_a_bug_is_not_taken_to_be_faulty_on_purpose(tmp_path):
+    report = checked("cases/short_warp.cu", f"--n 180 --block 180 --save {tmp_path}")
+    assert (report.verdict, load_folder(tmp_path)["cuda"].role) == ("bug", "kernel")
+
+
 def test_an_internal_error_is_not_run_with_its_cause(monkeypatch):
     monkeypatch.setattr(trials, "identify", None)
     (finding,) = checked("cases/short_warp.cu").findings

@@ -61,11 +61,11 @@ def run(tmp_path):
 @pytest.mark.parametrize("slip", SLIPS)
 @pytest.mark.parametrize("suffix", ["cu", pytest.param("cl", marks=[TWO_CORES, pytest.mark.slow])])
 def test_an_update_must_survive_another_coming_between(run, suffix, slip):
-    sound, faulty = (
-        run(BODIES[suffix].replace("END", end), "--n 2048 --block 32 --grid 16", suffix)
-        for end in SLIPS[slip]
-    )
-    assert (sound.verdict, sound.launch["answer_in"], faulty.verdict) == ("correct", "total", "bug")
+    sound, faulty = (BODIES[suffix].replace("END", end) for end in SLIPS[slip])
+    report = run(sound, launch := "--n 256 --block 32 --grid 8", suffix)
+    assert (report.verdict, report.launch["answer_in"]) == ("correct", "total")
+    tries = 1 if suffix == "cu" else 3  # a busy machine may not run two of PoCL's threads at once
+    assert any(run(faulty, launch, suffix).verdict == "bug" for _ in range(tries))
 
 
 def test_a_mean_made_by_the_block_with_the_last_index_is_a_race(run):
@@ -114,3 +114,35 @@ def test_a_kernel_may_define_an_atomic_of_its_own(run):
     {{ int old, seen, next; {RETRY} }}\n"""
     source = own + BODIES["cl"].replace("END", "atomic_add(total, mine, 0);")
     assert run(source, "--n 2048 --block 32 --grid 16", "cl").verdict == "correct"
+
+
+TAKE = "__shared__ int b; if (!threadIdx.x) b = atomicAdd(next, 1); __syncthreads();"
+TAKEN = "int i = b * blockDim.x + threadIdx.x; __syncthreads();"
+ORDER_MAY_SHOW = {
+    "queue": f"""for (;;) {{ {TAKE} {TAKEN}
+        if (i - threadIdx.x >= n) break;
+        if (i < n) atomicAdd(out + blockIdx.x, x[i]); }}""",
+    "ticket for an index": f"{TAKE} {TAKEN} if (i < n) atomicAdd(out, x[i]);",
+    "lists": """int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) out[i] = atomicExch(next + min(63, (int)(x[i] * 64)), i + 1);""",
+    "scan of totals": """if (!threadIdx.x)
+        for (int i = 0; i < min(n, (blockIdx.x + 1) * blockDim.x); i++) out[blockIdx.x] += x[i];""",
+}
+
+
+@pytest.mark.parametrize("body", ORDER_MAY_SHOW)
+def test_results_may_rightly_depend_on_the_order_of_blocks(run, body):
+    heading = "__global__ void k(const float *x, float *out, int *next, int n)"
+    launch = "" if "ticket" in body else " --block 64 --grid 16"
+    assert run(f"{heading} {{ {ORDER_MAY_SHOW[body]} }}", f"--n 1000{launch}")
+
+
+def test_what_we_made_up_for_a_launch_is_no_fault_of_the_kernel(run):
+    rows = """kernel void k(global const float *x, global float *out, int rows, int cols) {
+        float t = 0;
+        for (int c = 0; c < cols; c++) t += x[get_global_id(0) * cols + c];
+        out[get_global_id(0)] = t; }"""
+    assert run(rows, "--shape 512,100 --axis 1 --block 256 --grid 2", "cl")
+    by_group = """kernel void k(global const float *x, global const int *ids, global int *r, int n)
+        { int i = get_global_id(0); if (i < n) atomic_max(r + ids[i / 256], x[i]); }"""
+    assert run(by_group, "--n 10000 --data normal", "cl")

@@ -9,6 +9,7 @@ from reducelab.diagnose import cures, trials, verdict
 from reducelab.diagnose.findings import NotRun, Report
 from reducelab.diagnose.options import LAYOUTS
 from reducelab.diagnose.plan import Argument
+from reducelab.diagnose.probes import disturbances
 from reducelab.diagnose.probes.values import exact_answer
 from reducelab.diagnose.verdict import Evidence
 
@@ -20,8 +21,12 @@ def conclude(evidence: Evidence, report: Report) -> None:
             trials.run_on_own_data(evidence)
         if evidence.stop and formula and formula.cells == 1 and formula.binning:
             report.exact = float(exact_answer(formula, formula.own()).rounded("float64")[0])
+    values = evidence.values
+    unexplained = values and verdict.causes(evidence, values) is None
+    if unexplained and values and values.answers > 1 and not evidence.faults:
+        evidence.disturbed = [disturbances.FAULTS["backwards"]]
     report.findings += verdict.findings(evidence)
-    if evidence.values and not report.faults and verdict.causes(evidence, evidence.values) is None:
+    if unexplained and not report.faults:
         if options.insists or options.expect is not None:
             report.add("unknown", "Rounding cannot explain its answer on this data.", cures.RETRACE)
         else:  # it is a plain reduction only of small values, as one that clamps them is
@@ -38,6 +43,8 @@ def _list_checks(evidence: Evidence, report: Report) -> None:
         passed = None if watch.failure and not watch.faults else not watch.faults
         name = f"races, bounds, barriers and unset values ({watcher})"
         report.note(name, passed, watch.failure or watch.gap)
+    if evidence.disturbed:
+        report.note("the same answer in another order, and over other unset memory", False)
     if evidence.logic and evidence.judged:
         report.note("probes that add up exactly in any order", evidence.logic.right)
     if evidence.in_doubles is not None:

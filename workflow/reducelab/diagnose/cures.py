@@ -12,9 +12,9 @@ BY_KIND = {
     "read and the write that follows: since sm_70 a warp need not run in lockstep.",
     "out-of-bounds": "Guard each access with its own index, as in i + k < n for x[i + k], and "
     "allocate each buffer for all that the launch uses: its elements times their sizeof.",
-    "race": "Let no block count on another's having run. Clear the total from the host, and write "
-    "a partial before its counter. Retry a compare-and-swap until it returns what was expected, "
-    "with the new value worked out afresh each time.",
+    "race": "Retry any compare-and-swap until it returns what was expected, with the new value "
+    "worked out afresh each time. Let no block count on another's having run: clear the total "
+    "from the host, and write a partial before its counter.",
     "misaligned": "Load vectors only from addresses that are a multiple of their size.",
     "hang": "Look for a loop whose exit never comes: a retry that compares floats and not their "
     "bits (NaN never equals itself), a step that stays at zero, or a wait for another thread.",

@@ -89,7 +89,8 @@ def _sweep(evidence: Evidence, report: Report) -> None:
         elif symptom and not faulty:
             report.limits.append(Finding(symptom, f"At {case.describe()} it {FAULTS[symptom]}."))
     passed = not any(kind for _, kind in sized + blocked)
-    report.note("other sizes and blocks", passed, f"{len(sized)} sizes, {len(blocked)} blocks")
+    tried = f"{len(sized)} sizes" + f", {len(blocked)} blocks" * bool(blocked)
+    report.note("other sizes and blocks", passed, tried)
 
 
 def special_values(formula: Formula, report: Report) -> None:

@@ -71,7 +71,8 @@ def _manifest(formula: Formula, report: Report) -> tuple[dict[str, Any], str]:
         rule = {"that": f"n == {plan.n}", "reason": f"is written for n = {plan.n:,}"}
     out = {"clear": "always" if not collected and needs_clearing(formula) else "once"}
     manifest = {
-        "about": f"{plan.first.kernel}, from {report.file}.",
+        "about": f"{plan.first.kernel}, from {report.file}."
+        + " It had a bug." * bool(report.faults),
         "op": formula.op,
         "dtypes": [held_as(plan.dtypes[formula.factors[0]])],
         "accumulator": held_as(formula.dtype),
@@ -91,7 +92,6 @@ def _manifest(formula: Formula, report: Report) -> tuple[dict[str, Any], str]:
         },
         "stages": stages,
         "requires": [rule] * (not plan.first.takes_length),
-        **({"role": "faulty", "cure": report.cure} if report.faults else {}),
     }
     return {key: value for key, value in manifest.items() if value}, "\n".join(code)
 

@@ -214,6 +214,8 @@ def _doubt_the_fault(best: Evidence, guesses: Guesses) -> None:
         raise _doubt(best, why, "Give them with --arg NAME=VALUE, --bins or -D.")
     if kinds[0] == "repeated" and plan.origins["block"] == plan.origins["grid"] == GUESSED:
         raise _doubt(best, "It may be meant for fewer threads.", "Give its --block and --grid.")
+    if kinds[0] == "dropped" and plan.grid == 1 and plan.traits.tickets and not plan.stated("grid"):
+        raise _doubt(best, "It may be meant for more blocks.", "Give its --block and --grid.")
     alone = plan.origins["n"] == plan.origins["grid"] == GUESSED and not guesses.own.names_block
     if alone and best.faults and all(each.between_blocks for each in best.faults):
         raise _doubt(best, "It may be meant for one group.", "Give the launch with --n and --grid.")

@@ -60,7 +60,7 @@ def watch(evidence: Evidence, closely: bool = True) -> Evidence:
         unproven = not evidence.watch or evidence.watch.failure or evidence.watch.trusting
         if not evidence.faults and (formula or unproven):
             contents = formula.probe() if formula else fill(subject.plan)
-            evidence.disturbed = disturbances.faults(subject, formula, contents)
+            evidence.disturbed = disturbances.faults(subject, formula, contents, closely)
     return evidence
 
 

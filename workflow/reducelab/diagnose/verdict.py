@@ -147,6 +147,7 @@ def _on_purpose(subject: Subject, logic: Logic) -> bool:
         or len(set(first)) > 2 > min(first) > 0
         or (len(set(first)) == 4 and len(set(np.diff(first))) == 1)  # a scan, or a moment
         or (subject.n > 4 and first[:2] == last and len(set(last)) == 2 and first[0] < first[1])
+        or (set(first) == {plan.grid} != set(last) == {1})  # a scan of the blocks' totals
         or (times > 1 and times % 1 == 0 and times not in launch)  # a multiple of a sum
     )
 

@@ -168,7 +168,9 @@ class Guesses:
             for across, down in (("16", "16"), ("block", "1"), ("1", "1"))[: 3 if sides else 1]
             for a, b in ([("d0", "d1"), ("d1", "d0")] if sides else [("n^0.5", "n^0.5")])
         ]
-        return [*planes * self.own.planar, *zip(lines)] if self.own.asks_block else [("1",)]
+        if not self.own.asks_block:  # though a ticket may stand in for the block's index
+            return [("1",), *zip(flat * bool(self.own.tickets))]
+        return [*planes * self.own.planar, *zip(lines)]
 
     def _data(self) -> dict[str, Choices]:
         """What the arguments may count, and what an index may hold."""

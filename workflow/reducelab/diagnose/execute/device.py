@@ -27,7 +27,7 @@ FRONT_BYTES = 4096
 SPARE_BYTES = 1 << 26  # after the room, and never touched by us: a far access is then no crash
 MOST_ROOM = 1 << 22
 _REFUSED = re.compile(r"INVALID_(WORK|ARG|VALUE|KERNEL|GLOBAL)|OUT_OF_RESOURCES|SIGKILL")
-STALLED_ROUNDS = 1 << 26  # of an empty loop, in all of a launch: some tens of milliseconds
+STALLED_ROUNDS = 1 << 28  # of an empty loop, in all of a launch: many of the system's time slices
 _ATOMIC = re.compile(r"\b(atom(?:ic)?_(cmpxchg|xchg|inc|add))\s*\(")
 _devices: dict[str, Device] = {}
 

@@ -144,7 +144,7 @@ def _run(
 
 
 def read_log(log: str, plan: Plan, known: dict[str, int]) -> Iterator[Fault]:
-    names = dict(enumerate(plan.buffers, start=1))
+    names, strayed = dict(enumerate(plan.buffers, start=1)), False
     for report in re.split(r"\n(?=\S)", log):
         title = report.strip().partition("\n")[0]
         sides = list(map(_access, report.split("Second ")))
@@ -157,12 +157,14 @@ def read_log(log: str, plan: Plan, known: dict[str, int]) -> Iterator[Fault]:
             access = replace(sides[0], action=match[1])
             if space != "global" or buffer in known or address >> 47 & 1:
                 yield Fault("out-of-bounds", access, None, space, buffer)
+            else:  # past a length that we chose, so whatever it read there is no fault of its own
+                strayed = True
         elif "exceeds static array size" in title:
             yield Fault("out-of-bounds", sides[0], space="shared")
         elif "divergence" in title:
             yield Fault("barrier-divergence", sides[0])
         elif "ninitialized" in title and ("written" not in title or space == "global"):
-            yield Fault("uninitialised", sides[0])
+            yield from [Fault("uninitialised", sides[0])] * (not strayed)
 
 
 def _access(text: str) -> Access:

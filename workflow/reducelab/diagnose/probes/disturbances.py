@@ -18,10 +18,13 @@ FAULTS = {
 ROUNDING = 0.01  # of an answer that is not exact
 
 
-def faults(subject: Subject, formula: Formula | None, contents: Contents) -> list[Fault]:
+def faults(
+    subject: Subject, formula: Formula | None, contents: Contents, closely: bool
+) -> list[Fault]:
     plan, clean, tries = subject.plan, subject.run(contents), {"backwards": 1}
     if subject.runner.id:  # a stall may meet no other group, and poison may miss a group's core
-        tries["backwards"] += 3 * plan.traits.synchronises
+        if plan.traits.synchronises:
+            tries["backwards"] = 2 * closely  # stalls are too slow to try at every size
         tries |= {"padding": plan.stated("n"), "local": 4 * plan.traits.has_barrier}
 
     def same(how: str) -> bool:

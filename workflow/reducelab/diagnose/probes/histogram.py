@@ -13,21 +13,24 @@ def histogram(subject: Subject, index: str) -> Formula | None:
     plan, n, keys, stated = subject.plan, subject.n, subject.keys(index), subject.options.insists
     low = min(keys.min(), 1) if keys.min() == keys.max() else keys.min()
 
-    def run(first: float, second: float, weight: int = 1) -> Contents:
-        halves = np.where(np.arange(n) < n // 2, first, second)
-        written = subject.run(subject.filled(weight, **{index: halves}))
+    def run(first: float, second: float, change: int = n // 2, weight: int = 1) -> Contents:
+        both = np.where(np.arange(n) < change, first, second)
+        written = subject.run(subject.filled(weight, **{index: both}))
         return {k: each.astype(np.float64) for k, each in written.items() if k not in plan.inputs}
 
-    at_low = run(low, low)
+    at_low, last = run(low, low), n - 1
     for other in dict.fromkeys([keys.max(), low + 1, keys[n // 2]]) if at_low else ():
         for holder, moved in run(other, other).items():
             before, cell = at_low.get(holder, moved), int(moved.argmax())
             if not moved[cell] or before[cell : cell + 1].any() or before.sum() < 2 - stated:
                 continue
-            half = run(low, other).get(holder, before)[: before.size]
-            saturates = half[before[: half.size] != 0].sum() >= before.sum() and not stated
+            # Fewer keys must count less. A cell that keeps the latest position shows at the end.
+            fewer = (run(*each).get(holder, before) for each in ((low, other), (other, low, last)))
+            kept = max(each[: before.size][before[: each.size] != 0].sum() for each in fewer)
+            saturates = kept >= before.sum() and not stated
             factors = tuple(name for name in plan.inputs if name != index)
-            gain = run(low, low, 2).get(holder, np.zeros(1)).sum() / before.sum() if factors else 1
+            doubled = run(low, low, weight=2) if factors else at_low
+            gain = doubled.get(holder, np.zeros(1)).sum() / before.sum() if factors else 1
             if saturates or gain not in (1, 2):
                 return None
             sized, factors = subject.reaching(before.sum()), factors * int(gain == 2)

@@ -8,12 +8,13 @@ import itertools
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from reducelab.diagnose.execute.device import room
-from reducelab.diagnose.execute.observation import Contents
+from reducelab.diagnose.execute.observation import Contents, Stopped
 from reducelab.diagnose.options import LAYOUTS
 from reducelab.diagnose.plan import PARTIALS
 from reducelab.diagnose.probes.formula import Formula, least_precision
@@ -22,6 +23,7 @@ from reducelab.diagnose.probes.subject import Subject
 from reducelab.numerics.dtypes import Array
 
 MOST_ONES = 512
+WIDENING = ("one", "block", "thread")  # layouts, each of which holds those before it
 LEAST_SHARE_IN_PLACE = 0.4  # of the terms: any cell of an input holds some of them
 
 Runs = list[tuple[Contents, Contents]]  # on two sets of ones, on their union, and on all ones
@@ -29,17 +31,19 @@ Runs = list[tuple[Contents, Contents]]  # on two sets of ones, on their union, a
 
 def identify(subject: Subject) -> Formula | None:
     """Its subject has the length that it was found to have, if that was a guess."""
-    plan, roles = subject.plan, subject.options.arguments
+    plan, options, roles = subject.plan, subject.options, subject.options.arguments
     if not subject.n or len(plan.inputs) not in (1, 2):
         return None
     keyed = [name for name in plan.inputs if roles.get(name) == "index"]
     free = [k for k in plan.inputs if "int" in plan.dtypes[k] or plan.traits.has_atomics]
     for name in keyed or [k for k in free if k not in roles]:
-        if subject.options.op not in ("sum", "dot") and (found := histogram(subject, name)):
+        if options.op not in ("sum", "dot") and (found := histogram(subject, name)):
             return found
     formula = None if keyed else _reduction(subject)
     if formula and len(set(formula.factors)) < len(plan.inputs):  # the other may pick the terms
         formula = formula.on(replace(subject, partial=True))
+    if formula and formula.layout in WIDENING and plan.traits.tickets and not options.answer:
+        formula = _in_any_order(formula)
     if formula and not plan.stated("n"):
         formula = _with_length(formula)
     return formula and _with_shape(formula)
@@ -128,6 +132,18 @@ def _with_term(formula: Formula, ones: Array, count: float) -> Formula | None:
         return found
     sign = formula.total(-ones) / count
     return replace(found, magnitudes=sign > 0) if near(abs(sign), 1) else None
+
+
+def _in_any_order(formula: Formula) -> Formula:
+    """The first block to start may empty a queue of work, and its partial then looks like all."""
+    contents = formula.probe()
+    with suppress(Stopped):
+        runs = [formula.subject.run(contents, how) for how in ("", "backwards")]
+        for layout in WIDENING[WIDENING.index(formula.layout) :]:
+            wider = replace(formula, layout=layout)
+            if wider.agree(*(wider.reading(contents, each) for each in runs)):
+                return wider
+    return formula
 
 
 def _with_length(formula: Formula) -> Formula | None:

@@ -83,10 +83,13 @@ class Subject:
     def values(self, *names: str) -> Contents:
         """The user's data: x, and y if there are two inputs."""
         op, found = "dot" if len(names) > 1 else "sum", {}
+        has_floats = any("float" in self.plan.dtypes[name] for name in self.plan.inputs)
         for role, name in zip("xy", names, strict=False):
             source, held = self.dataset(name), held_as(dtype := self.plan.dtypes[name])
             if name in self.runner.own and not self.options.data:
                 array = self.runner.own[name]
+            elif isinstance(source, str) and "int" in dtype and has_floats:  # it may be an index
+                array = self.keys(name)
             elif isinstance(source, str):
                 array = _arrays(Input(op, source, held, self.n, seed=self.options.seed))[role]
             elif (stored := describe(source)[0]) == held:
