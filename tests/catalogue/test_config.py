@@ -103,6 +103,7 @@ def test_a_file_keeps_its_own_dtype_and_length(tmp_path):
     assert (rows.op, rows.n, rows.bins) == ("segment_sum", 3 * 32, 4)
     assert not any(each.index_file for each in both["segment-sum"].inputs)
     (data,) = plan(experiments=[], data=[str(tmp_path / "mine.npy")])["your-data"].inputs
+    assert plan(only=["architectures"], data=[str(tmp_path / "mine.npy")])["your-data"].inputs
     assert (data.dtype, data.n, data.label) == ("float16", 15, "mine.npy")
 
 

@@ -18,6 +18,7 @@ from reducelab.report.sections import (
     claims,
     explorer,
     front,
+    gaps,
     questions,
     reproduce,
 )
@@ -279,3 +280,11 @@ def test_the_config_to_reproduce_a_run_leaves_out_its_authors_files():
     assert yaml.safe_load(sweep.config) == given | {"data": [], "indices": [], "only": ["a"]}
     assert sweep.files == {"data": ["w.npy"], "indices": ["t.npy"]}
     assert not reproduce._sweep([], "", yaml.safe_dump(given | {"only": ["your-data"]})).files
+
+
+def test_cells_kept_out_by_different_limits_are_told_apart(lab):
+    for variant, limit in {"a": 2**20, "b": 2**22}.items():
+        reason = f"cpu_max_n keeps a CPU to n = {limit:,}"
+        lab.add("timings", variant, n=2**23, status="over-budget", reason=reason)
+    reasons = [line[-1][-9:] for line in gaps.view(lab.findings())["table"].rows]
+    assert reasons == ["1,048,576", "4,194,304"]

@@ -172,7 +172,7 @@ def test_the_advice_for_a_cpu_gives_the_cost_on_a_numpy_array_too(lab):
         lab.error("exact", 0.0)
     (card,) = front.view(lab.findings())["cards"]
     (detail,) = texts([card.picks[0].detail])
-    assert detail.startswith("3.00") and "On a NumPy array, in C: 0.70" in detail
+    assert detail.startswith("3.00") and "the call runs in C instead: 0.70" in detail
 
 
 def test_exact_is_not_called_right_once_it_has_been_wrong(lab):

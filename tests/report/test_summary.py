@@ -96,7 +96,7 @@ def test_a_time_in_doubt_is_marked_as_on_the_page(lab):
     lab.time("exact", 5, stable=False)
     lab.time("cub", 10)
     assert summarise(lab.findings())[2:] == [
-        "    fastest exact 5 µs†; repeatable -",
+        "    fastest exact 5 µs†; repeatable none",
         f"    exact takes 0.50{TIMES}† the time of the fastest library, cub",
         "Times in doubt: † unsettled.",
     ]

@@ -193,7 +193,8 @@ def _by_place(rows: list[Row], column: str | None) -> tuple[Row | None, int]:
             if _may_be_names(rows[at:]):
                 raise UserError(
                     f"line {row.line} could be the header or values; if it is the header, "
-                    f"give {cell!r} as the column, and if not, add a header above it"
+                    f"give {cell!r} as the column, or a matrix's names as its `columns`; "
+                    "if not, add a header above it"
                 )
         if is_a(VALUE, cell) or (not cell and row.numbers and (above or place < len(row.cells))):
             break

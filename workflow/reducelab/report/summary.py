@@ -58,7 +58,7 @@ def _batch_invariance(found: Findings, like: Row) -> Iterator[str]:
 
 def _winner(winners: Sequence[Row]) -> str:
     if not winners:
-        return "-"
+        return "none"
     tie = " (a tie)" if len(winners) > 1 else ""
     return f"{winners[0].label} {words.time(winners[0])}{tie}"
 

@@ -77,7 +77,7 @@ def plan_experiments(config: Mapping[str, Any], catalogue: Catalogue) -> list[Ex
     entries = _with_files([{**config, **DEFAULTS, **entry} for entry in entries])
     chosen = []
     for entry in entries:
-        if entry["name"] in (config["only"] or names):
+        if entry["name"] in (*(config["only"] or names), "your-data", "your-indices"):
             try:
                 chosen.append(_experiment(entry, catalogue))
             except UserError as error:

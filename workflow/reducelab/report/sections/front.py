@@ -89,16 +89,20 @@ def _exact(found: Findings, row: Row, shown: Row) -> Pick:
     timed = rows(own[own.of_baseline.notna()].sort_values("of_baseline"))
     if (inputs := len({each.input for each in timed})) > 1:
         low, high = (factor(end, end.baseline) for end in (timed[0], timed[-1]))
-        detail += f" Over all {inputs} inputs timed: {low} to {high} the baseline."
-    if row.cpu and row.backend != "host":  # where the call runs, unless it is given a device
-        alike = (row.hardware, "host", row.op, row.dtype)
-        for each in found.typical_prices.values():
-            if (each.hardware, each.backend, each.op, each.dtype) == alike and each.baseline:
-                price, size = cost(each, each.baseline), words.sizes([each])
-                detail += f" On a NumPy array, in C: {price}, at {size}."
+        detail += f" Over the {inputs} inputs timed: {low} to {high} the baseline."
+    if row.cpu and row.backend != "host":
+        detail += f" On a NumPy array the call runs in C instead{_on_the_host(found, row)}."
     return Pick(
         "The right answer", row.name, detail, CALLS[row.op] if row.variant == "exact" else None
     )
+
+
+def _on_the_host(found: Findings, like: Row) -> str:
+    alike = (like.hardware, "host", like.op, like.dtype)
+    for row in found.typical_prices.values():
+        if (row.hardware, row.backend, row.op, row.dtype) == alike and row.baseline:
+            return f": {cost(row, row.baseline)}, at {words.sizes([row])}"
+    return ", which was not timed"
 
 
 def headline(found: Findings) -> tuple[figures.Figure | None, str]:

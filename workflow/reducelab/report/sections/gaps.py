@@ -12,13 +12,16 @@ ALARMING = (*FAULTS, "compile-error")
 
 def view(found: Findings) -> Content:
     lost = found.failures[["site", "op", "dtype", "status", "reason", "name", "n"]]
-    lost = lost.assign(
-        cause=lost.reason.map({t: words.without_figures(t) for t in set(lost.reason)})
-    )
+    lost = lost.assign(cause=lost.reason.map({each: _cause(each) for each in set(lost.reason)}))
     causes = group(rows(lost), lambda row: (row.site, row.op, row.status, row.cause)).values()
     lines = [_line(own) for own in sorted(causes, key=lambda own: place(own[0].status, ALARMING))]
     headers = ("Status", "Device", "Op", "Variants", "Rows", "Reason")
     return {"table": Table(headers, lines)} if lines else {}
+
+
+def _cause(reason: str | None) -> str:
+    """A limit is part of it, where any other figure belongs to one cell."""
+    return reason if reason and reason.startswith("cpu_max_n") else words.without_figures(reason)
 
 
 def _line(cells: list[Row]) -> Line:

@@ -39,7 +39,8 @@ def judge(pairs: Sequence[Pair], old_run: Run, new_run: Run) -> Iterator[Finding
         was, now = (any(row["status"] == "ok" for row in side) for side in (pair.old, pair.new))
         harm = next((row for row in pair.new if row["status"] in HARMFUL), None)
         if harm and not any(row["status"] == harm["status"] for row in pair.old):
-            message = f"it {FAULTS[harm['status']]}: {_reason(harm)}"
+            fault, reason = f"it {FAULTS[harm['status']]}", _reason(harm)
+            message = reason if reason.startswith(fault) else f"{fault}: {reason}"
             yield pair.finding(harm["status"], was, message)
         elif was and now:
             what = "several sources" if pair.ambiguous else "different inputs"
