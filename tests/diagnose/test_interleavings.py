@@ -146,3 +146,7 @@ def test_what_we_made_up_for_a_launch_is_no_fault_of_the_kernel(run):
     by_group = """kernel void k(global const float *x, global const int *ids, global int *r, int n)
         { int i = get_global_id(0); if (i < n) atomic_max(r + ids[i / 256], x[i]); }"""
     assert run(by_group, "--n 10000 --data normal", "cl")
+    by_block = """__global__ void k(const float *x, const int *ids, float *r, int n) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) atomicAdd(r + ids[blockIdx.x], x[i]); }"""
+    assert run(by_block, "--n 10000 --data normal")

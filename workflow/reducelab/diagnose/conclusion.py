@@ -23,7 +23,7 @@ def conclude(evidence: Evidence, report: Report) -> None:
             report.exact = float(exact_answer(formula, formula.own()).rounded("float64")[0])
     values = evidence.values
     unexplained = values and verdict.causes(evidence, values) is None
-    if unexplained and values and values.answers > 1 and not evidence.faults:
+    if unexplained and values and values.erratic and not evidence.faults:
         evidence.disturbed = [disturbances.FAULTS["backwards"]]
     report.findings += verdict.findings(evidence)
     if unexplained and not report.faults:

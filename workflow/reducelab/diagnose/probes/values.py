@@ -45,9 +45,15 @@ class Values:
     narrowest: str | None  # the float type with the fewest bits on the way
     runs: int
     answers: int  # how many different ones
+    spread: float  # between the least and the greatest of them
     peak: float  # the largest partial
     terms: Terms
     narrowed: bool
+
+    @property
+    def erratic(self) -> bool:
+        """Whether most of the error is the launches' disagreement with each other."""
+        return 2 * self.spread > abs(self.result - self.exact)
 
 
 def measure(formula: Formula) -> Values:
@@ -77,6 +83,7 @@ def measure(formula: Formula) -> Values:
         narrowest,
         len(partials),
         len(results),
+        float(np.ptp([float(each[cell]) for each in results])),
         float(peak),
         _survey(formula, contents, cell, narrowest, peak) if narrowest and error else Terms(),
         bool(formula.factors) and _narrowed(formula, source),
