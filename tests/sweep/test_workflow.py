@@ -99,7 +99,7 @@ def stored(folder):
 
 def test_a_sweep_leaves_its_tables_and_its_report(swept):
     folder, output = swept
-    assert "Measuring host           100%" in output
+    assert "Measuring opencl, host   100%" in output
     assert output.count("\n") < 30 and "rule measure" not in output
     assert "; repeatable " in output and f"The report is {folder}" in output
     assert "rule measure" in next(folder.glob(".snakemake/log/*")).read_text()
