@@ -77,7 +77,7 @@ class Traits:
     planar: bool = False  # it asks about a second dimension
     has_barrier: bool = True
     has_atomics: bool = False
-    swaps: bool = False  # it has an exchange, or a compare-and-swap
+    synchronises: bool = False  # it swaps, or acts on what an atomic returns, so timing may matter
     cooperative: bool = False
     arrays: Sequence[int] = ()  # the lengths of its shared arrays
     numbers: Sequence[int] = ()  # the whole ones in it
@@ -89,11 +89,6 @@ class Traits:
     locks: Collection[Place] = ()  # those that a loop waits on
     peeks: Collection[Place] = ()  # conditions under which it tries an atomic minimum or maximum
     fenced: Collection[str] = ()  # the spaces that it has a fence for
-
-    @property
-    def synchronises(self) -> bool:
-        """Whether it acts on what its atomics return, so that their timing may matter."""
-        return self.swaps or bool(self.tickets)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Compiling on every core before anything is timed.
 
 Drivers and libraries each compile in their own way and keep their own caches, some only at a first
-launch. So each variant is simply run once on a few zeros, in a pool of workers.
+launch. So each of `rehearsals` is simply run once on zeros, in a pool of workers.
 """
 
 from collections.abc import Callable, Iterable

@@ -266,7 +266,8 @@ class Accumulator:
 
     def _as_array(self, numbers: Any) -> Array:
         """Python's numbers have no dtype, so they are taken if this one holds them exactly."""
-        refuse_masked(numbers, (given := np.array(numbers, object)).ndim)
+        given = np.array(numbers, object)
+        refuse_masked(numbers, given.ndim)
         with np.errstate(over="ignore"):
             held: Array = given.astype(np.float64).astype(DTYPES[self.dtype])
         if np.any((held.astype(np.float64).astype(object) != given) & (given == given)):

@@ -26,7 +26,8 @@ def traits_of(unit: Unit, items: list[Item]) -> Traits:
         return [node for each in reached for node in walk(each, *types)]
 
     types = [(resolve(unit, text(n), {}), n) for n in every("primitive_type", "type_identifier")]
-    retries, tickets, locks = _sorted_atomics(reached, every(*LOOPS), constants)
+    atomics = _atomics(reached)
+    retries, tickets, locks = _sorted_atomics(atomics, every(*LOOPS), constants)
     arrays = [d for node in every("declaration") for d in declared(node) if d.is_shared and d.sizes]
     numbers = set(map(constants.number, every("number_literal", "identifier")))
     lane = has(r"threadIdx|get_(local|sub_group)\w*_id|thread_(rank|index)|%tid|cub::|barrier")
@@ -38,13 +39,13 @@ def traits_of(unit: Unit, items: list[Item]) -> Traits:
         names_block=block or has(r"get_local_id|get_num_groups") or not has(r"barrier"),
         planar=has(r"(threadIdx|blockIdx)\s*\.\s*y|_id\s*\(\s*1\s*\)"),
         has_barrier=has(r"__syncthreads|barrier|\bsync\b|cub::|__shared__"),
-        has_atomics=bool(_atomics(reached)),
+        has_atomics=bool(atomics),
         cooperative=has(r"this_grid") and has(r"\bsync\b"),
         arrays=[int(size) for each in arrays if (size := constants.number(each.sizes[-1]))],
         numbers=sorted(int(each) for each in numbers if each and each > 1 and each % 1 == 0),
         floats={t.dtype: unit.place(node) for t, node in types[::-1] if t and "float" in t.dtype},
         variables=_variables(unit),
-        swaps=has(r"atom\w*xch"),
+        synchronises=bool(tickets) or has(r"atom\w*xch"),
         retries=set(map(unit.place, retries)),
         tickets=set(map(unit.place, tickets)),
         locks=set(map(unit.place, locks)),
@@ -59,7 +60,7 @@ def _atomics(under: Iterable[Node | None]) -> set[Node]:
 
 
 def _sorted_atomics(
-    code: list[Node], loops: list[Node], constants: Constants
+    atomics: set[Node], loops: list[Node], constants: Constants
 ) -> tuple[set[Node], set[Node], set[Node]]:
     """The retries, tickets and locks. A loop that swaps computed values, as a float add does,
     updates its own cell and hands nothing over."""
@@ -69,7 +70,7 @@ def _sorted_atomics(
         return any(isinstance(constants.number(each), int) for each in operands)
 
     retries = {c for c in _atomics(loops) if re.search("xch", text(part(c, "function")))}
-    used = {c for c in _atomics(code) if c.parent and c.parent.type != "expression_statement"}
+    used = {c for c in atomics if c.parent and c.parent.type != "expression_statement"}
     tickets = {call for call in used if call not in retries or swaps_a_flag(call)}
     awaited = _atomics(part(loop, "condition") for loop in loops)
     return retries, tickets, tickets & (retries | awaited)

@@ -163,8 +163,12 @@ def read_log(log: str, plan: Plan, known: dict[str, int]) -> Iterator[Fault]:
             yield Fault("out-of-bounds", sides[0], space="shared")
         elif "divergence" in title:
             yield Fault("barrier-divergence", sides[0])
-        elif "ninitialized" in title and ("written" not in title or space == "global"):
-            yield from [Fault("uninitialised", sides[0])] * (not strayed)
+        elif (
+            not strayed
+            and "ninitialized" in title
+            and ("written" not in title or space == "global")
+        ):
+            yield Fault("uninitialised", sides[0])
 
 
 def _access(text: str) -> Access:

@@ -29,8 +29,9 @@ def histogram(subject: Subject, index: str) -> Formula | None:
             kept = max(each[: before.size][before[: each.size] != 0].sum() for each in fewer)
             saturates = kept >= before.sum() and not stated
             factors = tuple(name for name in plan.inputs if name != index)
-            doubled = run(low, low, weight=2) if factors else at_low
-            gain = doubled.get(holder, np.zeros(1)).sum() / before.sum() if factors else 1
+            gain = 1.0
+            if factors:
+                gain = run(low, low, weight=2).get(holder, np.zeros(1)).sum() / before.sum()
             if saturates or gain not in (1, 2):
                 return None
             sized, factors = subject.reaching(before.sum()), factors * int(gain == 2)
