@@ -105,6 +105,7 @@ experiments:
     sizes: [2^12]
     widths: [64]
     skews: [uniform, zipf]
+    index_dtypes: [int64]
     cpu_max_n: 2^18
     runs: 5
 

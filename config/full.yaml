@@ -115,6 +115,17 @@ experiments:
     bins: [16, 1024, 2^20]
     run_seconds: 0.8
 
+  # The exact scatter's slowest case: its totals outgrow the cache.
+  - name: scatter-many-bins
+    op: scatter
+    measure: [time]
+    variants: [atomic, tuned, exact, torch_deterministic]
+    backends: [cuda]
+    dtypes: *main
+    datasets: [normal, wide]
+    sizes: [10^7]
+    bins: [10^6]
+
   - name: scatter-skew
     op: scatter
     measure: [time, accuracy, determinism]
@@ -134,7 +145,6 @@ experiments:
     variants: [thread_per_row, warp_per_row, block_per_row, split, exact, torch_compile]
     backends: [cuda]
     dtypes: &three [float32, bfloat16, float64]
-    datasets: &both [normal, wide]
     shapes: [64 x 4096, 16384 x 4096, 2048 x 50304, 2^19 x 128, 2^22 x 16, 256 x 2^18,
       10007 x 1001, 333333 x 77, 5000011 x 3, 7 x 3000017]
 
@@ -149,6 +159,13 @@ experiments:
     variants: [thread_per_column, split, exact, torch_compile]
     shapes: [32 x 2048 x 768, 129 x 1001 x 35]
     axes: [1]
+
+  - <<: *rows
+    name: axis-sum-wide-data
+    variants: [exact, torch_compile]
+    datasets: [wide]
+    shapes: [16384 x 4096, 2^19 x 128]
+    axes: [1, 0]
 
   - name: axis-sum-error
     op: axis_sum
@@ -190,7 +207,6 @@ experiments:
     variants: [atomic, exact, torch_deterministic, torch_compile]
     backends: [cuda]
     dtypes: *three
-    datasets: *both
     skews: [uniform, zipf]
     index_dtypes: [int64]
     run_seconds: 0.8
@@ -204,6 +220,10 @@ experiments:
   - {<<: *segments, name: segment-sum-small, sizes: [10556], widths: [16], bins: [2708]}
   - {<<: *segments, name: segment-sum-narrow, sizes: [10^7], widths: [4], bins: [10^6]}
   - {<<: *segments, name: segment-sum-odd, sizes: [300007], widths: [3, 77], bins: [9, 70001]}
+
+  - <<: *segments
+    name: segment-sum-wide-data
+    datasets: [wide]
 
   - <<: *segments
     name: segment-sum-cancelling
@@ -222,6 +242,7 @@ experiments:
     widths: [35]
     bins: [1009]
     skews: [uniform, zipf]
+    index_dtypes: [int64]
     runs: 5
 
   - name: blending-large
