@@ -77,7 +77,7 @@ def test_every_build_that_a_gpu_will_need_of_exact_is_rehearsed(data):
 
     def make(n):
         needed.update(builds(n))
-        return SimpleNamespace(run=list)
+        return SimpleNamespace(restore=list, enqueue=list)
 
     Costs().admit("series", data.n, math.inf, make)
     sizes = [n for _, n in rehearsals([Group(gpu, data, [variant], ["time"], settings)]).values()]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from reducelab.backends.operation import Operation
 from reducelab.errors import OverBudget
 from reducelab.measure import costs, stopping
 from reducelab.measure.results import finish_partials
@@ -70,6 +71,18 @@ def test_a_hopeless_size_is_refused_without_being_run(monkeypatch):
 def test_the_cost_of_starting_threads_is_not_taken_for_growth(monkeypatch):
     monkeypatch.setattr(costs, "run_seconds", lambda n, *_: n * 3e-10 + 0.004 * (n >= 2**18))
     assert costs.Costs().admit("threaded", 2**24, 0.1, lambda n: n) == 2**24
+
+
+def test_the_cost_of_many_bins_is_not_taken_for_growth(monkeypatch):
+    monkeypatch.setattr(costs, "run_seconds", lambda n, *_: 0.05 + n * 1e-10)
+    assert costs.Costs().admit("clearing", 2**24, 0.1, lambda n: n) == 2**24
+
+
+def test_a_run_is_timed_without_fetching_its_result():
+    calls = []
+    operation = Operation(lambda: calls.append("run"), lambda: calls.append("fetch"), "", "")
+    costs.Costs(lambda: calls.append("wait")).admit("large", 8, 0.1, lambda _: operation)
+    assert calls == ["run", "wait"] * 2
 
 
 def test_a_costly_size_is_not_run_again_where_the_smaller_ones_agree(monkeypatch):

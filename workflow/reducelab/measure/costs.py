@@ -27,18 +27,25 @@ def next_size(known: Iterable[int], n: int) -> int:
     return min(n, max((STEP * size for size in known if FIRST_N <= size <= n), default=FIRST_N))
 
 
-def run_seconds(operation: Operation, runs: int = 1) -> float:
-    """The least time of some runs. A driver or a library may compile at the first."""
+def run_seconds(operation: Operation, wait: Callable[[], object], runs: int = 1) -> float:
+    """The least time of some runs. A driver or a library may compile at the first.
+
+    The result stays on the device: fetching a large one can take far longer than making it.
+    """
     best = math.inf
     for _ in range(runs):
         began = time.perf_counter()
-        operation.run()
+        operation.restore()
+        operation.enqueue()
+        wait()
         best = min(best, time.perf_counter() - began)
     return best
 
 
 class Costs:
-    def __init__(self) -> None:
+    def __init__(self, wait: Callable[[], object] = lambda: None) -> None:
+        """`wait` returns once the device has finished its work."""
+        self._wait = wait
         self._seconds: defaultdict[Hashable, dict[int, float]] = defaultdict(dict)
         self._confirmed: set[tuple[Hashable, int]] = set()
 
@@ -59,17 +66,19 @@ class Costs:
                 if not agreed and (series, last) not in self._confirmed:
                     # A stall or a compilation looks like steep growth, so time the last size again.
                     self._confirmed.add((series, last))
-                    known[last] = min(known[last], run_seconds(make(last)))
+                    known[last] = min(known[last], run_seconds(make(last), self._wait))
                     continue
-                # So does the cost of starting threads, which a shorter step shows to be fixed.
-                shorter = SHORT_STEP * last
-                if agreed or shorter >= size or known[last] * SHORT_STEP**2 > limit_seconds:
+                # So does starting threads or clearing many bins, which a shorter step shows to be
+                # a fixed cost. From one size alone, nothing is known of growth.
+                shorter, growth = SHORT_STEP * last, SHORT_STEP**2 if before else 1
+                if agreed or shorter >= size or known[last] * growth > limit_seconds:
                     raise OverBudget(
                         f"one run would take about {foreseen:.2g} s at n = {size:,}, "
                         f"and run_seconds is {limit_seconds:g}"
                     )
                 self._confirmed.add((series, size := shorter))
             operation = make(size)
-            known[size] = min(known.get(size, math.inf), run_seconds(operation, 1 if known else 2))
+            seconds = run_seconds(operation, self._wait, 1 if known else 2)
+            known[size] = min(known.get(size, math.inf), seconds)
             if size == n:
                 return operation

@@ -30,7 +30,7 @@ class Runner:
     def __init__(self, info: DeviceInfo) -> None:
         self.device = open_device(info)
         self.sampler = Sampler(self.device)
-        self.costs = Costs()
+        self.costs = Costs(self.device.finish)
 
     def measure(self, group: Group) -> Rows:
         """Raises StrayWrite if any variant wrote where it should not, which voids every row."""
@@ -95,7 +95,7 @@ class Runner:
         else:
             operation = self.costs.admit(group.series(variant), data.n, settings.run_seconds, make)
         if "simulation" in group.measures:
-            seconds = run_seconds(operation, 3) * sums_needed(settings.steps)
+            seconds = run_seconds(operation, self.device.finish, 3) * sums_needed(settings.steps)
             if seconds > settings.timeout_seconds:
                 raise OverBudget(
                     f"the simulation would take about {seconds:.0f} s, "
