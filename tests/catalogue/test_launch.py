@@ -96,3 +96,8 @@ def test_pasted_headers_keep_their_line_numbers(tmp_path):
     (tmp_path / "k.cl").write_text('// one\n#include "a.h"\nint three;')
     text = read_source(tmp_path / "k.cl").text
     assert '#line 1 "a.h"\n\nint a;\n#line 3 "k.cl"\nint three;' in text
+
+
+def test_a_formula_may_take_the_root_of_a_long_axis():
+    problem = Problem("axis_sum", "float32", 3 * 5000011, extents=(5000011, 3), axis=0)
+    assert plan_launch(builtin("axis_sum", "split")["cuda"], problem, GPU).launches

@@ -5,13 +5,23 @@ import math
 from collections.abc import Mapping
 from functools import cache
 
-from simpleeval import InvalidExpression, SimpleEval
+from simpleeval import DEFAULT_OPERATORS, InvalidExpression, SimpleEval
 
 from reducelab.errors import UserError
 
 Expression = str | int | float
 
 FUNCTIONS = {"min": min, "max": max, "ceil": math.ceil, "floor": math.floor, "log2": math.log2}
+
+
+def _power(base: float, exponent: float) -> float:
+    """simpleeval's own refuses a base above four million, as in `n ^ 0.5`."""
+    math.pow(base, exponent)  # raises for a result that would take long to work out
+    power: float = base**exponent
+    return power
+
+
+OPERATORS = DEFAULT_OPERATORS | {ast.Pow: _power}
 
 
 @cache
@@ -24,7 +34,7 @@ def evaluate(expression: Expression, names: Mapping[str, float]) -> float:
     if not isinstance(expression, str):
         return expression
     try:
-        value = SimpleEval(names=names, functions=FUNCTIONS).eval(expression, _parse(expression))
+        value = SimpleEval(OPERATORS, FUNCTIONS, names).eval(expression, _parse(expression))
     except (InvalidExpression, SyntaxError, ArithmeticError, TypeError, ValueError) as error:
         raise UserError(f"Cannot work out '{expression}': {error}") from None
     if not isinstance(value, int | float):
