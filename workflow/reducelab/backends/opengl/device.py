@@ -77,7 +77,7 @@ class OpenGlDevice:
 
     def write(self, buffer: Buffer, array: Array, offset: int = 0) -> None:
         if array.size:
-            self.current()
+            self.finish()  # or, on NVIDIA's driver, an earlier `fill` would land after it
             buffer.whole.write(np.ascontiguousarray(array).view(np.uint8), buffer.offset + offset)
 
     def read(self, buffer: Buffer, dtype: np.dtype[Any], count: int, offset: int = 0) -> Array:
