@@ -101,6 +101,7 @@ def test_a_view_that_starts_between_two_elements(send):
         reducelab.Accumulator("float32").add(x).result(),
     ]
     assert [back(each).item() for each in results] == [1 + 2.0**-20] * 5
+    assert back(reducelab.sum(index, 0)).item() == 4
 
 
 @pytest.mark.parametrize("values", ["12", ["1"], [None], iter([1]), {1: 2}, np.ones(1, "m8[s]")])

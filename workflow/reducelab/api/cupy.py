@@ -1,5 +1,6 @@
 """CuPy arrays, on CuPy's current stream."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,7 +26,15 @@ def describe(array: Any) -> Described:
 
 def copy(array: Any) -> Any:
     with Visit(array.data.device_id):
-        return array.copy()
+        return _aligned(array).copy()
+
+
+def _aligned(array: Any) -> Any:
+    """On a view that starts between two elements, CuPy's own kernels would lose the device."""
+    if math.gcd(array.data.ptr, *array.strides) % array.itemsize == 0:
+        return array
+    octets = cupy.ndarray((*array.shape, array.itemsize), "u1", array.data, (*array.strides, 1))
+    return cupy.ndarray(array.shape, array.dtype, octets.copy().data)
 
 
 def reduce(request: Request, arrays: Sequence[Any], bins: int | None, device: object) -> Any:
@@ -36,6 +45,7 @@ def reduce(request: Request, arrays: Sequence[Any], bins: int | None, device: ob
         call, (shape, sizes) = find_call(cuda.Launches, request, bins, *map(describe, arrays[:2]))
         try:
             if not call.launches:
+                arrays = list(map(_aligned, arrays))
                 return integers.reduce(call.reduction, arrays, integers.Arithmetic(cupy, reduce))
             out = cupy.ndarray(shape, TYPES[call.out_dtype])
         except cupy.cuda.memory.OutOfMemoryError as error:
