@@ -184,9 +184,15 @@ def finite_rows(cells, types):
 def test_a_float_result_is_rounded_once(text, types, exact):
     ptx, cells = program(text, types)
     cells[0] = run(ptx, cells)
-    for got, *given in finite_rows(cells[:, :512], types):
+    for got, *given in finite_rows(cells[:, : COUNT if bits(types[0]) == 16 else 512], types):
         if (x := exact(*map(Fraction, given))) is not None:
             assert got == rounded(x, types[0], text.split(".")[1]), given
+
+
+def test_a_long_integer_just_past_a_tie_is_rounded_once():
+    ptx, cells = program("cvt.rn.bf16.s64", ["bf16", "s64"])
+    cells[1] = 2**60 + 2**52 + 1
+    assert numbers(run(ptx, cells), "bf16")[0] == 2**60 + 2**53
 
 
 @pytest.mark.parametrize(("text", "types", "exact"), WHOLE, ids=[case[0][:16] for case in WHOLE])

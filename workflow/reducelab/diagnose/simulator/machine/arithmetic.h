@@ -30,12 +30,26 @@ inline double extreme(double a, double b, bool most, bool keep_nan)
     return f.into.narrow(f.flags & SAT ? std::min(x, 1.0) : x);
 }
 
+// A float64 that lost something is made odd, so that a 16-bit float does not take it for a tie.
+inline double odd(double x, double lost, const Type &t)
+{
+    const bool move = t.fraction < 16 && std::fabs(lost) > 0 && !(raw(x) & 1);
+    return move ? std::nextafter(x, lost * INFINITY) : x;
+}
+
+inline double fused(double x, double y, double z, const Type &t)
+{
+    if (t.fraction == 23) return std::fmaf(x, y, z);
+    const double sum = std::fma(x, y, z), part = sum - x * y;  // of 16-bit floats, x * y is exact
+    return odd(sum, (x * y - (sum - part)) + (z - part), t);
+}
+
 inline u64 convert(u64 a, const Operation &f)
 {
     const Type &from = f.type, &into = f.into;
     if (!from.fraction) {
         const long double x = from.sign ? (long double)i64(from.extend(a)) : a & from.mask;
-        return finish(into.fraction == 23 ? float(x) : double(x), f);
+        return finish(into.fraction == 23 ? float(x) : odd(x, x - double(x), into), f);
     }
     const double x = f.flags & WHOLE ? std::nearbyint(from.widen(a)) : from.widen(a);
     if (into.fraction) return finish(x, f);
@@ -148,7 +162,7 @@ const Arithmetic ARITHMETIC[] = {
     SLOW("dec", !t.key(a) || t.key(a) > t.key(b) ? b : a - 1),
 
     ROUNDED("add.f", x + y), ROUNDED("sub.f", x - y), ROUNDED("mul.f", x * y),
-    ROUNDED("fma.f mad.f", t.fraction == 23 ? std::fmaf(x, y, z) : std::fma(x, y, z)),
+    ROUNDED("fma.f mad.f", fused(x, y, z, t)),
     ROUNDED("div.f", x / y), ROUNDED("rcp.f", 1 / x),
     ROUNDED("sqrt.f", std::sqrt(x)), ROUNDED("rsqrt.f", 1 / std::sqrt(x)),
     ROUNDED("ex2.f", std::exp2(x)), ROUNDED("lg2.f", std::log2(x)),
