@@ -5,10 +5,9 @@ The terms are exponentials, so no value is judged, and no verdict here rests on 
 
 import pytest
 
-from diagnose.verdicts import checked
-from reducelab.diagnose.execute.oclgrind import find_program
+from diagnose.verdicts import WATCHED, checked
 
-pytestmark = pytest.mark.skipif(not find_program(), reason="Oclgrind is not installed")
+pytestmark = WATCHED
 
 KERNEL = """
 kernel void k(global const float *x, volatile global float *total, volatile global int *lock, int n)

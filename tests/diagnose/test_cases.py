@@ -8,13 +8,11 @@ import math
 
 import pytest
 
-from diagnose.verdicts import checked, edited, kinds, rows_of
-from reducelab.diagnose.execute.oclgrind import find_program
+from diagnose.verdicts import WATCHED, checked, edited, kinds, rows_of
 from reducelab.diagnose.findings import FAULTS
 
 # `make test-slow` takes the slowest of cases.tsv, and all of frozen.tsv.
 SLOW = ("serial_loop.cl", "cas_float_compare.cl", "pair_energy.cl", "row_sums_transposed.cl")
-WATCHED = pytest.mark.skipif(not find_program(), reason="Oclgrind is not installed")
 
 
 def assert_verdict(report, row):

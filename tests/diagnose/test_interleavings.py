@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from diagnose.verdicts import checked, kinds
+from diagnose.verdicts import WATCHED, checked, kinds
 
 BODIES = {
     "cu": """__global__ void k(const int *x, int *total, int *parts, int *counter, int n) {
@@ -98,7 +98,11 @@ def test_a_branch_that_only_the_users_data_takes_is_watched(run):
     ("suffix", "heading"),
     [
         ("cu", "__global__ void k(const int *x, int *top) { int i = threadIdx.x;"),
-        ("cl", "kernel void k(global const int *x, global int *top) { int i = get_global_id(0);"),
+        pytest.param(
+            "cl",
+            "kernel void k(global const int *x, global int *top) { int i = get_global_id(0);",
+            marks=WATCHED,
+        ),
     ],
 )
 def test_a_look_before_an_atomic_maximum_is_no_fault(run, suffix, heading):
@@ -137,6 +141,7 @@ def test_results_may_rightly_depend_on_the_order_of_blocks(run, body):
     assert run(f"{heading} {{ {ORDER_MAY_SHOW[body]} }}", f"--n 1000{launch}")
 
 
+@WATCHED
 def test_what_we_made_up_for_a_launch_is_no_fault_of_the_kernel(run):
     rows = """kernel void k(global const float *x, global float *out, int rows, int cols) {
         float t = 0;

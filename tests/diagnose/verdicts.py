@@ -5,11 +5,15 @@ import csv
 import shlex
 from pathlib import Path
 
+import pytest
+
 from reducelab.cli import check as command
 from reducelab.diagnose.check import check
+from reducelab.diagnose.execute.oclgrind import find_program
 from reducelab.diagnose.render.text import as_text
 
 HERE = Path(__file__).parent
+WATCHED = pytest.mark.skipif(not find_program(), reason="Oclgrind is not installed")
 
 
 def checked(file, flags="", quick=True):

@@ -27,7 +27,8 @@ FRONT_BYTES = 4096
 SPARE_BYTES = 1 << 26  # after the room, and never touched by us: a far access is then no crash
 MOST_ROOM = 1 << 22
 _REFUSED = re.compile(r"INVALID_(WORK|ARG|VALUE|KERNEL|GLOBAL)|OUT_OF_RESOURCES|SIGKILL")
-STALLED_ROUNDS = 1 << 28  # of an empty loop, in all of a launch: many of the system's time slices
+# Rounds of an empty loop. A CPU's are shared by the groups, and last many time slices.
+CPU_STALL, GPU_STALL = 1 << 28, 1 << 12
 _ATOMIC = re.compile(r"\b(atom(?:ic)?_(cmpxchg|xchg|inc|add))\s*\(")
 _devices: dict[str, Device] = {}
 
@@ -46,14 +47,16 @@ def prefixed(plan: Plan, lines: str, *flags: str) -> Plan:
 
 
 def _reordered(plan: Plan, on_cpu: bool) -> Plan:
-    """A GPU needs no stalls to run its groups at once. Few sizes of stall mean few builds."""
-    rounds, source = 0, plan.build.source
-    if on_cpu and plan.traits.synchronises:
+    """Few sizes of stall mean few builds."""
+    rounds, source = "0", plan.build.source
+    if plan.traits.synchronises or not on_cpu:
         terms_each = max(1, plan.n // max(1, plan.grid * plan.block))  # each may bring a stall
-        rounds = STALLED_ROUNDS >> 2 * (terms_each.bit_length() // 2)
+        most = f"{CPU_STALL} / get_num_groups(0) / get_num_groups(1)" if on_cpu else GPU_STALL
+        rounds = f"({most} >> {terms_each.bit_length() // 2 * 2})"
+    if plan.traits.synchronises:
         source = replace(source, text=_ATOMIC.sub(r"RL_\2(\1, ", source.text))
     plan = replace(plan, build=replace(plan.build, source=source))
-    return prefixed(plan, helper("reordered.cl", RL_STALL=str(rounds)))
+    return prefixed(plan, helper("reordered.cl", RL_STALL=rounds, RL_WARPS=str(int(not on_cpu))))
 
 
 class OnDevice(Runner):
