@@ -218,7 +218,7 @@ def test_a_ranking_gives_errors_over_the_same_inputs(lab):
     errors = [line[6] for line in shown["ranking"].rows]
     assert [each.order for each in errors] == [None, 3, 3, 3]
     assert errors[0].note == "given only 1: 0"
-    assert "not the same as the others'" in shown["picks"][0].detail
+    assert "the others had different inputs" in shown["picks"][0].detail
 
 
 def test_a_time_in_doubt_is_marked_and_so_is_its_ratio(lab):
@@ -239,3 +239,24 @@ def test_the_cost_is_given_at_its_worst_beside_its_best(lab):
     ((_, *ratios, inputs),) = content["extremes"].rows
     assert [each.order for each in (*ratios, inputs)] == [1.1, 0.9, 3, 3]
     assert content["figure"].data.y.tolist() == [3, 0.9, 1.1]
+
+
+def test_the_headline_and_the_cost_table_span_the_same_kernels_best_and_worst(lab):
+    for name in ("exact", "exact_atomic"):
+        lab.describe(name, exact=True)
+    for n, us in {2**16: 30, 2**20: 12, 2**24: 9}.items():
+        for name, each in {"exact": us, "exact_atomic": 100, "cub": 10}.items():
+            lab.time(name, each, n=n)
+    found = lab.findings()
+    (bar,) = rows(front.headline(found)[0].data)
+    assert (bar.line, bar.low, bar.x, bar.high) == ("sum, 3 inputs", 0.9, 1.2, 3)
+    (line,) = cost.view(found)["extremes"].rows
+    assert [each.order for each in line[1:]] == [0.9, 0.9, 3, 3]
+
+
+def test_a_much_larger_input_is_ranked_before_a_round_one(lab):
+    for n in (2**20, 2**24, 2**24 + 5):
+        lab.time("a", 10, n=n)
+    assert standing(lab).first.n == 2**24
+    lab.time("a", 10, n=10**8)
+    assert standing(lab).first.n == 10**8

@@ -10,7 +10,7 @@ from reducelab.report import words
 from reducelab.report.timings import factor, ratio, tied
 from reducelab.report.words import Row
 
-GOOD, BAD, MIXED, FAINT = "good", "bad", "mixed", "faint"
+GOOD, BAD, SAME, MIXED, FAINT = "good", "bad", "same", "mixed", "faint"
 
 Content: TypeAlias = dict[str, Any]  # for a view's template; empty where there is nothing to show
 
@@ -82,4 +82,4 @@ def compared(tests: int, differing: int, noun: str = "input") -> Entry:
     """Whether the bits were the same."""
     if differing:
         return Entry(f"≠ in {differing:,} of {words.count(tests, noun)}", tone=MIXED)
-    return Entry(f"= no difference in {words.count(tests, noun)}", tone=GOOD) if tests else BLANK
+    return Entry(f"= no difference in {words.count(tests, noun)}", tone=SAME) if tests else BLANK

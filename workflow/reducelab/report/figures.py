@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from reducelab.report import words
 from reducelab.report.frames import group, place
-from reducelab.report.timings import factor, ratio, tied
+from reducelab.report.timings import factor, factors, ratio, tied
 from reducelab.report.words import Row
 
 MOST_LINES = 5  # in one facet
 FEWEST_POINTS = 3  # along a line; fewer say little more than a table does
 _FAMILIES = ("tuned", "exact", "libraries", "accurate", "finishing", "ladder", "atomics")
+_TITLES = {"accurate": "accurate sums", "finishing": "block sums", "ladder": "trees"}
 
 
 class Axis(NamedTuple):
@@ -66,7 +68,7 @@ def faceted(data: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
         parts = -(-len(own) // MOST_LINES)
         for k in range(parts):
             part = own[len(own) * k // parts : len(own) * (k + 1) // parts]
-            title = ", ".join(dict.fromkeys(key[0] for key in part))
+            title = ", ".join(dict.fromkeys(_TITLES.get(key[0], key[0]) for key in part))
             titles |= dict.fromkeys(part, title + f" ({k + 1})" * (title in titles.values()))
     order = {key: k for k, key in enumerate(titles)}
     data = data.assign(facet=[titles[key] for key in keys], order=[order[key] for key in keys])
@@ -88,6 +90,22 @@ def ratios(title: str, reading: str, pairs: Sequence[tuple[str, Row, Row]]) -> F
         value, tie = ratio(row, rival), "tie, " if tied(row, rival) else ""
         line, text = f"{task}, {who}vs {rival.label}", tie + factor(row, rival)
         bars.append((facet, line, min(value, 1), max(value, 1), value, text))
+    return _ratio_bars(title, reading, bars)
+
+
+def ranges(
+    title: str, reading: str, spans: Sequence[tuple[str, str, Sequence[tuple[Row, Row]]]]
+) -> Figure | None:
+    """A bar over the ratios of each list of pairs, which comes sorted, with its facet and name."""
+    bars = []
+    for facet, name, pairs in spans:
+        values = [ratio(*pair) for pair in pairs]
+        line = f"{name}, {words.count(len({row.input for row, _ in pairs}), 'input')}"
+        bars.append((facet, line, values[0], values[-1], median(values), factors(pairs)))
+    return _ratio_bars(title, reading, bars)
+
+
+def _ratio_bars(title: str, reading: str, bars: Sequence[tuple[object, ...]]) -> Figure | None:
     data = pd.DataFrame(bars, columns=["facet", "line", "low", "high", "x", "text"])
     axis = RATIO._replace(label="ratio of times: left of 1 is faster")
     return Figure("spans", title, reading, data, axis) if bars else None

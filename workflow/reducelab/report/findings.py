@@ -49,6 +49,10 @@ class Findings:
             for subject, own in group(rows(self.prices), lambda row: row.subject).items()
         }
 
+    def prices_like(self, row: Row) -> list[Row]:
+        """That kernel's times on every input, in the same state of the cache."""
+        return rows(self.prices[(self.prices.unit == row.unit) & (self.prices.cache == row.cache)])
+
     @cached_property
     def totals(self) -> list[Row]:
         return totals_of(self.answers, self.timings)

@@ -34,7 +34,7 @@ class Ranking:
     def error_text(self, row: Row) -> str:
         errors, shared = row.evidence.errors, self.shared[0] | self.shared[1]
         if errors and not (shared and shared <= errors.keys()):
-            return f"{error_text(errors)}, not the same as the others'"
+            return f"{error_text(errors)} (the others had different inputs)"
         return error_text({key: error for key, error in errors.items() if key in shared})
 
     def picks(self) -> list[Pick]:
@@ -66,15 +66,20 @@ def rankings_of(timings: pd.DataFrame, units: Mapping[int, Row]) -> dict[int, Ra
     for subject, ranked in group(rows(field), lambda row: row.subject).items():
         for row in ranked:
             row.evidence = units[row.unit]
+        shared = _shared(ranked, hard=False), _shared(ranked, hard=True)
         found[subject] = Ranking(
             ranked,
-            # The first of a tie is the one recommended, so it must be one whose error can be shown.
-            sorted(fastest(ranked), key=lambda row: not row.evidence.errors),
-            fastest(row for row in ranked if row.evidence.repeatable),
+            _best_known_first(fastest(ranked), shared),
+            _best_known_first(fastest(row for row in ranked if row.evidence.repeatable), shared),
             _most_accurate([row for row in ranked if row.evidence.errors]),
-            (_shared(ranked, hard=False), _shared(ranked, hard=True)),
+            shared,
         )
     return found
+
+
+def _best_known_first(tie: Sequence[Row], shared: tuple[Inputs, Inputs]) -> list[Row]:
+    """The first of a tie is the one recommended, so its error should compare with the others'."""
+    return sorted(tie, key=lambda row: len((shared[0] | shared[1]) - row.evidence.errors.keys()))
 
 
 def _shared(ranked: Sequence[Row], hard: bool) -> Inputs:

@@ -1,6 +1,6 @@
 """Times that may be compared: those of one job, device, input and state of the cache."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
@@ -43,8 +43,8 @@ def with_rivals(timings: pd.DataFrame, units: Mapping[int, Row]) -> pd.DataFrame
 def _typicality(row: Row) -> tuple[object, ...]:
     """Largest for the input that best stands for everyday large ones."""
     usual = row.cache == "cold", row.dataset == "normal", row.skew in ("", "uniform")
-    # An odd size is there to test the tail; a round one compares better with others' figures.
-    size = row.n.bit_count() == 1, row.n
+    # Of two sizes that are alike, a round one compares better with others' figures.
+    size = row.n.bit_length(), row.n.bit_count() == 1, row.n
     shape = row.axis, min(words.extents(row))  # rows before columns, and then the squarest
     return *usual, *size, *shape, -abs(row.bins.bit_length() - 11), row.index_dtype == "int32"
 
@@ -81,6 +81,17 @@ def against_baseline(row: Row) -> str:
     if row.baseline is None:
         return "no baseline was timed"
     return "the baseline itself" if row.unit == row.baseline.unit else cost(row, row.baseline)
+
+
+def cheapest_first(timed: Iterable[Row], role: str = "baseline") -> list[tuple[Row, Row]]:
+    """Each row that has a rival in that role, with the rival."""
+    pairs = ((row, rival) for row in timed if (rival := getattr(row, role)))
+    return sorted(pairs, key=lambda pair: ratio(*pair))
+
+
+def factors(pairs: Sequence[tuple[Row, Row]]) -> str:
+    """From the first to the last."""
+    return " to ".join(dict.fromkeys([factor(*pairs[0]), factor(*pairs[-1])]))
 
 
 def rivals_of(row: Row) -> list[Row]:

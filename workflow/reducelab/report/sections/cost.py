@@ -3,7 +3,8 @@
 from reducelab.report import blocks, figures, words
 from reducelab.report.blocks import Content, Entry, Line, Table
 from reducelab.report.findings import Findings
-from reducelab.report.frames import group, rows
+from reducelab.report.frames import rows
+from reducelab.report.timings import cheapest_first
 from reducelab.report.words import Row
 
 MOST_FACETS = 6
@@ -36,26 +37,25 @@ def view(found: Findings) -> Content:
             own_scales=True,
         )
 
-    def extremes(own: list[Row]) -> Line:
-        ends = min(own, key=lambda r: r.of_baseline), max(own, key=lambda r: r.of_baseline)
-        usual = typical[own[0].subject]
+    def extremes(usual: Row, pairs: list[tuple[Row, Row]]) -> Line:
+        what = f"{usual.op}, {usual.dtype}" + f", {usual.label}" * (usual.label != "exact")
         return [
-            Entry(words.link(usual.site, words.panel(usual)), note=f"{usual.op}, {usual.dtype}"),
+            Entry(words.link(usual.site, words.panel(usual)), note=what),
             *(
-                blocks.relative(row, row.baseline)._replace(
-                    note=row.baseline and f"of {row.baseline.name}, {words.sizes([row])}"
+                blocks.relative(row, rival)._replace(
+                    note=rival and f"of {rival.name}: {words.extent(row)} ({words.data(row)})"
                 )
-                for row in (usual, *ends)
+                for row, rival in ((usual, usual.baseline), pairs[0], pairs[-1])
             ),
-            blocks.number(len({row.input for row in own})),
+            blocks.number(len({row.input for row, _ in pairs})),
         ]
 
-    by_subject = group((row for row in priced if row.baseline), lambda row: row.subject)
+    ranges = [(row, cheapest_first(found.prices_like(row))) for row in typical.values()]
     return {
         "figure": figure,
         "extremes": Table(
             ("Device", "On a large input", "At best", "At worst", "Inputs"),
-            [extremes(own) for own in by_subject.values()],
+            [extremes(row, pairs) for row, pairs in ranges if pairs],
         ),
         "prices": priced,
     }

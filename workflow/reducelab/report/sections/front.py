@@ -7,9 +7,9 @@ from reducelab.report import figures, words
 from reducelab.report.blocks import Content, Pick
 from reducelab.report.evidence import error_text
 from reducelab.report.findings import Findings
-from reducelab.report.frames import FLOATS, OPS, UNDESCRIBED, rows
+from reducelab.report.frames import OPS, UNDESCRIBED, group
 from reducelab.report.ranking import Ranking
-from reducelab.report.timings import cost, factor, rivals_of, setting
+from reducelab.report.timings import cheapest_first, cost, factors, rivals_of, setting
 from reducelab.report.words import Row
 
 CALLS = {
@@ -19,6 +19,7 @@ CALLS = {
     "axis_sum": "reducelab.sum(x, axis)",
     "segment_sum": "reducelab.segment_sum(values, index, bins)",
 }
+RIVALS = {"baseline": "against the fastest library", "library": "against their reproducible modes"}
 _LOST = {"unusable": "is present but could not be used", "missing": "is missing from these results"}
 
 
@@ -85,11 +86,9 @@ def _exact(found: Findings, row: Row, shown: Row) -> Pick:
     elsewhere = "" if row.input == shown.input else f", for {words.task(row)}"
     detail = f"{costs}{elsewhere}; {error_text(found.units[row.unit].errors)}."
     # One input may flatter it.
-    own = found.prices[(found.prices.unit == row.unit) & (found.prices.cache == row.cache)]
-    timed = rows(own[own.of_baseline.notna()].sort_values("of_baseline"))
-    if (inputs := len({each.input for each in timed})) > 1:
-        low, high = (factor(end, end.baseline) for end in (timed[0], timed[-1]))
-        detail += f" Over the {inputs} inputs timed: {low} to {high} the baseline."
+    pairs = cheapest_first(found.prices_like(row))
+    if (inputs := len({each.input for each, _ in pairs})) > 1:
+        detail += f" Over the {inputs} inputs timed: {factors(pairs)} the fastest library."
     if row.cpu and row.backend != "host":
         detail += f" On a NumPy array the call runs in C instead{_on_the_host(found, row)}."
     return Pick(
@@ -107,20 +106,25 @@ def _on_the_host(found: Findings, like: Row) -> str:
 
 def headline(found: Findings) -> tuple[figures.Figure | None, str]:
     """`exact` against its rivals on the first device, or else the fastest kernel; and where."""
-    pairs = [(row, rival) for row in found.typical_prices.values() for rival in rivals_of(row)]
-    title = "The time of the exact kernels against the libraries"
-    if not pairs:
+    typical = [row for row in found.typical_prices.values() if row.baseline]
+    title = "The time of the exact kernels against the libraries, from best to worst"
+    timed = [
+        each for row in typical if row.site == typical[0].site for each in found.prices_like(row)
+    ]
+    if not typical:
         title = "The time of the fastest kernel against the library"
         for ranking in found.rankings.values():
-            ours = [row for row in ranking.ranked if row.role == "kernel" and row.baseline]
-            pairs += [(row, row.baseline) for row in ours[:1]]
-    pairs = [pair for pair in pairs if pair[0].site == pairs[0][0].site]
-    pairs = [pair for pair in pairs if pair[0].dtype in FLOATS[:2]] or pairs[:8]
-    shown = [row for row, _ in pairs]
-    bins = words.listing(words.size(row.bins) for row in shown if row.bins)
-    where = (
-        f"{words.listing(row.site for row in shown)}; {words.listing(r.dataset for r in shown)} "
-        f"data, {words.listing(row.cache for row in shown)} cache{bins and f', {bins} bins'}"
+            timed += [row for row in ranking.ranked if row.role == "kernel" and row.baseline][:1]
+        timed = [row for row in timed if row.site == timed[0].site]
+    by_kernel = group(timed, lambda row: row.op if typical else f"{row.op}, {row.label}")
+    spans = [
+        (facet, kernel, pairs)
+        for role, facet in RIVALS.items()
+        for kernel, own in by_kernel.items()
+        if (pairs := cheapest_first(own, role))
+    ]
+    site, dtypes, cache = (
+        words.listing(vars(row)[k] for row in timed) for k in ("site", "dtype", "cache")
     )
-    reading = f"{where}. Each bar divides one time by another from the same job and input."
-    return figures.ratios(title, reading, [(a.dtype, a, b) for a, b in pairs]), where
+    where = f"{site}; {dtypes}; {cache} cache. A dot is the median"
+    return figures.ranges(title, f"{where}.", spans), where
