@@ -4,7 +4,12 @@ size_t rl_group(uint d) { return get_num_groups(d) - 1 - get_group_id(d); }
 #define get_group_id(d) rl_group(d)
 
 // It may also stall a work-item beside an atomic, so that another comes between.
-void rl_wait(bool wanted) { for (volatile uint k = wanted ? RL_STALL : 0; k;) k--; }
+// NVIDIA's compiler drops an empty loop, volatile or not.
+void rl_wait(bool wanted)
+{
+    for (volatile uint k = wanted ? RL_STALL : 0; k; k--)
+        if (RL_WARPS) mem_fence(CLK_LOCAL_MEM_FENCE);
+}
 void rl_stall(bool wanted) { rl_wait(wanted && !get_local_id(0) && !get_local_id(1)); }
 #define RL_cmpxchg(f, p, old, new) (rl_stall(true), f(p, old, new))
 #define RL_xchg(f, p, new) ({ __auto_type r_ = f(p, new); rl_stall(true); r_; })
