@@ -17,7 +17,7 @@ from reducelab.tables.schemas import TABLES
 from reducelab.tables.store import read_table, read_tables
 
 H100 = Path(__file__).with_name("h100") / "first.parquet"
-PUBLISHED = Path(__file__).parents[2] / "reports" / "published" / "tables"
+FORMAT_1 = Path(__file__).with_name("format1")  # some rows of each table that 0.1.0 published
 
 
 @pytest.mark.parametrize("n", [*range(6, 70), 100, 999, 2000])
@@ -33,15 +33,18 @@ def test_fewer_than_six_samples_have_no_interval(n):
 
 
 @pytest.mark.parametrize("name", TABLES)
-def test_every_published_column_survives(name):
-    stored = pq.read_table(PUBLISHED / f"{name}.parquet")
-    table = read_table(name, PUBLISHED / f"{name}.parquet")
+def test_every_column_of_format_1_survives(name):
+    stored = pq.read_table(FORMAT_1 / "tables" / f"{name}.parquet")
+    assert stored.schema.metadata[b"reducelab.format"] == b"1"
+    table = read_table(name, FORMAT_1 / "tables" / f"{name}.parquet")
     assert table.schema.equals(TABLES[name].schema(), check_metadata=True)
-    pd.testing.assert_frame_equal(
-        table.select(stored.column_names).slice(0, 3000).to_pandas(),
-        stored.slice(0, 3000).to_pandas(),
-    )
+    pd.testing.assert_frame_equal(table.select(stored.column_names).to_pandas(), stored.to_pandas())
     assert len(table) == len(stored) > 0
+
+
+def test_format_1_gives_a_report(tmp_path):
+    assert main(["report", str(FORMAT_1), "-o", str(tmp_path / "report.html")]) == 0
+    assert "H200 via CUDA" in (tmp_path / "report.html").read_text()
 
 
 def test_the_interval_is_filled_from_the_stored_samples():
