@@ -36,7 +36,8 @@
 #define ROW_LANES 32  // that share one output
 #define AT_ONCE (GROUPED ? 4 : 8)  // terms for a lane between fetching its enclosure and putting it back
 #define ROW_STEPS 4  // the same, for the lanes of one output
-#define TERMS_A_THREAD (1 << 18)  // fewer do not repay starting it
+#define TERMS_A_START (1 << 19)  // that can be added in the time that it takes to start a thread
+#define TERMS_A_TILE (1 << 16)
 #define MOST_THREADS 64
 #define APART __attribute__((noinline))
 
@@ -306,12 +307,14 @@ static i64 share_out(Job *job, i64 threads)
     const Layout *layout = &job->layout;
     const i64 outputs = layout->groups * layout->columns, terms = layout->runs * layout->length;
     const i64 work_to_do = GROUPED ? terms * layout->columns + outputs : outputs * (terms + 1);
-    threads = least(least(threads, MOST_THREADS), work_to_do / TERMS_A_THREAD + 1);
+    // Threads are started one after another, so the best number grows with the root of the work.
+    threads = least(threads, MOST_THREADS);
+    while (threads > 1 && threads * (threads - 1) > work_to_do / TERMS_A_START) threads--;
     const bool terms_are_closer = layout->columns == 1 || llabs(layout->x.step) < llabs(layout->x.column);
     const bool too_narrow = layout->columns < 4 && layout->length >= 8 * ROW_LANES;  // to fill a vector
     job->along_rows = !GROUPED && (too_narrow || (terms_are_closer && layout->length >= (layout->columns < 8 ? 8 : 2 * ROW_LANES)));
     // Outputs that lie far apart come in smaller tiles, whose cache lines last until their next terms.
-    job->tile = job->along_rows ? least(64, TERMS_A_THREAD / 4 / terms + 1) : terms_are_closer ? 64 : TILE;
+    job->tile = job->along_rows ? least(64, TERMS_A_TILE / terms + 1) : terms_are_closer ? 64 : TILE;
     job->tiles_a_group = (layout->columns - 1) / job->tile + 1;
     job->tiles = layout->groups * job->tiles_a_group;
     job->pieces = threads > 1 && job->tiles < 4 * threads ? (4 * threads - 1) / job->tiles + 1 : 1;

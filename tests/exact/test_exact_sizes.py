@@ -44,7 +44,7 @@ def test_the_hosts_threads_and_its_long_fallback_change_no_bit(monkeypatch, thre
     monkeypatch.setattr(host, "LIMITS", Limits(True, threads, 1, 0))
     rng = np.random.default_rng(0)
     # Column 0 is settled by its enclosure. The others cancel but for one term, and need integers.
-    half = random_bits(rng, "float64", 3 * 600_000, (900, 1200)).reshape(-1, 3)
+    half = random_bits(rng, "float64", 3 * 1_800_000, (900, 1200)).reshape(-1, 3)
     x = np.concatenate([half, [[0.5, 2.0**-1074, -3]], -half[::-1]])
     x[:, 0] = np.arange(len(x))
     wanted = np.array([len(x) * (len(x) - 1) / 2, 2.0**-1074, -3])
