@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from reducelab.diagnose.function import check
     from reducelab.explanation import explain
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Accumulator",
     "Segments",
