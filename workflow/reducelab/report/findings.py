@@ -20,17 +20,19 @@ class Findings:
         self.tables = tables
         self.devices = tables["devices"].to_pylist()
         cells, self.sites, self.sources = cells_of(tables)
-        self._searched, self.cells = cells[cells.searched], cells[~cells.searched]
-        cells, ok = self.cells, self.cells.status == "ok"
-        self.failures, self.measured = cells[~ok], cells[ok]
+        self._searched, ok = cells[cells.searched], cells.status == "ok"
+        # What was measured comes first, so that it is a slice and no copy of the large frame.
+        measured, failed = (cells.index[each & ~cells.searched] for each in (ok, ~ok))
+        self.cells = cells = cells.loc[measured.append(failed)]
+        self.measured, self.failures = cells.iloc[: len(measured)], cells.iloc[len(measured) :]
         # Every result of a variant's own launch, be it of one run or of many.
-        self.answers = cells[ok & ((cells.table == "accuracy") | (cells.launch == "default"))]
-        self.answers = self.answers[self.answers.batch == ""]
+        own = (self.measured.table == "accuracy") | (self.measured.launch == "default")
+        self.answers = self.measured[own & (self.measured.batch == "")]
         results = self.answers[(self.answers.question == 0) & ~self.answers.on_probe]
         self.met = across_devices(results)
         errors = results.groupby(["unit", "input", "hard"]).error.max().reset_index()
         self.units = units_of(cells, errors, self.met)
-        self.timings = with_rivals(cells[ok & (cells.median_us > 0)], self.units)
+        self.timings = with_rivals(self.measured[self.measured.median_us > 0], self.units)
         self.rankings = rankings_of(self.timings, self.units)
         # The device that the front page speaks of: a GPU through CUDA where there is one.
         self.lead = next((each.first.site for each in self.rankings.values()), None)
