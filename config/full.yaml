@@ -130,7 +130,7 @@ experiments:
     op: scatter
     measure: [time, accuracy, determinism]
     variants: [atomic, block_copy, warp_aggregated, sort_reduce, fixed_point, tuned, exact,
-      exact_atomic]
+      exact_atomic, torch, torch_bincount]
     backends: *devices
     sizes: [2^20]
     bins: [1, 1024]
@@ -171,7 +171,7 @@ experiments:
     op: axis_sum
     measure: [accuracy, determinism]
     variants: [atomic, thread_per_row, warp_per_row, block_per_row, thread_per_column, split, exact,
-      cub, cupy, torch, numpy]
+      cub, cupy, torch, torch_compile, numpy]
     dtypes: *three
     datasets: &hard [normal, wide, "cancelling:1e9"]
     shapes: [512 x 4099]
@@ -235,7 +235,8 @@ experiments:
   - name: segment-sum-error
     op: segment_sum
     measure: [accuracy, determinism]
-    variants: [atomic, exact, torch, torch_scatter_add, torch_deterministic, cupy, numpy]
+    variants: [atomic, exact, torch, torch_scatter_add, torch_deterministic, torch_compile, cupy,
+      numpy]
     dtypes: *three
     datasets: *hard
     sizes: [30011]

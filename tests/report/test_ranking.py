@@ -217,7 +217,7 @@ def test_a_ranking_gives_errors_over_the_same_inputs(lab):
     assert shown["ranking"].headers[6] == "Worst ULP on 3 ordinary inputs"
     errors = [line[6] for line in shown["ranking"].rows]
     assert [each.order for each in errors] == [None, 3, 3, 3]
-    assert errors[0].note == "given only 1: 0"
+    assert errors[0].note == "0 on 1 of them"
     assert "the others had different inputs" in shown["picks"][0].detail
 
 
@@ -247,6 +247,8 @@ def test_the_headline_and_the_cost_table_span_the_same_kernels_best_and_worst(la
     for n, us in {2**16: 30, 2**20: 12, 2**24: 9}.items():
         for name, each in {"exact": us, "exact_atomic": 100, "cub": 10}.items():
             lab.time(name, each, n=n)
+    for name, us in {"exact": 1, "cub": 10}.items():
+        lab.time(name, us, n=2**20, job="again")  # an input counts once, at its worst
     found = lab.findings()
     (bar,) = rows(front.headline(found)[0].data)
     assert (bar.line, bar.low, bar.x, bar.high) == ("sum, 3 inputs", 0.9, 1.2, 3)

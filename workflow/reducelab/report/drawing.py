@@ -151,7 +151,7 @@ def _scale(axes: Axes, which: str, axis: Axis, values: Any) -> None:
                 (1, 1.1, 1.2, 1.5, 2, 3, 4, 5, 6, 7, 8, 9) if span < 0.4 else (1, 1.5, 2, 3, 5, 7)
             )
             steps = fine if span < 0.9 else (1, 2, 5) if span < 2 else (1,)
-            ticks = np.outer(10 ** decades[decades % math.ceil(span / 5) == 0], steps).ravel()
+            ticks = np.outer(10 ** decades[decades % math.ceil(span / 6) == 0], steps).ravel()
     ticks = [float(tick) for tick in ticks if limits[0] <= tick <= limits[1]]
     getattr(axes, f"set_{which}lim")(limits)
     ruler = getattr(axes, f"{which}axis")
@@ -200,7 +200,7 @@ def _lines(axes: Axes, figure: Figure, data: pd.DataFrame, scaled: pd.DataFrame)
 
 def _spans(axes: Axes, figure: Figure, data: pd.DataFrame, scaled: pd.DataFrame, most: int) -> None:
     origin = float(figure.x.scale == "log")
-    room = [0.5, 2] if origin else []
+    room = [0.5, 2 if scaled.high.max() < 2 else 10] if origin else []
     _scale(axes, "x", figure.x, [*scaled.low, *scaled.high, *room])
     at = np.arange(len(data))
     axes.hlines(at, *axes.get_xlim(), color="#e4e7ec")

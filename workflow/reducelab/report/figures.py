@@ -100,7 +100,7 @@ def ranges(
     bars = []
     for facet, name, pairs in spans:
         values = [ratio(*pair) for pair in pairs]
-        line = f"{name}, {words.count(len({row.input for row, _ in pairs}), 'input')}"
+        line = f"{name}, {words.count(len(pairs), 'input')}"
         bars.append((facet, line, values[0], values[-1], median(values), factors(pairs)))
     return _ratio_bars(title, reading, bars)
 

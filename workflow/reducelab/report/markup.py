@@ -9,6 +9,7 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from reducelab import __version__
 from reducelab.layout import TEMPLATES
 from reducelab.report import blocks, drawing, timings, totals, words
 from reducelab.report.blocks import BLANK, Entry, Line, Table
@@ -71,5 +72,5 @@ def environment() -> Environment:
     # A template words and lays out the rows that its section has chosen.
     jinja.globals |= {"words": words, "blocks": blocks, "timings": timings, "totals": totals}
     jinja.globals |= {"Table": Table, "Entry": Entry, "BLANK": BLANK, "error_text": error_text}
-    jinja.globals["LONGEST_PLAIN_TABLE"] = LONGEST_PLAIN_TABLE
+    jinja.globals |= {"LONGEST_PLAIN_TABLE": LONGEST_PLAIN_TABLE, "version": __version__}
     return jinja

@@ -84,9 +84,11 @@ def against_baseline(row: Row) -> str:
 
 
 def cheapest_first(timed: Iterable[Row], role: str = "baseline") -> list[tuple[Row, Row]]:
-    """Each row that has a rival in that role, with the rival."""
-    pairs = ((row, rival) for row in timed if (rival := getattr(row, role)))
-    return sorted(pairs, key=lambda pair: ratio(*pair))
+    """A row for each input, with its rival in that role. One timed twice counts at its worst."""
+    pairs = [(row, rival) for row in timed if (rival := getattr(row, role))]
+    pairs.sort(key=lambda pair: ratio(*pair))
+    worst = {row.input: row for row, _ in pairs}
+    return [(row, rival) for row, rival in pairs if worst[row.input] is row]
 
 
 def factors(pairs: Sequence[tuple[Row, Row]]) -> str:

@@ -4,10 +4,10 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
+from importlib.metadata import distributions
+from itertools import islice
 from pathlib import Path
-
-import numpy as np
 
 from reducelab.backends import BACKENDS
 from reducelab.backends.protocol import DeviceInfo
@@ -144,7 +144,14 @@ class StepRun:
 
 
 def _versions(device: DeviceInfo) -> dict[str, str]:
-    return {**device.versions, "numpy": np.__version__}
+    return {**device.versions, **_libraries(device.backend)}
+
+
+@cache
+def _libraries(backend: str) -> dict[str, str]:
+    """Of those that the baselines may call, the ones that are installed."""
+    names = ("numpy", *BACKENDS[backend].packages)
+    return {name: each.version for name in names for each in islice(distributions(name=name), 1)}
 
 
 def _identity(device: DeviceInfo) -> Row:

@@ -47,7 +47,7 @@ def view(found: Findings) -> Content:
                 )
                 for row, rival in ((usual, usual.baseline), pairs[0], pairs[-1])
             ),
-            blocks.number(len({row.input for row, _ in pairs})),
+            blocks.number(len(pairs)),
         ]
 
     ranges = [(row, cheapest_first(found.prices_like(row))) for row in typical.values()]

@@ -77,7 +77,7 @@ def _ranking(ranking: Ranking | None, units: Sequence[Row]) -> Table:
         for inputs in filter(None, shared):
             own = [error for key, error in unit.errors.items() if key in inputs]
             worst = blocks.number(max(own, default=None))
-            partly = BLANK._replace(note=f"given only {len(own)}: {worst.text}")
+            partly = BLANK._replace(note=f"{worst.text} on {len(own)} of them")
             yield partly if 0 < len(own) < len(inputs) else worst
         yield unit.accumulator or BLANK
 

@@ -86,9 +86,8 @@ def _exact(found: Findings, row: Row, shown: Row) -> Pick:
     elsewhere = "" if row.input == shown.input else f", for {words.task(row)}"
     detail = f"{costs}{elsewhere}; {error_text(found.units[row.unit].errors)}."
     # One input may flatter it.
-    pairs = cheapest_first(found.prices_like(row))
-    if (inputs := len({each.input for each, _ in pairs})) > 1:
-        detail += f" Over the {inputs} inputs timed: {factors(pairs)} the fastest library."
+    if len(pairs := cheapest_first(found.prices_like(row))) > 1:
+        detail += f" Over {len(pairs)} {row.dtype} inputs: {factors(pairs)} the fastest library."
     if row.cpu and row.backend != "host":
         detail += f" On a NumPy array the call runs in C instead{_on_the_host(found, row)}."
     return Pick(
@@ -100,7 +99,10 @@ def _on_the_host(found: Findings, like: Row) -> str:
     alike = (like.hardware, "host", like.op, like.dtype)
     for row in found.typical_prices.values():
         if (row.hardware, row.backend, row.op, row.dtype) == alike and row.baseline:
-            return f": {cost(row, row.baseline)}, at {words.sizes([row])}"
+            pairs = cheapest_first(found.prices_like(row))
+            if same := [pair for pair in pairs if pair[0].input == like.input]:
+                return f": {cost(*same[0])}"
+            return f": {cost(row, row.baseline)}, for {words.task(row)}"
     return ", which was not timed"
 
 

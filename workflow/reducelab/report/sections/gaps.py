@@ -29,7 +29,7 @@ def _line(cells: list[Row]) -> Line:
     first, smallest = by_size[0], [own[0] for own in group(by_size, lambda c: c.name).values()]
     who = "; ".join(
         ", ".join(sorted(row.name for row in own)) + (f" from n = {words.size(n)}" if n else "")
-        for n, own in group(smallest, lambda row: row.n).items()
+        for n, own in group(smallest, lambda row: row.n * (row.status != "unsupported")).items()
     )
     return [
         *(
