@@ -79,6 +79,6 @@ def test_every_build_that_a_gpu_will_need_of_exact_is_rehearsed(data):
         needed.update(builds(n))
         return SimpleNamespace(restore=list, enqueue=list)
 
-    Costs().admit("series", data.n, math.inf, make)
+    Costs(list).admit("series", data.n, math.inf, make)
     sizes = [n for _, n in rehearsals([Group(gpu, data, [variant], ["time"], settings)]).values()]
     assert set().union(*map(builds, sizes)) == needed > builds(4096) & needed

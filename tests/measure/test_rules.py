@@ -64,18 +64,18 @@ def test_a_hopeless_size_is_refused_without_being_run(monkeypatch):
         costs, "run_seconds", lambda n, *_: tried.append(n) or (n / 2**16) ** 2 / 10
     )
     with pytest.raises(OverBudget, match=r"about 26 s at n = 1,048,576"):
-        costs.Costs().admit("quadratic", 2**28, 1.0, lambda n: n)
+        costs.Costs(list).admit("quadratic", 2**28, 1.0, lambda n: n)
     assert tried == [2**10, 2**14, 2**14, 2**16]
 
 
 def test_the_cost_of_starting_threads_is_not_taken_for_growth(monkeypatch):
     monkeypatch.setattr(costs, "run_seconds", lambda n, *_: n * 3e-10 + 0.004 * (n >= 2**18))
-    assert costs.Costs().admit("threaded", 2**24, 0.1, lambda n: n) == 2**24
+    assert costs.Costs(list).admit("threaded", 2**24, 0.1, lambda n: n) == 2**24
 
 
 def test_the_cost_of_many_bins_is_not_taken_for_growth(monkeypatch):
     monkeypatch.setattr(costs, "run_seconds", lambda n, *_: 0.05 + n * 1e-10)
-    assert costs.Costs().admit("clearing", 2**24, 0.1, lambda n: n) == 2**24
+    assert costs.Costs(list).admit("clearing", 2**24, 0.1, lambda n: n) == 2**24
 
 
 def test_a_run_is_timed_without_fetching_its_result():
@@ -89,14 +89,14 @@ def test_a_costly_size_is_not_run_again_where_the_smaller_ones_agree(monkeypatch
     tried = []
     monkeypatch.setattr(costs, "run_seconds", lambda n, *_: tried.append(n) or (n / 2**18) ** 2.2)
     with pytest.raises(OverBudget):
-        costs.Costs().admit("steep", 2**28, 0.9, lambda n: n)
+        costs.Costs(list).admit("steep", 2**28, 0.9, lambda n: n)
     assert tried == [2**10, 2**14, 2**18]
 
 
 def test_one_stalled_measurement_does_not_cost_a_cell(monkeypatch):
     seconds = iter([1e-5, 2e-2, 1e-5, 1e-5])
     monkeypatch.setattr(costs, "run_seconds", lambda *_: next(seconds))
-    assert costs.Costs().admit("flat", 2**18, 0.1, lambda n: n) == 2**18
+    assert costs.Costs(list).admit("flat", 2**18, 0.1, lambda n: n) == 2**18
 
 
 def test_partials_are_finished_exactly():

@@ -43,7 +43,7 @@ def run_seconds(operation: Operation, wait: Callable[[], object], runs: int = 1)
 
 
 class Costs:
-    def __init__(self, wait: Callable[[], object] = lambda: None) -> None:
+    def __init__(self, wait: Callable[[], object]) -> None:
         """`wait` returns once the device has finished its work."""
         self._wait = wait
         self._seconds: defaultdict[Hashable, dict[int, float]] = defaultdict(dict)

@@ -96,7 +96,7 @@ class OpenGlDevice:
         for done in range(0, nbytes, BYTES_A_FILL):
             stretch = (buffer.offset + done, min(BYTES_A_FILL, nbytes - done))
             clear(COPY_WRITE_BUFFER, R8UI, *stretch, RED_INTEGER, UNSIGNED_BYTE, bytes([byte]))
-        self._context.memory_barrier()  # NVIDIA's driver does not order a clear with what follows
+        self._context.memory_barrier()  # a driver may clear with a shader, whose writes need one
 
     def copy(self, target: Buffer, source: Buffer, nbytes: int) -> None:
         if nbytes:
@@ -199,7 +199,7 @@ class OpenGlDevice:
         return digest(build)
 
     def finish(self) -> None:
-        self.current().memory_barrier()  # or the host may read a mapped buffer's stale bytes
+        self.current().memory_barrier()  # or the host may see a buffer's stale bytes
         self._context.finish()
 
     def mark(self) -> Mark:
