@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from reducelab import forks as forks  # it must be watching before the first fork
+from reducelab.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from reducelab.api import Segments, dot, mean, scatter_add, segment_sum, sum
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
     from reducelab.diagnose.function import check
     from reducelab.explanation import explain
 
-__version__ = "0.2.0"
 __all__ = [
     "Accumulator",
     "Segments",

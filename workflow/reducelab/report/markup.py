@@ -9,11 +9,11 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from reducelab import __version__
 from reducelab.layout import TEMPLATES
 from reducelab.report import blocks, drawing, timings, totals, words
 from reducelab.report.blocks import BLANK, Entry, Line, Table
 from reducelab.report.evidence import error_text
+from reducelab.version import __version__
 
 _CODE = re.compile(r"`([^`\n]+)`")
 LONG_TEXT = 32  # characters, from which a table's cell may wrap
