@@ -44,16 +44,21 @@ class Findings:
         return t[t.ranked & t.exact & (t.role != "baseline") & t["dtype"].isin(FLOATS)]
 
     @cached_property
+    def _prices_by_subject(self) -> dict[int, list[Row]]:
+        return group(rows(self.prices), lambda row: row.subject)
+
+    @cached_property
     def typical_prices(self) -> dict[int, Row]:
         """For each subject, one large input, against as many rivals as can be."""
         return {
             subject: max(own, key=lambda row: (len(rivals_of(row)), row.typical))
-            for subject, own in group(rows(self.prices), lambda row: row.subject).items()
+            for subject, own in self._prices_by_subject.items()
         }
 
     def prices_like(self, row: Row) -> list[Row]:
         """That kernel's times on every input, in the same state of the cache."""
-        return rows(self.prices[(self.prices.unit == row.unit) & (self.prices.cache == row.cache)])
+        own = self._prices_by_subject[row.subject]
+        return [each for each in own if (each.unit, each.cache) == (row.unit, row.cache)]
 
     @cached_property
     def totals(self) -> list[Row]:

@@ -110,14 +110,12 @@ def headline(found: Findings) -> tuple[figures.Figure | None, str]:
     """`exact` against its rivals on the first device, or else the fastest kernel; and where."""
     typical = [row for row in found.typical_prices.values() if row.baseline]
     title = "The time of the exact kernels against the libraries, from best to worst"
-    timed = [
-        each for row in typical if row.site == typical[0].site for each in found.prices_like(row)
-    ]
+    timed = [each for row in typical for each in found.prices_like(row)]
     if not typical:
         title = "The time of the fastest kernel against the library"
         for ranking in found.rankings.values():
             timed += [row for row in ranking.ranked if row.role == "kernel" and row.baseline][:1]
-        timed = [row for row in timed if row.site == timed[0].site]
+    timed = [row for row in timed if row.site == timed[0].site]
     by_kernel = group(timed, lambda row: row.op if typical else f"{row.op}, {row.label}")
     spans = [
         (facet, kernel, pairs)
