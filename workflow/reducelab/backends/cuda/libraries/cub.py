@@ -40,6 +40,9 @@ def device_reduce(
         f"-DRL_TOTAL={C_TYPES[result_dtype]}",
         # CUB indexes in the type of the length, so it gets the faster 32-bit one where that fits.
         f"-DRL_LENGTH={'int' if problem.n < 2**31 else 'int64_t'}",
+        # Headers that go unused would take a fifth of the build.
+        "-DCCCL_DISABLE_NVTX",
+        f"-DCCCL_DISABLE_{'NVFP8' if problem.dtype in HALVES else 'FP16'}_SUPPORT",
     )
     built = _load(request.variant.source, defines, str(device.info.arch))
     if isinstance(built, CompileError):
