@@ -299,3 +299,32 @@ def test_a_column_is_no_broken_sum(run):
 def test_rows_that_lose_terms_get_no_pass_with_a_guessed_shape(run):
     report = run(ROWS.replace("c = 0", "c = 1"))
     assert (report.verdict, "--shape" in report.cure) == ("not-run", True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "odd"), [("", "257 x 257"), ("--shape 50,128 --axis 1", "51 x 129")]
+)
+@pytest.mark.parametrize(
+    ("loop", "found"),
+    [
+        ("k * 64 + threadIdx.x < cols", []),
+        ("k < cols / 64", ["dropped"]),
+        ("k * 64 < cols", ["out-of-bounds"]),
+    ],
+)
+def test_a_row_sum_is_also_tried_on_sides_that_no_block_divides(loop, found, flags, odd, tmp_path):
+    (file := tmp_path / "my.cu").write_text(
+        """__global__ void add_rows(const float *x, float *out, int rows, int cols) {
+            __shared__ float cells[64];
+            float mine = 0;
+            for (int k = 0; LOOP; k++) mine += x[blockIdx.x * cols + k * 64 + threadIdx.x];
+            cells[threadIdx.x] = mine;
+            __syncthreads();
+            if (threadIdx.x) return;
+            for (int k = 1; k < 64; k++) mine += cells[k];
+            out[blockIdx.x] = mine;
+        }""".replace("LOOP", loop)
+    )
+    report = checked(file, f"--data ones {flags}", quick=False)
+    assert (report.verdict, kinds(report.limits)) == ("correct", found)
+    assert [check.detail for check in report.checks if check.name == "odd sizes"] == [odd]

@@ -60,3 +60,44 @@ def test_a_program_is_judged_no_further_once_a_kernel_has_a_bug(tmp_path):
     report = checked(edited("kernels/question2.cu", "(a, b, c);\n}", "(a, a, b);\n}", tmp_path))
     assert kinds(report.faults)[0] == "race"
     assert report.evidence == ["Also launched: dotEveryBlock (not judged)."]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("zero", "found"),
+    [
+        ("(float *)malloc(4)", ["uninitialised"]),
+        ("new float", ["uninitialised"]),
+        ("new float()", []),
+    ],
+)
+def test_a_total_that_is_cleared_from_the_hosts_heap_must_be_set_there(zero, found, tmp_path):
+    upload = f"cudaMemcpy(total, {zero}, 4, cudaMemcpyHostToDevice); add_all<<<"
+    assert kinds(checked(edited(NEVER_CLEARED, "add_all<<<", upload, tmp_path)).faults) == found
+
+
+@pytest.mark.parametrize(
+    ("launch", "flags", "verdict"),
+    [
+        ("<<<(n + 63) / 64, 64>>>(parts, n, parts)", "", "not-run"),
+        ("<<<(n + 63) / 64, 64>>>(parts, n, parts)", "--grid 'ceil(n / block)'", "correct"),
+        ("<<<(n + 63) / 64, 64>>>(parts, n, x)", "", "correct"),
+        ("<<<1, 64>>>(parts, n, parts)", "", "correct"),
+    ],
+)
+def test_a_later_launch_in_place_does_not_pass_unseen(launch, flags, verdict, tmp_path):
+    (file := tmp_path / "my.cu").write_text(
+        """__global__ void add(const float *x, int n, float *parts) {
+            __shared__ float cells[64];
+            int me = threadIdx.x, i = blockIdx.x * 64 + me;
+            cells[me] = i < n ? x[i] : 0;
+            __syncthreads();
+            if (me) return;
+            for (int k = 1; k < 64; k++) cells[0] += cells[k];
+            parts[blockIdx.x] = cells[0];
+        }
+        void first(float *x, int n, float *parts) { add<<<(n + 63) / 64, 64>>>(x, n, parts); }
+        void again(float *x, int n, float *parts) { addLAUNCH; }""".replace("LAUNCH", launch)
+    )
+    report = checked(file, f"--data ones {flags}")
+    assert (report.verdict, "Line 11" in repr(report)) == (verdict, verdict == "not-run")

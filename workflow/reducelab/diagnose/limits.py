@@ -14,7 +14,8 @@ from reducelab.diagnose.findings import FAULTS, Finding, Report
 from reducelab.diagnose.plan import GIVEN, KERNEL, Plan
 from reducelab.diagnose.probes import logic
 from reducelab.diagnose.probes.formula import Formula
-from reducelab.diagnose.verdict import KINDS, Evidence
+from reducelab.diagnose.probes.subject import Subject
+from reducelab.diagnose.verdict import KINDS, Evidence, findings
 from reducelab.errors import NotMeasured, UserError
 from reducelab.numerics.floats import FLOAT_FORMATS
 
@@ -28,6 +29,8 @@ def find(evidence: Evidence, report: Report) -> None:
     flat &= not (plan.extents or subject.selective or (formula and formula.shape))
     if flat and plan.inputs:
         _sweep(evidence, report)
+    if plan.extents and "d" in "".join(plan.first.grid) and not report.faults:
+        _odd_sides(evidence, report)
     if formula and not report.faults:
         small = plan.resized(8 * plan.block)
         fits = flat and plan.n > small.n and not fault_at(evidence, small)
@@ -91,6 +94,24 @@ def _sweep(evidence: Evidence, report: Report) -> None:
     passed = not any(kind for _, kind in sized + blocked)
     tried = f"{len(sized)} sizes" + f", {len(blocked)} blocks" * bool(blocked)
     report.note("other sizes and blocks", passed, tried)
+
+
+def _odd_sides(evidence: Evidence, report: Report) -> None:
+    """For a kernel with several sizes, which its grid follows."""
+
+    def odd(sizes: Iterable[int]) -> tuple[int, ...]:
+        return tuple(size + 1 + size % 2 for size in sizes)
+
+    subject, extents = evidence.subject, odd(evidence.plan.extents)
+    known = {**subject.plan.origins, **dict.fromkeys(("n", "side") * evidence.judged, GIVEN)}
+    plan = replace(subject.plan, extents=extents, n=math.prod(extents), origins=known)
+    options = replace(subject.options, shape=subject.options.shape and odd(subject.options.shape))
+    if math.prod(options.shape or extents) == plan.n:
+        with suppress(NotMeasured, UserError):
+            found = findings(trials.watch(trials.examine(Subject(plan, subject.runner, options))))
+            sides, found = " x ".join(map(str, extents)), [f for f in found if f.kind in FAULTS]
+            report.limits += [replace(f, message=f"At {sides}: {f.message}") for f in found[:1]]
+            report.note("odd sizes", not found, sides)
 
 
 def special_values(formula: Formula, report: Report) -> None:

@@ -43,6 +43,9 @@ def search(guesses: Guesses, runner: Runner) -> tuple[Evidence, list[Finding]]:
     worse = [each for each in findings(first)[:1] if each.kind != "timeout"]
     if worse:
         _doubt_the_pass(first, best, guesses)
+    if "grid" in best.plan.picks and not first.faults and first.plan.origins["grid"] == GUESSED:
+        worse = []  # a wrong total from a wrong guess says nothing of the kernel
+    _doubt_in_place(best, guesses)
     if best.plan.origins["n"] == GUESSED and "n" not in best.plan.picks and best.judged:
         # The search was at a small length, to be quick. The answer is wanted at the usual one.
         large = _attempt(best, guesses.plan({**best.plan.picks, "n": DEFAULT_N}))
@@ -193,6 +196,19 @@ def _doubt_the_pass(first: Evidence, best: Evidence, guesses: Guesses) -> None:
         raise _doubt(first, why, f"If that launch is to do the whole job, give {flags}.")
     if best.plan.grid == 1 < plan.grid and guesses.own.names_block and not best.subject.selective:
         raise _doubt(first, "It may be meant for one block.", "Give its --n and --grid.")
+
+
+def _doubt_in_place(best: Evidence, guesses: Guesses) -> None:
+    """It passed with a buffer for each pointer, but the file may give it one for two."""
+    plan = best.plan
+    for place, same in () if plan.stated("grid") else guesses.kernel.in_place():
+        arguments = (replace(a, value=same.get(a.name, a.value)) for a in plan.first.arguments)
+        stage = replace(plan.first, arguments=tuple(arguments))
+        inputs = tuple(dict.fromkeys(same.get(name, name) for name in plan.inputs))
+        found = watch(Evidence(best.subject.at(replace(plan, stages=(stage,), inputs=inputs))))
+        if any(each.between_blocks for each in found.faults):
+            why = f"Line {place.line} launches it in place, which is safe only with one block."
+            raise _doubt(found, why, "Use a second buffer. To check it with two, give its --grid.")
 
 
 def _doubt_the_fault(best: Evidence, guesses: Guesses) -> None:

@@ -3,7 +3,7 @@ each name is simply taken to hold the last value that the text gives it."""
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -31,13 +31,12 @@ class Site(NamedTuple):
     arguments: list[Node]
 
 
-def site_of(unit: Unit, name: str) -> Site:
+def sites_of(unit: Unit, name: str) -> Iterator[Site]:
     for launch in walk(unit.root, "kernel_call_syntax"):
         function = part(launch.parent, "function")
         if function is not None and bare(text(function)) == name:
             template = next(walk(function, "template_argument_list"), None)
-            return Site(parts(template), parts(launch), parts(part(launch.parent, "arguments")))
-    return Site([], [], [])
+            yield Site(parts(template), parts(launch), parts(part(launch.parent, "arguments")))
 
 
 class Constants:

@@ -8,10 +8,10 @@ from tree_sitter import Node
 
 from reducelab.catalogue.validation import unknown
 from reducelab.diagnose.acquire import syntax
-from reducelab.diagnose.acquire.constants import Constants, site_of
+from reducelab.diagnose.acquire.constants import Constants, Site, sites_of
 from reducelab.diagnose.acquire.syntax import Declared, Item, Unit, bare, declared, part, text, walk
 from reducelab.diagnose.acquire.types import resolve, spell
-from reducelab.diagnose.findings import NotRun
+from reducelab.diagnose.findings import NotRun, Place
 from reducelab.diagnose.plan import Argument, Type, trimmed
 from reducelab.errors import UserError
 
@@ -41,7 +41,8 @@ class Signature:
 
     def __init__(self, unit: Unit, item: Item, name: str | None, dtype: str | None) -> None:
         self.unit, self.item, self.constants = unit, item, Constants(unit)
-        self.site = site_of(unit, item.names[0])
+        self.sites = list(sites_of(unit, item.names[0]))
+        self.site = next(iter(self.sites), Site([], [], []))
         given, self.bindings = syntax.listed((name or "").partition("<")[2].strip()[:-1]), {}
         required = re.search(r"reqd_work_group_size\s*\(([\d\s,()]*)\)", text(item.whole))
         # The only block that it takes.
@@ -63,6 +64,15 @@ class Signature:
         spelt = ", ".join(text(each.declaration).partition("=")[0] for each in parameters)
         spelt = re.sub(r"\w+", lambda word: self.bindings.get(word[0], word[0]), spelt)
         self.cast = f"(void (*)({spelt}))"
+
+    def in_place(self) -> Iterator[tuple[Place, dict[str, str]]]:
+        """Launches of several blocks that pass one pointer twice, and each later name's first."""
+        for site in self.sites:
+            passed, first = dict(enumerate(map(text, site.arguments))), dict[object, str]()
+            buffers = (a for a in self.arguments if a.kind == "buffer" and "." not in a.name)
+            same = {a.name: first.setdefault(passed.get(a.slot, a.slot), a.name) for a in buffers}
+            if len(first) < len(same) and self.constants.sizes(site.launch[0]) != (1,):
+                yield self.unit.place(site.launch[0]), same
 
     def _bound(self, key: str, position: int, dtype: str | None) -> str:
         """A template argument that no flag gives."""

@@ -7,6 +7,7 @@ import numpy as np
 from reducelab.diagnose.recording.launches import Launches
 from reducelab.diagnose.recording.memory import ADDRESSES, Memory
 from reducelab.diagnose.simulator import Launch, Module
+from reducelab.diagnose.simulator.launch import UNSET
 from reducelab.diagnose.simulator.variables import FIRST_ADDRESS, addresses
 from reducelab.errors import Unsupported
 
@@ -68,6 +69,11 @@ class Device:
                 return self._refuse(f"cudaMemcpy of {nbytes:,} bytes outside an allocation")
         if target:
             self.memory.mark(target, source)
+        return 0
+
+    def on_unset(self, address: int, nbytes: int) -> int:
+        if part := self.memory.find(address, nbytes):
+            part.buffer.unset[part.span] = UNSET
         return 0
 
     def on_parameter(self, host: int, number: int) -> int:

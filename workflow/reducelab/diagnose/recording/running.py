@@ -22,6 +22,8 @@ from reducelab.errors import CompileError, Unavailable, Unsupported
 
 OUTPUT_BYTES = 4096
 LONGEST_REQUEST = 2**17
+# glibc then fills what malloc gives with 0xFE, so an upload of what the host never set is known.
+MARK_THE_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.perturb=1:glibc.malloc.tcache_count=0"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def record(
             stdout=output,
             stderr=output,
             cwd=scratch,
-            env={**os.environ, "TMPDIR": scratch, "REDUCELAB_RECORDER": settings},
+            env={**os.environ, **MARK_THE_HEAP, "TMPDIR": scratch, "REDUCELAB_RECORDER": settings},
             pass_fds=theirs,
             start_new_session=True,
         )
