@@ -168,6 +168,8 @@ def test_a_slice_of_shared_virtual_memory():
     queue = opened("opencl", 0).queue
     x = cla.to_device(queue, np.arange(10.0), allocator=SVMAllocator(queue.context, queue=queue))
     assert [reducelab.sum(view).get() for view in (x, x[5:], x[1::3])] == [45, 35, 12]
+    x = cla.to_device(queue, np.arange(10.0))  # the same kernels, now with a buffer
+    assert [reducelab.sum(view).get() for view in (x, x[5:], x[1::3])] == [45, 35, 12]
 
 
 def test_the_version_is_the_packages():

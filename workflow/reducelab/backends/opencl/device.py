@@ -41,7 +41,7 @@ class OpenClDevice:
         self.last: Any = None
         self._programs: dict[Build, Any] = {}
         self._largest_blocks: dict[tuple[Build, str], int] = {}
-        self._kernels: dict[tuple[Build, str], _Kernel] = {}
+        self._kernels: dict[tuple[object, ...], _Kernel] = {}
 
     def on(self, queue: Any) -> Self:
         """The same programs, for another queue or thread."""
@@ -137,8 +137,9 @@ class OpenClDevice:
     def bind(
         self, launch: Launch, args: Sequence[Buffer | np.generic | Local]
     ) -> Callable[[], object]:
-        if (key := (launch.build, launch.kernel)) not in self._kernels:
-            self._kernels[key] = _Kernel(self.kernel(*key))
+        # Once an argument has been shared virtual memory, NVIDIA's driver takes no buffer for it.
+        if (key := (launch.build, launch.kernel, *map(type, args))) not in self._kernels:
+            self._kernels[key] = _Kernel(self.kernel(launch.build, launch.kernel))
         kernel, values = self._kernels[key], [_argument(arg) for arg in args]
         if (wanted := kernel.handle.num_args) != len(args):
             raise Unsupported(
