@@ -13,6 +13,11 @@ BODIES = {
         for (int i = g; i < n; i += groups) mine += x[i];
         END }""",
     "cl": """
+    #ifdef cl_nv_pragma_unroll  // NVIDIA's mem_fence holds only within a group
+    #define FENCE asm volatile("membar.gl;" ::: "memory")
+    #else
+    #define FENCE mem_fence(CLK_GLOBAL_MEM_FENCE)
+    #endif
     kernel void k(global const int *x, volatile global int *total, volatile global int *parts,
                   global int *counter, int n) {
         int t = get_local_id(0), g = get_group_id(0), groups = get_num_groups(0), mine = 0;
@@ -25,7 +30,7 @@ OPENCL = {
     "atomicCAS": "atomic_cmpxchg",
     "atomicExch": "atomic_xchg",
     "atomicAdd": "atomic_add",
-    "__threadfence()": "mem_fence(CLK_GLOBAL_MEM_FENCE)",
+    "__threadfence()": "FENCE",
 }
 RETRY = """seen = *total; next = seen + mine;
     do { old = seen; next = old + mine;

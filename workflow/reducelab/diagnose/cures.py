@@ -14,7 +14,8 @@ BY_KIND = {
     "allocate each buffer for all that the launch uses: its elements times their sizeof.",
     "race": "Retry any compare-and-swap until it returns what was expected, with the new value "
     "worked out afresh each time. Let no block count on another's having run: clear the total "
-    "from the host, and write a partial before its counter.",
+    "from the host, and write a partial before its counter, with a fence for the whole device "
+    "between them. On a GPU, OpenCL's mem_fence may hold only within a group.",
     "misaligned": "Load vectors only from addresses that are a multiple of their size.",
     "hang": "Look for a loop whose exit never comes: a retry that compares floats and not their "
     "bits (NaN never equals itself), a step that stays at zero, or a wait for another thread.",
