@@ -57,8 +57,9 @@ def total(device, name, values, dtype="float32"):
     return prepare(device, "sum", name, {"x": np.array(values, dtype)}).run()[0]
 
 
-def environment(**variables):
-    path = [str(PACKAGE.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
+def environment(first=PACKAGE.parent, /, **variables):
+    """With a folder at the front of Python's path."""
+    path = [str(first), *filter(None, [os.environ.get("PYTHONPATH")])]
     return {**os.environ, "PYTHONPATH": os.pathsep.join(path), **variables}
 
 

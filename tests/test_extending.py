@@ -129,7 +129,7 @@ def sweep(project, **experiment):
     entry = {"name": "e", "measure": "accuracy", "dtypes": "int32"} | experiment
     done = subprocess.run(
         [sys.executable, "-c", SWEEP, json.dumps({"experiments": [entry]})],
-        env=environment(PYTHONPATH=str(project / "workflow")),
+        env=environment(project / "workflow"),
         capture_output=True,
         text=True,
     )

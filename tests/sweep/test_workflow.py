@@ -17,7 +17,7 @@ import yaml
 
 from reducelab.layout import ROOT
 from reducelab.tables.schemas import TABLES
-from running import snakemake, snakemake_command, table
+from running import environment, snakemake, snakemake_command, table
 
 pytestmark = pytest.mark.slow
 
@@ -73,7 +73,7 @@ for step in plan.Plan(config.load_config(yaml.safe_load(open("mine.yaml")))).ste
     if not store.newest(store.rows_file(step, "*")):
         print(step.experiment.name, step.backend)
 """
-    env = {**os.environ, "PYTHONPATH": str(checkout / "workflow")}
+    env = environment(checkout / "workflow")
     said = subprocess.check_output([sys.executable, "-c", script], cwd=folder, env=env, text=True)
     return set(said.splitlines())
 
@@ -169,8 +169,7 @@ def test_an_edit_is_noticed_by_snakemake(again, checkout):
 
 def test_a_new_driver_reruns_its_backend(again, tmp_path):
     (tmp_path / "pocl_binary_distribution-99.0.dist-info").mkdir()
-    path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
-    assert again[1](PYTHONPATH=path) == OPENCL_JOBS
+    assert again[1](**environment(tmp_path)) == OPENCL_JOBS
 
 
 def test_a_data_file_is_known_by_its_values(again):
@@ -301,7 +300,7 @@ def test_an_installed_wheel_runs_a_sweep_in_an_empty_folder(checkout, tmp_path):
     run = subprocess.run(
         [sys.executable, "-m", "reducelab", "run", "--configfile", "mine.yaml"],
         cwd=tmp_path,
-        env={**os.environ, "PYTHONPATH": str(tmp_path / "site")},
+        env=environment(tmp_path / "site"),
         capture_output=True,
         text=True,
     )
