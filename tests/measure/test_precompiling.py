@@ -48,7 +48,7 @@ def test_a_library_meets_each_small_size_and_a_long_build_holds_nothing_up(tmp_p
     def ran():
         return {(file.parent.name, int(file.stem)) for file in tmp_path.glob("*/*.ran")}
 
-    def meanwhile():
+    def meanwhile(_pool):
         sized = {("sized", n) for n in (128, 256, 512, 1024, 4096)}
         assert ran() == sized | {("each", data.n) for data in inputs}
         (tmp_path / "go").touch()

@@ -11,6 +11,7 @@ from reducelab.catalogue.names import check_names
 from reducelab.catalogue.space import Space
 from reducelab.catalogue.variants import Catalogue, load_folder
 from reducelab.errors import UserError
+from reducelab.isolation.pool import Pool
 from reducelab.isolation.worker import Worker
 from reducelab.measure.group import Group
 from reducelab.measure.search import Search
@@ -66,9 +67,9 @@ def run_search(folder, ways, notes):
         replace(group, data=each, measures=["accuracy"], answer_file=folder / str(k))
         for k, each in enumerate(probe_inputs("sum", "float32", None, 0))
     ]
-    with Worker() as worker:
+    with Worker() as worker, Pool(2) as pool:
         search = Search(worker, group, Space({"WAY": ways}), notes, lambda: None)
-        search.explore()
+        search.explore(pool)
         return search, [winner.values["WAY"] for winner in search.winners(probes)]
 
 

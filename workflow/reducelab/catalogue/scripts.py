@@ -97,9 +97,12 @@ def script_files(path: Path) -> dict[str, str]:
     return files
 
 
-def _imports(text: str) -> Iterator[str]:
+@cache  # many variants share a module
+def _imports(text: str) -> list[str]:
+    names: list[str] = []
     with suppress(SyntaxError, ValueError):  # loading it says so
         for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 package = getattr(node, "module", None)
-                yield from (f"{package}.{a.name}" if package else a.name for a in node.names)
+                names += [f"{package}.{a.name}" if package else a.name for a in node.names]
+    return names

@@ -31,11 +31,13 @@ MOST_SECONDS = 10  # for one run, after which it is left to the measuring to cal
 
 
 def precompile(
-    groups: Iterable[Group], track: Callable[..., Iterable[Any]], meanwhile: Callable[[], object]
+    groups: Iterable[Group],
+    track: Callable[..., Iterable[Any]],
+    meanwhile: Callable[[Pool], object],
 ) -> None:
     """Whatever fails here is met again, and recorded, when it is measured.
 
-    `meanwhile` is called once only the long builds are left, which leave the GPUs idle.
+    `meanwhile` gets the pool once only the long builds are left, which leave the GPUs idle.
     """
     tasks = {name: task for name, task in rehearsals(groups).items() if not cache.holds(name)}
     if not tasks:
@@ -63,7 +65,7 @@ def precompile(
         for finished in track(as_completed(started), total=len(started)):
             finished.result()
             if busy == {finished}:
-                meanwhile()
+                meanwhile(pool)
             busy.discard(finished)
 
 

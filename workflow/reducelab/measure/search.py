@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from reducelab.catalogue.launch import Shape
@@ -10,11 +11,12 @@ from reducelab.catalogue.planner import Planner
 from reducelab.catalogue.space import Point, Space
 from reducelab.catalogue.variants import Variant
 from reducelab.errors import NotMeasured, UserError
+from reducelab.isolation.pool import Pool
 from reducelab.isolation.worker import Worker
 from reducelab.measure.cell import Row, Rows
 from reducelab.measure.exploring import explore
 from reducelab.measure.group import Group, add_rows
-from reducelab.measure.precompiling import compilers, try_out
+from reducelab.measure.precompiling import try_out
 from reducelab.measure.supervisor import supervise
 
 BATCH = 64  # settings that share an upload, and that a crash makes start again
@@ -45,12 +47,11 @@ class Search:
         self.refusal = "it has no setting"
         self.complete = True
 
-    def explore(self) -> None:
-        with compilers([self.group.device]) as self._pool:
-            settings = self.group.settings
-            self.complete = explore(
-                self.space, self._allowed, self._times, settings.max_settings, settings.seed
-            )
+    def explore(self, compilers: Pool) -> None:
+        settings, times = self.group.settings, partial(self._times, compilers)
+        self.complete = explore(
+            self.space, self._allowed, times, settings.max_settings, settings.seed
+        )
 
     def _variant(self, point: Point) -> Variant:
         return self.variant.with_setting(self.space.setting(point))
@@ -69,11 +70,11 @@ class Search:
             return False
         return True
 
-    def _times(self, points: Sequence[Point]) -> list[float]:
+    def _times(self, compilers: Pool, points: Sequence[Point]) -> list[float]:
         variants = [self._variant(point) for point in points]
         self.tried += variants
         new = [variant for variant in variants if variant.label not in self.notes]
-        trials = {v: self._pool.start(try_out, replace(self.group, variants=[v])) for v in new}
+        trials = {v: compilers.start(try_out, replace(self.group, variants=[v])) for v in new}
         codes = {variant: trial.result() for variant, trial in trials.items()}
         first = {note["code"]: label for label, note in self.notes.items() if "twin" not in note}
         twins = {v: first.setdefault(codes[v] or v.label, v.label) for v in new}

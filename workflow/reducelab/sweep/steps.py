@@ -14,8 +14,10 @@ from reducelab.backends.protocol import DeviceInfo
 from reducelab.backends.selection import select
 from reducelab.catalogue.variants import Variant
 from reducelab.hashing import digest
+from reducelab.isolation.pool import Pool
 from reducelab.measure.cell import Row, Rows
 from reducelab.measure.group import Group, add_rows
+from reducelab.measure.precompiling import compilers
 from reducelab.measure.search import Search
 from reducelab.measure.supervisor import Session
 from reducelab.sweep import store
@@ -70,12 +72,12 @@ class StepRun:
                 advance()
         store.write(self.file, self.rows)
 
-    def search_ahead(self, session: Session, device: DeviceInfo) -> None:
+    def search_ahead(self, session: Session, device: DeviceInfo, pool: Pool) -> None:
         """Try the settings on one device. `measure` then finds them in the store."""
         for group in (g for groups in self.by_device for g in groups if g.device is device):
             for variant in filter(partial(self._searched, group), group.variants):
                 session.take(device)
-                self._explore(session, replace(group, variants=[variant]))
+                self._explore(session, replace(group, variants=[variant]), pool)
 
     def _searched(self, group: Group, variant: Variant) -> bool:
         return variant.name in self.spaces and not group.too_long_for_cpu
@@ -89,18 +91,20 @@ class StepRun:
             )
         return replace(group, variants=variants)
 
-    def _explore(self, session: Session, group: Group) -> Search:
+    def _explore(self, session: Session, group: Group, pool: Pool) -> Search:
         name = group.variants[0].name
         key = digest(store.input_key(group.data), group.device.id, group.arch, name)
         notes = store.read(file := store.search_file(self.file, key)) or {}
         search = Search(
             session.worker, group, self.spaces[name], notes, partial(store.write, file, notes)
         )
-        search.explore()
+        search.explore(pool)
         return search
 
     def _search(self, session: Session, group: Group) -> list[Variant]:
-        data, device, search = group.data, group.device, self._explore(session, group)
+        data, device = group.data, group.device
+        with compilers([device]) as pool:
+            search = self._explore(session, group, pool)
         probes = [
             replace(group, data=each, measures=["accuracy"], answer_file=store.answer_file(each))
             for each in probe_inputs(data.op, data.dtype, data.index_dtype, data.seed)

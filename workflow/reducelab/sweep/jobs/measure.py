@@ -12,6 +12,7 @@ from reducelab.backends.operation import load_libraries
 from reducelab.backends.protocol import DeviceInfo
 from reducelab.backends.selection import check_named
 from reducelab.errors import UserError
+from reducelab.isolation.pool import Pool
 from reducelab.isolation.worker import Worker
 from reducelab.measure.precompiling import precompile
 from reducelab.measure.supervisor import Session, find_devices
@@ -48,11 +49,11 @@ def _complete(job: Job, session: Session, on_node: bool) -> Iterable[Path]:
     with ThreadPoolExecutor(1) as thread:
         loading = thread.submit(session.worker.call, load_libraries, list(first))
 
-        def search_ahead() -> None:
+        def search_ahead(pool: Pool) -> None:
             """A GPU's own clock times its settings, and a compiler on the host is nothing to it."""
             wait([loading])
             for run in runs if groups[0].device.kind == "gpu" else ():
-                run.search_ahead(session, groups[0].device)
+                run.search_ahead(session, groups[0].device, pool)
 
         precompile(groups, partial(progress, f"Compiling for {name}"), search_ahead)
     with progress(f"Measuring {name}", total=len(groups)) as bar:
