@@ -1,5 +1,6 @@
 """An array library's view of a device's buffer, and the way back from its result to NumPy."""
 
+import math
 import os
 import sys
 from importlib import import_module
@@ -11,6 +12,8 @@ from reducelab.backends.protocol import Buffer
 from reducelab.errors import Unavailable, Unsupported
 from reducelab.numerics.dtypes import DTYPES, Array
 
+Extents = tuple[int, ...]
+
 
 def load(library: str) -> None:
     """Import a library, ahead of any kernel.py that would start it with other settings."""
@@ -20,35 +23,38 @@ def load(library: str) -> None:
         module.config.update("jax_enable_x64", True)
 
 
-def view(library: str, buffer: Buffer, dtype: np.dtype[Any], count: int) -> Any:
-    """The first elements of a buffer of the host or of CUDA, with no copy."""
-    return _VIEWS[library](buffer, dtype, count)
+def view(library: str, buffer: Buffer, dtype: np.dtype[Any], shape: Extents) -> Any:
+    """The first elements of a buffer of the host or of CUDA, with no copy.
+
+    They get their shape here, since JAX would copy them to reshape them.
+    """
+    return _VIEWS[library](buffer, dtype, shape)
 
 
-def _numpy(buffer: Buffer, dtype: np.dtype[Any], count: int) -> Any:
-    return buffer[: count * dtype.itemsize].view(dtype)
+def _numpy(buffer: Buffer, dtype: np.dtype[Any], shape: Extents) -> Any:
+    return buffer[: math.prod(shape) * dtype.itemsize].view(dtype).reshape(shape)
 
 
-def _cupy(buffer: Buffer, dtype: np.dtype[Any], count: int) -> Any:
+def _cupy(buffer: Buffer, dtype: np.dtype[Any], shape: Extents) -> Any:
     import cupy
 
     if dtype.name == "bfloat16" and int(cupy.__version__.partition(".")[0]) < 14:
         raise Unsupported("bfloat16 needs CuPy 14")
-    return cupy.ndarray(count, dtype, buffer.data)
+    return cupy.ndarray(shape, dtype, buffer.data)
 
 
-def _torch(buffer: Buffer, dtype: np.dtype[Any], count: int) -> Any:
+def _torch(buffer: Buffer, dtype: np.dtype[Any], shape: Extents) -> Any:
     import torch
 
     if not isinstance(buffer, np.ndarray) and not torch.cuda.is_available():
         raise Unavailable("this build of PyTorch cannot use the GPU")
     octets, wanted = torch.from_dlpack(buffer), getattr(torch, dtype.name)
-    if count == 0:
-        return octets.new_empty(0, dtype=wanted)
-    return octets[: count * dtype.itemsize].view(wanted)
+    if 0 in shape:
+        return octets.new_empty(shape, dtype=wanted)
+    return octets[: math.prod(shape) * dtype.itemsize].view(wanted).view(shape)
 
 
-def _jax(buffer: Buffer, dtype: np.dtype[Any], count: int) -> Any:
+def _jax(buffer: Buffer, dtype: np.dtype[Any], shape: Extents) -> Any:
     import jax
 
     if on_host := isinstance(buffer, np.ndarray):
@@ -60,11 +66,11 @@ def _jax(buffer: Buffer, dtype: np.dtype[Any], count: int) -> Any:
             raise Unavailable(f"this build of JAX cannot use the GPU: {error}") from None
         buffer.device.use()  # JAX starts on every GPU, and may leave another one current
     jax.config.update("jax_default_device", device)  # for the arrays that the kernel makes
-    if count == 0:
-        return jax.device_put(np.empty(0, dtype), device)
+    if 0 in shape:
+        return jax.device_put(np.empty(shape, dtype), device)
     if on_host:  # NumPy's DLPack lacks bfloat16
-        return jax.device_put(_numpy(buffer, dtype, count), device, may_alias=True)
-    return jax.numpy.from_dlpack(_cupy(buffer, dtype, count))
+        return jax.device_put(_numpy(buffer, dtype, shape), device, may_alias=True)
+    return jax.numpy.from_dlpack(_cupy(buffer, dtype, shape))
 
 
 _VIEWS = {"numpy": _numpy, "cupy": _cupy, "torch": _torch, "jax": _jax}

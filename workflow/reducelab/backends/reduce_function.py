@@ -24,10 +24,9 @@ def reduce_operation(request: Request, reduce: Callable[..., Any]) -> Operation:
     planner = Planner(variant, problem, device.info.limits, request.shape, None)  # for `requires`
     buffers, restore = working_inputs(request)
     arguments = {
-        role: arrays.view(variant.arrays, buffers[role], dtype, problem.length(role))
+        role: arrays.view(variant.arrays, buffers[role], dtype, problem.array_shape(role))
         for role, dtype in problem.input_dtypes().items()
     }
-    arguments = {role: flat.reshape(problem.array_shape(role)) for role, flat in arguments.items()}
     arguments |= {name: getattr(problem, name) for name in OPS[problem.op].arguments}
     code = getattr(inspect.unwrap(reduce), "__code__", None)
     line = code.co_firstlineno if code and code.co_filename == str(script) else None

@@ -14,9 +14,7 @@ def arrays(request: Request) -> list[Any]:
     """The operation's inputs, in order, with no copy."""
     problem = request.problem
     return [
-        view("cupy", request.inputs[role], dtype, problem.length(role)).reshape(
-            problem.array_shape(role)
-        )
+        view("cupy", request.inputs[role], dtype, problem.array_shape(role))
         for role, dtype in problem.input_dtypes().items()
     ]
 

@@ -15,9 +15,7 @@ def tensors(request: Request) -> list[Any]:
     """The operation's inputs, in order, with no copy."""
     problem = request.problem
     return [
-        view("torch", request.inputs[role], dtype, problem.length(role)).reshape(
-            problem.array_shape(role)
-        )
+        view("torch", request.inputs[role], dtype, problem.array_shape(role))
         for role, dtype in problem.input_dtypes().items()
     ]
 
