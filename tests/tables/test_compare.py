@@ -289,3 +289,18 @@ def test_runs_with_no_input_in_common_cannot_pass(results, tmp_path, capsys):
     old, new = results(1).write(tmp_path / "old"), reseeded.write(tmp_path / "new")
     assert main(["compare", str(old), str(new)]) == 2
     assert "no measured cell with the same input" in capsys.readouterr().err
+
+
+def test_values_alone_do_not_pass_for_times_on_other_data(results, tmp_path, capsys):
+    old = results(1).write(tmp_path / "old")
+    new = results(2).scale(14).edit("timings", {}, input_hash="other").write(tmp_path / "new")
+    assert main(["compare", str(old), str(new)]) == 2
+    assert "no timed cell with the same input" in capsys.readouterr().err
+    assert main(["compare", str(old), str(new), "--only", "values"]) == 0
+
+
+def test_a_baseline_that_was_copied_into_another_is_refused(results, tmp_path, capsys):
+    old = results(1).write(tmp_path / "old") / "tables"
+    results(2).write(old)
+    assert main(["compare", str(old), str(old.parent)]) == 2
+    assert "Remove one set" in capsys.readouterr().err

@@ -37,10 +37,14 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(f"--threshold must be a percentage above 0, not {args.threshold:g}.")
     old, new = (read_tables(find_tables(folder)) for folder in (args.old, args.new))
     comparison = compare_tables(old, new, args.threshold / 100, ONLY.get(args.only, MEASUREMENTS))
-    if not comparison.regressions and not any(comparison.compared.values()):
+    # The probes are always the same, so they alone must not pass for a comparison of times.
+    timed = any(f.table == "timings" and f.verdict == "not-compared" for f in comparison.findings)
+    compared = comparison.compared["timings"] if timed else sum(comparison.compared.values())
+    if not comparison.regressions and not compared:
+        cell = "timed cell" if any(comparison.compared.values()) else "measured cell"
         raise UserError(
-            f"{args.old} and {args.new} have no measured cell with the same input in common. "
-            "Run both with the same config and seed."
+            f"{args.old} and {args.new} have no {cell} with the same input in common. "
+            "Run both with the same config, seed and data."
         )
     if args.json:
         counts = {

@@ -12,8 +12,10 @@ def holds_tables(folder: Path) -> bool:
 
 def find_tables(folder: Path) -> Path:
     """The tables of a results folder, or `folder` itself if they are right in it."""
-    for candidate in (folder / "tables", folder):
-        if holds_tables(candidate):
-            return candidate
+    found = [each for each in (folder / "tables", folder) if holds_tables(each)]
+    if len(found) > 1:  # as a second `cp -r results/tables baseline` leaves it
+        raise UserError(f"{folder} holds tables, and so does {found[0]}. Remove one set.")
+    if found:
+        return found[0]
     problem = "holds no tables" if folder.is_dir() else "is not a folder"
     raise UserError(f"{folder} {problem}. Name a results folder, which has tables/ in it.")
