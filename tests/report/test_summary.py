@@ -81,9 +81,19 @@ def test_a_skipped_cell_is_a_failure_only_if_the_users_kernel_never_ran(lab):
     for name in ("mine", "partly", "tuned"):
         lab.add("timings", name, status="unsupported", reason="needs fp16")
     lab.time("partly", 5)
+    lab.probe("mine", n=0)  # where nothing is launched
     assert failures(lab) == [
         "FAILED: your kernel sum/mine on GPU via CUDA: unsupported in float32: needs fp16"
     ]
+
+
+def test_a_users_claim_that_does_not_hold_is_a_failure(lab):
+    for name, totals in {"steady": (100.0,), "mine": (99.0, 100.0)}.items():
+        lab.describe(name, shipped=False, repeats="runs")
+        lab.time(name, 5)
+        lab.repeat(name, totals)
+    why = "its claim that it repeats run to run fails in float32."
+    assert failures(lab) == [f"FAILED: your kernel sum/mine on GPU via CUDA: {why}"]
 
 
 def test_many_failures_of_ours_stay_short(lab):

@@ -31,12 +31,14 @@ def test_the_console_gives_the_winners_fresh_figures_on_the_largest_input(lab):
         f"Fastest repeatable BLOCK=128 UNROLL=4 9 µs, 0.90{TIMES} the time of cub; error 2 ULP; "
         "no difference in 20 runs",
         f"Most accurate BLOCK=1024 UNROLL=4 12 µs, 1.20{TIMES} the time of cub; error 1 ULP",
-        "2 settings did not pass (1 of them with crash: signal 11).",
+        "2 settings did not pass (for 1 of them, crash: signal 11).",
         "The bits change with the setting: 3 settings gave 2 different results, "
         "and 1 more varied from run to run.",
         "7 settings tried: 4 passed, 1 had the same code as another, 1 failed to run, "
         "1 gave wrong results. Over budget: 7 of 90 settings were tried.",
         "Only the winners were probed at other sizes.",
+        "FAILED: your kernel sum/mine BLOCK=256 UNROLL=4 on GPU via CUDA: "
+        "its claim that it repeats run to run fails in float32.",
     ]
 
 
@@ -76,7 +78,7 @@ def test_a_search_that_no_setting_passed_fails_with_the_commonest_cause(lab):
         fail_setting(lab, block, "compile-error", f"error: {block} is too many")
     assert failures(lab) == [
         "FAILED: your kernel sum/mine on GPU via CUDA: no setting passed in float32 at n = 2²⁰; "
-        "2 of them with error: 64 is too many"
+        "for 2 of them, error: 64 is too many"
     ]
     assert "No setting passed" in lab.findings().searches[0][0].sentences()[0]
 

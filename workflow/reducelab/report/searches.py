@@ -137,7 +137,7 @@ class Search:
         alike = group((trial.cause for trial in lost), words.without_figures)
         if not (causes := max(alike.values(), key=len, default=[])):
             return self.stopped or "no reason given"
-        return f"{len(causes):,} of them with {causes[0]}" if lost[len(causes) :] else causes[0]
+        return f"for {len(causes):,} of them, {causes[0]}" if lost[len(causes) :] else causes[0]
 
 
 def _family(cell: Row) -> tuple[int, str, str]:

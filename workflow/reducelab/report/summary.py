@@ -9,6 +9,7 @@ from reducelab.report.evidence import first_failure
 from reducelab.report.findings import Findings
 from reducelab.report.frames import group, rows
 from reducelab.report.searches import FAILED, WRONG
+from reducelab.report.sections import claims
 from reducelab.report.timings import factor, tied
 from reducelab.report.words import Row
 from reducelab.tables.statuses import FAULTS
@@ -102,7 +103,8 @@ def _causes(found: Findings) -> Iterator[tuple[Row, str, str]]:
         return row.site, row.op, row.label
 
     measured, lost = found.measured, found.failures
-    ran = set(zip(measured.op, measured.variant, strict=True))
+    launched = measured[measured.n > 0]
+    ran = set(zip(launched.op, launched.variant, strict=True))
 
     def nowhere(row: Row) -> bool:
         """A skipped cell is no failure, unless the user's kernel ran nowhere at all."""
@@ -119,13 +121,20 @@ def _causes(found: Findings) -> Iterator[tuple[Row, str, str]]:
         cause = textwrap.shorten(words.gist(first.reason or "no reason given"), LONGEST_CAUSE)
         yield first, first.label, f"{first.status}{where} in {_dtypes(alike)}: {cause}"
     units = group(found.units.values(), kernel)
+    searched = {(each[0].first.op, each[0].first.base) for each in found.searches}
     for key, failed in group(rows(measured[measured.probe & (measured.error > 0)]), kernel).items():
         first, probes = first_failure(failed), sum(unit.probes for unit in units[key])
         cause = (
             f"wrong on {len(failed)} of {words.count(probes, 'probe')} in {_dtypes(failed)}, at "
             f"{words.sizes(failed)}. The first gave {first.result} for {first.answer}."
         )
-        yield first, first.label, cause
+        tuned = not first.parameters and (first.op, first.base) in searched
+        yield first, first.label + ", with each parameter's first value," * tuned, cause
+    # A kernel that is unsound is named above.
+    untrue = (c for c in claims.of(found) if c.broken and c.unit.users and not c.unit.faults)
+    for same in group(untrue, lambda claim: (kernel(claim.unit), claim.text)).values():
+        unit, where = same[0].unit, _dtypes([claim.unit for claim in same])
+        yield unit, unit.label, f"its claim that it {same[0].text} fails in {where}."
     for searches in found.searches:
         beaten = [s for s in searches if s.beaten and (nowhere(s.first) or s.having(FAILED, WRONG))]
         if inputs := [each.first for each in beaten]:

@@ -21,16 +21,19 @@ class Claim(NamedTuple):
     broken: bool
 
 
-def view(found: Findings) -> Content:
+def of(found: Findings) -> Iterator[Claim]:
     # A unit's errors and repeats leave out the questions' experiments; a claim covers them.
     asked = group((row for row in found.totals if row.question), lambda row: row.unit)
     units = [u for u in found.units.values() if u.role in ("kernel", "baseline", "control")]
     units.sort(key=lambda unit: (place(unit.op, OPS), unit.label, unit.backend))
-    every = (claim for unit in units for claim in _claims(unit, asked.get(unit.unit, [])))
+    return (claim for unit in units for claim in _claims(unit, asked.get(unit.unit, [])))
+
+
+def view(found: Findings) -> Content:
     lines = group(
         map(
             _line,
-            group(every, lambda c: (c.unit.op, c.unit.label, c.unit.backend, c.text)).values(),
+            group(of(found), lambda c: (c.unit.op, c.unit.label, c.unit.backend, c.text)).values(),
         ),
         lambda line: Entry(*line[-1]).tone,
     )
