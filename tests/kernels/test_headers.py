@@ -1,5 +1,7 @@
 """A kernel is known by everything that the compiler read, and shows none of its folders."""
 
+import subprocess
+
 import numpy as np
 import pytest
 import yaml
@@ -9,6 +11,7 @@ from reducelab.backends.cuda import nvrtc
 from reducelab.catalogue.flags import parse_flags
 from reducelab.catalogue.launch import Build
 from reducelab.catalogue.variants import load_folder
+from reducelab.errors import Unsupported
 from running import opened, prepare, total
 
 KERNELS = {
@@ -109,3 +112,22 @@ def test_a_header_that_is_found_through_the_environment_counts(tmp_path, monkeyp
     for value in (1, 2):
         (tmp_path / "far" / "far.h").write_text(f"#define VALUE {value}")
         assert total(opened("host", 0), load_folder(tmp_path)["host"], [0]) == value
+
+
+@pytest.mark.parametrize("flags", [["DIR/k.c"], ["DIR/k.o"], ["-LDIR", "-u", "value", "-lk"]])
+def test_a_file_that_a_flag_brings_in_is_compiled_again(tmp_path, flags):
+    flags = [flag.replace("DIR", str(tmp_path)) for flag in flags]
+    for value in (1, 2):
+        (tmp_path / "k.c").write_text(f"float value(void) {{ return {value}; }}")
+        for command in ("cc -c -fPIC k.c", "ar r libk.a k.o"):
+            subprocess.run(command.split(), cwd=tmp_path, check=True)
+        made = variant(tmp_path, "host", "float value(void);\n#define VALUE value()", flags, 0)
+        assert operation(opened("host", 0), made).run().tolist() == [value]
+
+
+def test_an_opencl_argument_of_another_size_is_named(opencl_device, tmp_path):
+    variant(tmp_path, "opencl", "", [], 0)
+    (tmp_path / "mine/kernel.cl").write_text("__kernel void k(int n, __global float *out) {}")
+    (tmp_path / "mine/kernel.yaml").write_text("op: sum\nstages: [{kernel: k, args: [n, out]}]")
+    with pytest.raises(Unsupported, match="argument 1 of k does not take a number of 8 bytes"):
+        operation(opencl_device, load_folder(tmp_path / "mine")["opencl"])

@@ -114,6 +114,33 @@ def reduce(x):
     assert caught.value.status == "cached"
 
 
+@pytest.mark.parametrize(
+    ("key", "sign"),
+    [("x.tobytes()", "far quicker"), ("x[:8].tobytes() + x[-8:].tobytes()", "its middle changes")],
+)
+def test_a_result_that_is_cached_by_content_is_named(key, sign, tmp_path):
+    code = f"""import time
+kept = {{}}
+def reduce(x):
+    if (key := {key}) not in kept:
+        time.sleep(0.02)
+        kept[key] = x.sum()
+    return kept[key]
+"""
+    device, variant = at("numpy-host", tmp_path, code)
+    with pytest.raises(StrayWrite, match=sign):
+        Runner(device.info).measure(group(device, [variant], tmp_path))
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_an_input_with_a_shape_is_no_copy_either(place, tmp_path):
+    code = "def reduce(x, axis):\n    return x.sum(axis)"
+    device, variant = at(place, tmp_path, code, "op: axis_sum")
+    data = Input("axis_sum", "ones", "float32", 40 * 25, extents=(40, 25), axis=1)
+    rows = Runner(device.info).measure(replace(group(device, [variant], tmp_path), data=data))
+    assert [row["ulp_error"] for row in rows["accuracy"]] == [0, 0]
+
+
 @pytest.mark.parametrize("keeps", [True, False])
 @pytest.mark.parametrize("op", ["scatter", "segment_sum"])
 def test_a_kept_index_is_named(tmp_path, op, keeps):
@@ -240,6 +267,49 @@ def test_modules_beside_it_are_its_own_and_count_in_its_hash(tmp_path):
     names = "kernel.py helper.py deeper.py pack/__init__.py pack/part.py"
     assert set(variants[0].files) == set(names.split())
     assert not list(tmp_path.rglob("__pycache__"))
+
+
+def test_a_package_beside_it_needs_no_init(tmp_path):
+    (tmp_path / "pack").mkdir()
+    (tmp_path / "pack/part.py").write_text("K = 7.0")
+    assert run(own(tmp_path, "from pack.part import K\ndef reduce(x):\n    return K")) == [7]
+
+
+@pytest.mark.parametrize(
+    ("code", "file", "counts"),
+    [
+        ("ctypes.CDLL(f'{here}/libs.so')", "k/libs.so", True),
+        ("open(here / 'settings.json')", "k/settings.json", True),
+        ("open(here.parent / 'common/add.cu')", "common/add.cu", True),
+        ("sys.path.append(str(here.parent / 'lib')); import mylib", "lib/mylib.py", True),
+        ("import project", "path/project/deep/kernels.py", True),
+        ("import wheel_of_theirs", "site/wheel_of_theirs.py", False),
+        ("open(here / 'calls.log', 'a')", "k/calls.log", False),
+    ],
+)
+def test_what_it_reads_counts_in_its_hash_and_is_not_shown(
+    code, file, counts, tmp_path, monkeypatch
+):
+    (tmp_path / "site/theirs-1.dist-info").mkdir(parents=True)
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    for folder in ("path", "site"):
+        monkeypatch.syspath_prepend(tmp_path / folder)
+    hashes = set()
+    for secret in ("SECRET = 1", "SECRET = 2"):
+        (tmp_path / file).write_text(secret)
+        variant = own(tmp_path / "k", code)
+        hashes.add(variant.source_hash)
+        assert "SECRET" not in str(variant.files)
+    assert len(hashes) == 1 + counts
+
+
+def test_a_manifest_as_people_type_it_means_the_same_as_a_clean_one(tmp_path):
+    typed = "op: Sum\narrays: NumPy\ndtypes: float32\nparameters: {eps: [1e-3], top: INFINITY}"
+    variant = own(tmp_path, SUM, typed)
+    assert (variant.op, variant.arrays, variant.manifest["dtypes"]) == ("sum", "numpy", ["float32"])
+    assert variant.values == {"eps": 0.001, "top": "INFINITY"}
+    with pytest.raises(UserError, match="`parameters` is there again on line 5"):
+        own(tmp_path, SUM, f"{typed}\nparameters: {{k: [1]}}")
 
 
 def test_arrays_imply_the_backends(tmp_path):

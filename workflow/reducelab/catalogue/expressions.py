@@ -35,7 +35,9 @@ def evaluate(expression: Expression, names: Mapping[str, float]) -> float:
         return expression
     try:
         value = SimpleEval(OPERATORS, FUNCTIONS, names).eval(expression, _parse(expression))
-    except (InvalidExpression, SyntaxError, ArithmeticError, TypeError, ValueError) as error:
+    except SyntaxError:
+        raise UserError(f"Cannot work out '{expression}': write arithmetic, as in 2^20.") from None
+    except (InvalidExpression, ArithmeticError, TypeError, ValueError) as error:
         raise UserError(f"Cannot work out '{expression}': {error}") from None
     if not isinstance(value, int | float):
         raise UserError(f"'{expression}' is not a number.")

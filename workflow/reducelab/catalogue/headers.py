@@ -1,4 +1,4 @@
-"""A digest of the headers that a compiler finds for itself, which are not pasted into a source.
+"""A digest of what a compiler reads for itself: headers that are not pasted, and files in flags.
 
 The plan must not depend on a compiler, so this reads the text and errs towards more files: it
 follows every branch of an #if, and takes a name from every folder that has it.
@@ -27,6 +27,11 @@ def headers_digest(source: Source, flags: Flags) -> str | None:
     search = _Search(replace(flags, folders=(*source.folders, *flags.folders)))
     # A compiler looks in the working folder, for text with no file.
     search.read(flags.prelude + source.text, Path.cwd())
+    words = [word for flag in flags.plain for word in flag.split()]
+    libraries = [f"lib{w[2:]}{end}" for w in words if w.startswith("-l") for end in (".a", ".so")]
+    linked = [Path(word[2:]) for word in words if word.startswith("-L")]
+    for name in (*words, *libraries):
+        search.find(name, Path.cwd(), *linked)
     while search.unread:
         file = search.unread.pop()
         content = file.read_bytes()
@@ -52,11 +57,11 @@ class _Search:
             if computed:
                 self._compute_in(beside)
             else:
-                self._try(quoted or bracketed, *([beside] if quoted else []))
+                self.find(quoted or bracketed, *([beside] if quoted else []))
         if self._computed_in:
             while self._macros:
                 for name in map("".join, _NAME.findall(self._macros.pop())):
-                    self._try(name, *self._computed_in)
+                    self.find(name, *self._computed_in)
 
     def _compute_in(self, beside: Path) -> None:
         """A computed name is in some macro, or is pasted together: then any header may be meant."""
@@ -64,9 +69,9 @@ class _Search:
             self._computed_in[beside] = None
             for folder in self.folders:
                 for name in _headers_in(folder):
-                    self._try(name)
+                    self.find(name)
 
-    def _try(self, name: str, *first: Path) -> None:
+    def find(self, name: str, *first: Path) -> None:
         for folder in (*first, *self.folders):
             if (folder, name) not in self._tried:
                 self._tried.add((folder, name))

@@ -1,7 +1,8 @@
 """Checking a config or a manifest against its schema, with one message that names the mistake."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,24 @@ from reducelab.errors import UserError
 from reducelab.layout import SCHEMAS
 from reducelab.ops import OPS
 
+NUMERIC = ("integer", "number", ["number", "boolean", "string"])  # the last is a parameter's type
+
+
+class _Loader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        """PyYAML lets a key silently replace an earlier one. A merged key lies outside the node."""
+        own = [k for k, _ in node.value if k.start_mark.index >= node.start_mark.index]
+        names = [key.value for key in own]
+        if twice := next((k for at, k in enumerate(own) if k.value in names[:at]), None):
+            raise yaml.YAMLError(
+                f"`{twice.value}` is there again on line {twice.start_mark.line + 1}."
+            )
+        return super().construct_mapping(node, deep)
+
 
 def read_yaml(path: Path) -> Any:
     try:
-        return yaml.load(path.read_bytes(), Loader=yaml.CSafeLoader)
+        return yaml.load(path.read_bytes(), Loader=_Loader)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.YAMLError as error:
@@ -48,6 +63,32 @@ def load_schema(name: str) -> dict[str, Any]:
     if section := schema["$defs"].get("section"):
         schema["properties"] |= dict.fromkeys(LANGUAGES, section)
     return schema
+
+
+def regular(value: Any, name: str, schema: Mapping[str, Any] | None = None) -> Any:
+    """Accept one item for a list, any letter case in a fixed word, and a number as text.
+
+    Snakemake's --config passes every nested value as text, and YAML 1.1 takes 1e-3 for text.
+    """
+    schema = load_schema(name) if schema is None else schema
+    if "$ref" in schema:
+        schema = load_schema(name)["$defs"][schema["$ref"].rpartition("/")[2]]
+    if schema.get("type") == "array":
+        items = value if isinstance(value, list) else [] if value is None else [value]
+        return [regular(item, name, schema["items"]) for item in items]
+    if isinstance(value, Mapping):
+        known = schema.get("properties", {})
+        other = schema.get("additionalProperties") or {}
+        return {key: regular(item, name, known.get(key, other)) for key, item in value.items()}
+    if not isinstance(value, str):
+        return value
+    if "enum" in schema:
+        return next((word for word in schema["enum"] if str(word) == value.lower()), value)
+    if schema.get("type") in NUMERIC and not value.lstrip("+-").isalpha():  # INFINITY is a name
+        with suppress(ValueError):
+            return int(value) if value.removeprefix("-").isdecimal() else float(value)
+    truths = {"true": True, "false": False} if schema.get("type") == "boolean" else {}
+    return truths.get(value.lower(), value)
 
 
 @cache

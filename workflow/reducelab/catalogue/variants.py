@@ -14,9 +14,9 @@ from typing import Any
 from reducelab.catalogue.flags import parse_flags
 from reducelab.catalogue.headers import headers_digest
 from reducelab.catalogue.languages import LANGUAGES
-from reducelab.catalogue.scripts import script_files
+from reducelab.catalogue.script_files import script_files
 from reducelab.catalogue.sources import Source, bare_names, read_source
-from reducelab.catalogue.validation import read_yaml, validate
+from reducelab.catalogue.validation import read_yaml, regular, validate
 from reducelab.errors import UserError
 from reducelab.hashing import digest
 from reducelab.layout import KERNELS
@@ -187,7 +187,7 @@ def _read_manifest(folder: Path, heirs: tuple[Path, ...]) -> tuple[dict[str, Any
     path = folder / "kernel.yaml"
     if folder in heirs:
         raise UserError(f"{path} is `like` itself.")
-    manifest = read_yaml(path)
+    manifest = regular(read_yaml(path), "kernel")
     validate(manifest, "kernel", str(path))
     if "like" not in manifest:
         return manifest, [folder]

@@ -19,19 +19,21 @@ DATASET = "probe:edges"
 
 
 def plant_edges(
-    device: Device, problem: Problem, inputs: Mapping[str, Buffer], move: bool = False
+    device: Device, problem: Problem, inputs: Mapping[str, Buffer], changed: str = "input"
 ) -> tuple[Answer, str]:
     """Overwrite the values, and give the answer and the input's hash.
 
-    Any index is kept, or with `move` sends each of those values to the bin after its own.
+    Where the `middle` is changed, that value is larger. Any index is kept, or if the `index` is
+    changed sends each of those values to the bin after its own.
     """
     n, op, dtypes = problem.n, OPS[problem.op], problem.input_dtypes()
     near = [0, n // 2, n - 2, n - 1, *(2**k + d for k in range(5, 35) for d in (-1, 0))]
     places = sorted({place for place in near if 0 <= place < n})
-    chunk = {}
+    chunk, move = {}, changed == "index"
+    terms = 1 + np.arange(len(places)) % 3 + (changed != "input") * (np.array(places) == n // 2)
     for role in op.factors:
-        # At most 64 terms of 1 to 3: their total is below 256, and so exact even in bfloat16.
-        values = 1 + np.arange(len(places)) % 3 if role == op.factors[0] else np.ones(len(places))
+        # At most 64 terms of 1 to 4: their total is below 256, and so exact even in bfloat16.
+        values = terms if role == op.factors[0] else np.ones(len(places))
         chunk[role] = values.astype(dtypes[role])
         device.fill(inputs[role], problem.input_bytes()[role])
         for k, place in enumerate(places):

@@ -13,6 +13,7 @@ from reducelab.isolation.worker import PATIENCE_SECONDS, announce, not_counting_
 from reducelab.measure import edges
 from reducelab.measure.answers import stored_answer
 from reducelab.measure.batches import batch_rows
+from reducelab.measure.caching import check_new_values_cost_no_more
 from reducelab.measure.cell import Cell, Row, Rows, Run
 from reducelab.measure.costs import Costs, run_seconds
 from reducelab.measure.determinism import determinism_rows
@@ -107,15 +108,17 @@ class Runner:
     def _probe_edges(
         self, group: Group, inputs: Mapping[str, Buffer], cells: Sequence[Cell]
     ) -> list[Row]:
-        """Python can keep what it made of an input, so its values change, and then its index."""
+        """Python can keep what it made of an input, so its values change, then only the one in
+        its middle, and then its index."""
         problem = group.data.problem
-        before = {cell: cell.run().tobytes() for cell in cells if cell.request.variant.arrays}
-        rows = []
-        for changed, probed in {"input": cells, "index": before.keys()}.items():
-            if changed == "index" and not (before and OPS[problem.op].indices):
-                break
+        functions = [cell for cell in cells if cell.request.variant.arrays]
+        for cell in functions:
+            check_new_values_cost_no_more(cell, inputs, self.sampler.timer)
+        before, rows = {cell: cell.run().tobytes() for cell in functions}, []
+        changes = ["middle", *["index"] * bool(OPS[problem.op].indices)] if functions else []
+        for changed, probed in ({"input": cells} | dict.fromkeys(changes, functions)).items():
             announce()
-            answer, input_hash = edges.plant_edges(self.device, problem, inputs, changed == "index")
+            answer, input_hash = edges.plant_edges(self.device, problem, inputs, changed)
             probe = {"dataset": edges.DATASET, "input_hash": input_hash, "probe": True}
             for cell in probed:
                 # A library on the host works on its own copy of the input, so it takes a new one.

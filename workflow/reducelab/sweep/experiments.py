@@ -148,6 +148,8 @@ def _variant_names(entry: Mapping[str, Any], catalogue: Catalogue) -> list[str]:
             ]
         elif wanted.lower() in known:
             names.append(known[wanted.lower()])
+        elif others := [other for other in OPS if wanted in catalogue.names(other)]:
+            raise UserError(f"unknown {op} variant '{wanted}'. It is for {', '.join(others)}.")
         else:
             raise UserError(unknown(f"{op} variant", wanted, [*known.values(), *GROUPS]))
     if "question" not in entry:
@@ -221,6 +223,8 @@ def _check_keys(entry: Mapping[str, Any]) -> None:
 def _inputs(entry: Mapping[str, Any]) -> list[Input]:
     """Every combination of the axes, with each series in order of size."""
     sizes = sorted({count(size, {}) for size in entry["sizes"]})
+    if entry["sizes"].count(0) > 1:
+        raise UserError("in `sizes`, a comma ends a number. Write 1,000,000 as 1000000 or 10^6.")
     return list(
         dict.fromkeys(
             data

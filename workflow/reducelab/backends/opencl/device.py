@@ -151,11 +151,23 @@ class OpenClDevice:
 
         token = object()
 
+        def set_arguments() -> None:
+            kernel.arguments = token
+            for position, value in enumerate(values):
+                try:
+                    kernel.handle.set_arg(position, value)
+                except cl.LogicError:
+                    number = isinstance(value, bytes)
+                    given = f"a number of {len(value)} bytes" if number else "that kind of memory"
+                    raise Unsupported(
+                        f"argument {position + 1} of {launch.kernel} does not take {given}"
+                    ) from None
+
+        set_arguments()  # now, so that a wrong one is refused before any run
+
         def enqueue() -> None:
             if kernel.arguments is not token:
-                for position, value in enumerate(values):
-                    kernel.handle.set_arg(position, value)
-                kernel.arguments = token
+                set_arguments()
             self.last = cl.enqueue_nd_range_kernel(self.queue, kernel.handle, items, block)
 
         return enqueue
