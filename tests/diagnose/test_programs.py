@@ -76,6 +76,21 @@ def test_a_total_that_is_cleared_from_the_hosts_heap_must_be_set_there(zero, fou
     assert kinds(checked(edited(NEVER_CLEARED, "add_all<<<", upload, tmp_path)).faults) == found
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("made", "found"),
+    [
+        ("float *h = new float[5000]; std::fill(h, h + 4999, 1);", ["uninitialised"]),
+        ("float *h; cudaMallocHost(&h, 20000); std::fill(h + 1, h + 5000, 1);", ["uninitialised"]),
+        ("char *h = new char[20000]; for (int k = 0; k < 20000; k++) h[k] = k / 78 % 255;", []),
+    ],
+)
+def test_an_input_that_the_host_sets_only_in_part_is_a_fault(made, found, tmp_path):
+    file = edited(NEVER_CLEARED, "cudaMemcpy(x, ones.data()", f"{made} cudaMemcpy(x, h", tmp_path)
+    file.write_text(file.read_text().replace("add_all<<<", "cudaMemset(total, 0, 4); add_all<<<"))
+    assert kinds(checked(file).faults) == found
+
+
 @pytest.mark.parametrize(
     ("launch", "flags", "verdict"),
     [

@@ -7,7 +7,6 @@ import numpy as np
 from reducelab.diagnose.recording.launches import Launches
 from reducelab.diagnose.recording.memory import ADDRESSES, Memory
 from reducelab.diagnose.simulator import Launch, Module
-from reducelab.diagnose.simulator.launch import UNSET
 from reducelab.diagnose.simulator.variables import FIRST_ADDRESS, addresses
 from reducelab.errors import Unsupported
 
@@ -71,9 +70,9 @@ class Device:
             self.memory.mark(target, source)
         return 0
 
-    def on_unset(self, address: int, nbytes: int) -> int:
+    def on_copied(self, address: int, nbytes: int) -> int:
         if part := self.memory.find(address, nbytes):
-            part.buffer.unset[part.span] = UNSET
+            self.memory.mark_what_the_host_never_set(part)
         return 0
 
     def on_parameter(self, host: int, number: int) -> int:

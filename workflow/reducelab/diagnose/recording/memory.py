@@ -16,6 +16,11 @@ ADDRESSES = 2**40
 MOST_BYTES = 832 * 2**20  # of each kind; room for two arrays of 10^8 floats
 # The host's writes to managed memory are not seen, so it starts as this, a float of about 1e-39.
 UNTOUCHED = 0x000BADC5
+# glibc is told to fill what malloc gives with this byte, and pinned memory starts so too.
+HEAP_BYTE = 0xFE
+MARK_THE_HEAP = {
+    "GLIBC_TUNABLES": f"glibc.malloc.perturb={255 - HEAP_BYTE}:glibc.malloc.tcache_count=0"
+}
 
 
 class Part(NamedTuple):
@@ -51,6 +56,8 @@ class Memory:
         buffer = self._add(f"allocation {self._count}", nbytes, kind)
         if kind == "device":
             buffer.unset[:] = UNSET
+        elif kind == "pinned":
+            buffer.data[:] = HEAP_BYTE
         elif kind == "managed":
             buffer.data[: nbytes // 4 * 4].view(np.uint32)[:] = UNTOUCHED
         return buffer.address
@@ -75,6 +82,15 @@ class Memory:
             buffer.unset = np.zeros(buffer.unset.size, np.uint8)  # which takes no memory
         else:
             buffer.unset[span] = 0
+
+    def mark_what_the_host_never_set(self, part: Part) -> None:
+        """After a copy: the words of four HEAP_BYTEs, unless other bytes come in fours too."""
+        data, unset = part.buffer.data[part.span], part.buffer.unset[part.span]
+        words = data[: data.size // 4 * 4].view(np.uint32)
+        if (marked := words == HEAP_BYTE * 0x01010101).any():
+            fours = words[(words == (words & 255) * 0x01010101) & ~marked] & 255
+            if np.isin(fours, (0, 255)).all():
+                unset[: words.nbytes].view(np.uint32)[marked] = 2**32 - 1
 
     def settle(self) -> None:
         """Before a launch: mark the words of managed memory that nothing has written."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from reducelab.diagnose.recording.confinement import can_confine, launcher
 from reducelab.diagnose.recording.device import Device
 from reducelab.diagnose.recording.launches import Recorded
-from reducelab.diagnose.recording.memory import ADDRESSES
+from reducelab.diagnose.recording.memory import ADDRESSES, MARK_THE_HEAP
 from reducelab.diagnose.recording.program import Program
 from reducelab.diagnose.simulator import engine
 from reducelab.diagnose.simulator.variables import FIRST_ADDRESS
@@ -22,8 +22,6 @@ from reducelab.errors import CompileError, Unavailable, Unsupported
 
 OUTPUT_BYTES = 4096
 LONGEST_REQUEST = 2**17
-# glibc then fills what malloc gives with 0xFE, so an upload of what the host never set is known.
-MARK_THE_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.perturb=1:glibc.malloc.tcache_count=0"}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@
 #include <cuda_runtime_api.h>
 #include <mutex>
 #include <sstream>
-#include <string_view>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <tuple>
@@ -120,9 +119,8 @@ CALL(cudaMemset, (void *p, int byte, size_t n), status(ask("fill", Number(p), n,
 cudaError_t cudaMemcpy(void *to, const void *from, size_t n, cudaMemcpyKind kind)
 {
     if (const Number refused = ask("copy", Number(to), Number(from), n, int(kind))) return status(refused);
-    const std::string_view bytes((const char *)memmove(to, from, n), n);
-    // This is what malloc leaves: see running.py.
-    if (n >= 4 && bytes.find_first_not_of('\xfe') == bytes.npos) ask("unset", Number(to), n);
+    memmove(to, from, n);
+    ask("copied", Number(to), n);
     return cudaSuccess;
 }
 cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t pitch, size_t width,
