@@ -302,7 +302,7 @@ def test_rows_that_lose_terms_get_no_pass_with_a_guessed_shape(run):
 
 
 @pytest.mark.parametrize(
-    ("flags", "odd"), [("", "257 x 257"), ("--shape 50,128 --axis 1", "51 x 129")]
+    ("flags", "odd"), [("", "257 x 259"), ("--shape 50,128 --axis 1", "51 x 129")]
 )
 @pytest.mark.parametrize(
     ("loop", "found"),

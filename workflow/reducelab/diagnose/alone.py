@@ -21,7 +21,7 @@ from reducelab.diagnose.options import Options
 from reducelab.diagnose.probes import host_duties, logic, timing
 from reducelab.diagnose.probes.subject import Subject
 from reducelab.diagnose.search import search
-from reducelab.diagnose.verdict import Evidence
+from reducelab.diagnose.verdict import Evidence, findings
 from reducelab.errors import CompileError, NotMeasured, Unsupported
 from reducelab.isolation.worker import Worker
 from reducelab.measure.supervisor import find_devices
@@ -126,7 +126,19 @@ class Alone:
             best, worse = search(guesses, self.runner)
             best.watch = Watch(failure=str(lack))
         self.report.limits += worse
-        return best
+        return self._without_the_optimiser(best)
+
+    def _without_the_optimiser(self, found: Evidence) -> Evidence:
+        """A fault that only the device shows may be its compiler's."""
+        kinds, plain = {each.kind for each in findings(found)}, found.plan.unoptimised()
+        unseen = found.watch and not (found.watch.faults or found.watch.failure or found.stop)
+        if kinds - {"race"} and unseen and plain.build != found.plan.build:
+            again = trials.watch(trials.examine(found.subject.at(plain)), closely=False)
+            if again.judged == found.judged and not findings(again):
+                message = "This driver's optimiser gives a wrong answer, so it was run without."
+                self.report.limits.append(Finding("unsupported", message))
+                return replace(again, watch=found.watch)
+        return found
 
     def _settled(self, found: Evidence) -> Evidence:
         """With the shared memory that it used. A GPU gives the number and the time, if the launch

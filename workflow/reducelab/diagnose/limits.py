@@ -1,6 +1,7 @@
 """Other sizes, other blocks and special values: where a kernel starts to fail."""
 
 import math
+import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -83,9 +84,8 @@ def _sweep(evidence: Evidence, report: Report) -> None:
     share = 1 if plan.first.takes_length else max(1, plan.n // max(plan.grid * plan.block, 1))
     free = plan.block > 1 and plan.origins["block"] != KERNEL and "<" not in plan.first.kernel
     times = share * max(1, min(8, plan.grid))
-    blocked = _cases(
-        evidence, (plan.resized(times * b, b) for b in blocks if free and b != plan.block)
-    )
+    others = (plan.unoptimised().resized(times * b, b) for b in blocks if free and b != plan.block)
+    blocked = _cases(evidence, others)
     for case, symptom in blocked:
         if faulty and symptom is None and report.faults[0].kind != "race":
             report.evidence.append(f"It passes at {case.describe()}.")
@@ -97,20 +97,34 @@ def _sweep(evidence: Evidence, report: Report) -> None:
 
 
 def _odd_sides(evidence: Evidence, report: Report) -> None:
-    """For a kernel with several sizes, which its grid follows."""
+    """For a kernel with several sizes, which its grid follows. Two guessed ones also come apart."""
 
-    def odd(sizes: Iterable[int]) -> tuple[int, ...]:
-        return tuple(size + 1 + size % 2 for size in sizes)
+    def odd(sizes: Iterable[int], apart: int = 0) -> tuple[int, ...]:
+        return tuple(size + 1 + size % 2 + apart * k for k, size in enumerate(sizes))
 
-    subject, extents = evidence.subject, odd(evidence.plan.extents)
-    known = {**subject.plan.origins, **dict.fromkeys(("n", "side") * evidence.judged, GIVEN)}
-    plan = replace(subject.plan, extents=extents, n=math.prod(extents), origins=known)
+    def tried(grid: Iterable[str]) -> Evidence:
+        there = replace(plan, stages=(replace(plan.first, grid=tuple(grid)), *plan.stages[1:]))
+        return trials.watch(trials.examine(Subject(there, subject.runner, options)))
+
+    def faults(seen: Evidence) -> list[Finding]:
+        return [each for each in findings(seen) if each.kind in FAULTS][:1]
+
+    subject, plan = evidence.subject, evidence.plan
+    square = len(plan.extents) == 2 and not (plan.stated("side") or plan.stated("grid"))
+    extents = odd(plan.extents, 2 * square)
+    known = {**plan.origins, **dict.fromkeys(("n", "side") * evidence.judged, GIVEN)}
+    plan = replace(plan, extents=extents, n=math.prod(extents), origins=known)
     options = replace(subject.options, shape=subject.options.shape and odd(subject.options.shape))
     if math.prod(options.shape or extents) == plan.n:
         with suppress(NotMeasured, UserError):
-            found = findings(trials.watch(trials.examine(Subject(plan, subject.runner, options))))
-            sides, found = " x ".join(map(str, extents)), [f for f in found if f.kind in FAULTS]
-            report.limits += [replace(f, message=f"At {sides}: {f.message}") for f in found[:1]]
+            found, sides = faults(tried(plan.first.grid)), " x ".join(map(str, extents))
+            if found and square:  # which did not show the side that the grid follows
+                turned = tried(
+                    re.sub(r"d(\d)", lambda k: f"d{1 - int(k[1])}", size)
+                    for size in plan.first.grid
+                )
+                found = found if faults(turned) or turned.judged < evidence.judged else []
+            report.limits += [replace(f, message=f"At {sides}: {f.message}") for f in found]
             report.note("odd sizes", not found, sides)
 
 

@@ -67,6 +67,8 @@ class Options:
 
     def __post_init__(self) -> None:
         rank = len(self.shape or ())
+        if self.axis is not None and not rank:
+            raise UserError("An axis needs a shape: give --shape too.")
         if self.axis is not None and not -rank <= self.axis < rank:
             raise UserError(f"There is no axis {self.axis} in the shape {self.shape}.")
 

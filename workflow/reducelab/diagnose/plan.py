@@ -207,6 +207,12 @@ class Plan:
             first = replace(first, grid=(str(max(scaled, least)),))
         return replace(self, n=n, stages=(first, *self.stages[1:]))
 
+    def unoptimised(self) -> Self:
+        """An OpenCL optimiser may load what the source does not, or give an unset variable a value.
+        PoCL 3.1's also drops some guards where the block is no power of two."""
+        flags = ("-cl-opt-disable",) * (self.backend == "opencl")
+        return replace(self, build=replace(self.build, flags=self.build.flags + flags))
+
     def describe(self) -> str:
         launch = f" with block {self.block:,} and grid {self.grid:,}" * bool(self.first.block)
         return f"n = {self.n:,}{launch}"

@@ -53,7 +53,8 @@ def _check_piece(unit: Unit, replay: Replay, options: Options, whole: Report) ->
     plan, large = replay.plan, replay.too_large
     report = Report(whole.file, whole.sources, limits=[*whole.limits], checks=[*whole.checks])
     if replay.unfilled:
-        message = f"The program never fills {', '.join(replay.unfilled)}, so other data was used."
+        names = ", ".join(f"`{name}`" for name in replay.unfilled)
+        message = f"The program never fills {names}, so other data was used."
         report.limits.append(Finding("uninitialised", message))
     subject = Subject(plan, replay, Options() if large else options, partial=replay.in_pieces)
     evidence = None if large else trials.examine(subject)

@@ -24,11 +24,11 @@ from reducelab.errors import Unsupported
 MOST_LAUNCHES, MOST_TIMEOUTS = 32, 3
 SECONDS = 15.0
 TINY_N = 16  # for a kernel whose work grows far faster than its length
-SIZES = ("grid", "n", "length", "block", "bins", "room", "side", "step")
+SIZES = ("order", "grid", "n", "length", "block", "bins", "room", "side", "step")
 
 
 def search(guesses: Guesses, runner: Runner) -> tuple[Evidence, list[Finding]]:
-    """The best launch, and what the first guess did if that was worse. Raises NotRun."""
+    """The best launch, and the faults that other guesses showed. Raises NotRun."""
     first = _in_several_blocks(watch(_first(guesses, runner)), guesses)
     best = _climb(first, guesses)
     refitted = _misfit(first) and best.plan.picks.keys() <= {"block", "room", "bins", "side"}
@@ -43,15 +43,18 @@ def search(guesses: Guesses, runner: Runner) -> tuple[Evidence, list[Finding]]:
     worse = [each for each in findings(first)[:1] if each.kind != "timeout"]
     if worse:
         _doubt_the_pass(first, best, guesses)
-    if "grid" in best.plan.picks and not first.faults and first.plan.origins["grid"] == GUESSED:
+    guessed = [part for part in ("order", "grid", "step") if first.plan.origins[part] == GUESSED]
+    if best.plan.picks.keys() & guessed and not first.faults:
         worse = []  # a wrong total from a wrong guess says nothing of the kernel
     _doubt_in_place(best, guesses)
+    worse = [replace(f, message=f"At {first.plan.describe()}: {f.message}") for f in worse]
+    worse += _one_too_far(best)
     if best.plan.origins["n"] == GUESSED and "n" not in best.plan.picks and best.judged:
         # The search was at a small length, to be quick. The answer is wanted at the usual one.
         large = _attempt(best, guesses.plan({**best.plan.picks, "n": DEFAULT_N}))
         if large and large.judged and not findings(large):
             best = replace(large, watch=best.watch)
-    return best, [replace(f, message=f"At {first.plan.describe()}: {f.message}") for f in worse]
+    return best, worse
 
 
 def _first(guesses: Guesses, runner: Runner) -> Evidence:
@@ -132,7 +135,7 @@ def _suspects(evidence: Evidence, guesses: Guesses) -> Iterator[tuple[str, Any]]
     plan, formula, choices = evidence.plan, evidence.formula, {**guesses.choices}
     kinds, misfit = {each.kind for each in findings(evidence)}, _misfit(evidence)
     if not kinds:
-        parts = ["grid", *["n"] * (plan.grid == 1 or bool(formula)), "bins"]
+        parts = ["order", "step", "grid", *["n"] * (plan.grid == 1 or bool(formula)), "bins"]
     elif "timeout" in kinds:
         parts = ["n", "side"]
         choices["n"] = choices["n"] | ({} if plan.stated("n") else {TINY_N: GUESSED})
@@ -161,6 +164,8 @@ def _improves(other: Evidence, best: Evidence, first: Evidence) -> bool:
     idle = plan.stated("grid") and plan.stated("n") and (plan.grid - 1) * plan.block >= plan.n
     if idle or (plan.grid == 1 and plan.traits.names_block and crossed):
         return False  # with one block at work, any kernel is free of faults between blocks
+    if plan.skew == "distinct" and other.formula and other.formula.index and plan.bins < plan.n:
+        return False  # it adds into bins, which a race had kept the first launch from showing
     # Terms that were added twice may belong to other outputs. Nothing excuses those that were lost.
     lost = first.evident and first.logic and first.logic.times < 1
     elsewhere = other.subject.partial and not (lost or plan.stated("n"))
@@ -211,6 +216,16 @@ def _doubt_in_place(best: Evidence, guesses: Guesses) -> None:
             raise _doubt(found, why, "Use a second buffer. To check it with two, give its --grid.")
 
 
+def _one_too_far(best: Evidence) -> list[Finding]:
+    """A buffer whose length is a guess hides `i <= n`."""
+    subject, n = best.subject, best.plan.n
+    longer = subject.partial and best.plan.first.takes_length and not best.plan.stated("n")
+    if longer and subject.overruns(n) and not subject.overruns(n + 1):
+        message = "It reads one element past its length, as `i <= n` does. With --n, that is a bug."
+        return [Finding("out-of-bounds", message)]
+    return []
+
+
 def _doubt_the_fault(best: Evidence, guesses: Guesses) -> None:
     """Every launch that was tried failed, but they share the guesses that were not varied."""
     plan, kinds = best.plan, [each.kind for each in findings(best)]
@@ -225,7 +240,7 @@ def _doubt_the_fault(best: Evidence, guesses: Guesses) -> None:
         strays = [each.access for each in best.faults if each.kind == "out-of-bounds"]
         unsure += ["the keys"] * any(each and each.action == "atomic" for each in strays)
     sure = not _misfit(best) and ("race" in kinds or "barrier-divergence" in kinds)
-    if unsure and best.faults and not sure:
+    if unsure and (best.faults or plan.extents) and not sure:
         why = f"That may come from the guessed values of {', '.join(unsure)}."
         raise _doubt(best, why, "Give them with --arg NAME=VALUE, --bins or -D.")
     if kinds[0] == "repeated" and plan.origins["block"] == plan.origins["grid"] == GUESSED:

@@ -1,5 +1,5 @@
 """The numbers that a file seems to launch a kernel with. They are first guesses and no more, so
-each name is simply taken to hold the last value that the text gives it."""
+each name is simply taken to hold the last value that the text surely gives it."""
 
 import re
 from collections import defaultdict
@@ -39,21 +39,29 @@ def sites_of(unit: Unit, name: str) -> Iterator[Site]:
             yield Site(parts(template), parts(launch), parts(part(launch.parent, "arguments")))
 
 
+def _branch(node: Node) -> Node:
+    """The `if` that it is in, or else the whole file."""
+    while node.parent and node.type != "if_statement":
+        node = node.parent
+    return node
+
+
 class Constants:
     def __init__(self, unit: Unit, fixed: Mapping[str, str] = {}) -> None:
         """`fixed` has expressions for some names, in place of the file's values."""
         self._fixed = {"true": "1", "false": "0", **fixed}
         self._known: dict[int, str] = {}
-        self._given: dict[str, list[tuple[int, Node | None]]] = defaultdict(list)
+        self._given: dict[str, list[tuple[range, Node | None]]] = defaultdict(list)
         for node in walk(unit.root, "declaration", "assignment_expression", "enumerator"):
             plain = text(part(node, "operator")) in ("", "=")
             pairs = [(each.name, each.value or each.parameters) for each in declared(node)]
             name = text(part(node, "left") or part(node, "name"))
             for key, value in pairs or [(name, part(node, "right") or part(node, "value"))]:
-                self._given[key].append(((value or node).end_byte, value if plain else None))
+                holds = range((value or node).end_byte, _branch(node).end_byte)
+                self._given[key].append((holds, value if plain else None))
 
     def _last(self, name: str, use: Node) -> Node | None:
-        return next((v for end, v in reversed(self._given[name]) if end <= use.start_byte), None)
+        return next((v for holds, v in self._given[name][::-1] if use.start_byte in holds), None)
 
     def sizes(self, node: Node | None, depth: int = 0) -> tuple[int, ...] | None:
         """Of a `dim3`, or of a number that stands for one."""

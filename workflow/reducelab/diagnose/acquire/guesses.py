@@ -3,9 +3,11 @@ flag's value alone, or else the file's and then the usual ones."""
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from string import Template
 from typing import Any
 
@@ -34,7 +36,8 @@ MEANINGS = {
     r"stride|step|^inc|iter|repeat|^reps?$": "$step",
 }
 FLOAT_ZERO = re.compile(r"(?i)min|^lo|beta|init|offset|start|^a$")
-MOST_MACROS = 6
+WIDTH = re.compile(r"(?i)wid|col|^w$|^n?x$")
+MOST_MACROS, MOST_SIDES, MOST_ORDERS = 6, 6, 6
 _UNDEFINED = re.compile(r"(identifier|type name) ['\"]([A-Z][A-Z\d_]*)['\"]")
 
 Choices = dict[Any, str]  # each value's origin, in the order that they are tried
@@ -72,9 +75,7 @@ class Guesses:
         self.length = next(
             (a for a in sizes if not sizes[1:] and a.name not in options.arguments), None
         )
-        shape = options.shape if len(options.shape or ()) == len(self.sides) else None
-        stated = [int(options.arguments.get(name, 0)) for name in self.sides]
-        self.extents = [a or b for a, b in zip(stated, shape or stated, strict=True)]
+        self.orders = self._orders()
         self.choices = self._launches(unit) | self._data()
         self.shared = options.shared or self._shared_bytes(unit)
 
@@ -86,6 +87,19 @@ class Guesses:
             is_type = "type" in kind or re.search("TYPE|REAL|^T$|FLOAT", name)
             self.macros.setdefault(name, "float" if is_type else "$block")
         return before != (self.overloaded, len(self.macros)) and len(self.macros) <= MOST_MACROS
+
+    def _orders(self) -> list[tuple[int, ...]]:
+        """The ways to give --shape to the sizes that --arg leaves open. One left open is 0."""
+        shape, given = self.options.shape or (), self.options.arguments
+        stated = tuple(int(given.get(name, 0)) for name in self.sides)
+        if not len(shape) <= len(stated) <= MOST_SIDES:
+            return [stated]
+        backwards = stated and WIDTH.search(self.sides[0])
+        ways = product(*([size] if size else shape[:: -1 if backwards else 1] for size in stated))
+        whole = [way for way in dict.fromkeys(ways) if Counter(shape) <= Counter(way)]
+        rank = len(shape)  # a size after so many is most often the pitch of a row
+        whole.sort(key=lambda way: (-len(set(way[:rank])), way[rank:] != shape[-1:]))
+        return whole[:MOST_ORDERS] or [stated]
 
     def _meaning(self, scalar: Argument) -> str | None:
         name, given = scalar.name.rpartition(".")[2], self.options.arguments.get(scalar.name)
@@ -122,8 +136,9 @@ class Guesses:
         return {
             "n": _choices(n, ["max(8 * block, 256)", "block", "2 * block"], written * fits),
             "side": _choices(
-                1 if all(self.extents) else None, [side, "block" * (side == 256), 32, 16]
+                1 if all(self.orders[0]) else None, [side, "block" * (side == 256), 32, 16]
             ),
+            "order": dict.fromkeys(self.orders, GUESSED),
             "block": _choices(options.block, self._blocks(), file_block)
             if options.block or not self.kernel.pinned
             else {self.kernel.pinned: KERNEL},
@@ -192,14 +207,17 @@ class Guesses:
         array = next(iter(traits.arrays), None) if counts and not takes else None
         local = any(each.kind == "local" for each in self.kernel.arguments) and not options.shared
         strided = any(self._meaning(each) == "$step" for each in self.scalars)
+        steps = [f"d{k}" for k in range(len(self.sides))][::-1] or ["n // 2"]
+        pitch = [str(options.shape[-1])] if options.shape and self.sides else []
+        skews = ["sorted", *["distinct"] * (not (options.bins or options.op == "scatter"))]
         return {
             "length": _choices(None, units if self.length else ["n"]),
             "bins": _choices(
                 options.bins, bins[: 5 if counts else 1], int(self._passed(takes) or 0), array
             ),
-            "skew": _choices(options.skew, ["uniform", *["sorted", "distinct"] * keyed]),
+            "skew": _choices(options.skew, ["uniform", *skews * keyed]),
             "room": _choices(None, [1, 2, 16] if local else [1]),
-            "step": _choices(None, ["1", ("d0" if self.sides else "n // 2") * strided]),
+            "step": _choices(None, [*pitch * strided, "1", *steps * strided]),
         }
 
     def plan(self, picks: Mapping[str, Any]) -> Plan:
@@ -208,7 +226,7 @@ class Guesses:
         chosen = {part: next(iter(values)) for part, values in self.choices.items()} | {**picks}
         origins = {part: self.choices[part].get(value, GUESSED) for part, value in chosen.items()}
         block, grid = math.prod(chosen["block"]), chosen["grid"]
-        extents = tuple(size or count(chosen["side"], {"block": block}) for size in self.extents)
+        extents = tuple(size or count(chosen["side"], {"block": block}) for size in chosen["order"])
         n = count(chosen["n"], {"block": block * lanes})
         if origins["n"] != GIVEN and extents:
             n = min(math.prod(extents), MAX_N)

@@ -26,8 +26,6 @@ from reducelab.isolation.worker import Worker, WorkerLost, announce
 SECONDS = 10.0  # for all its runs of one launch
 MOST_THREADS = 2048  # of a launch that is watched whole
 MOST_ELEMENTS = 1 << 14  # that the watched groups add, each
-# An optimiser may load what the source does not, and gives an unset variable a value.
-PLAIN = "-cl-opt-disable"
 # Oclgrind takes a cell that only atomic_xchg set to be unset. It runs one work-item at a time.
 _EXCHANGE = """#define atomic_xchg(p, v) \\
     ({ __auto_type p_ = (p); __auto_type v_ = (v); __auto_type o_ = *p_; *p_ = v_; o_; })
@@ -70,12 +68,12 @@ class WithOclgrind(devices.OnDevice):
         real = plan if plan.n <= min(plan.grid * MOST_ELEMENTS, 1 << 22) else small
         gap = "" if _whole(plan) else f"a part of the launch, and {small.describe()}"
         try:
-            faults, _ = run(devices.prefixed(small, "", PLAIN), "DATA_RACES")
+            faults, _ = run(small.unoptimised(), "DATA_RACES")
         except (WorkerLost, NotMeasured) as error:
             return Watch(failure=str(error))
         excused = {f for f in faults if f.kind == "race" and _may_be_ordered(f, plan.traits)}
         faults = [f for f in faults if f not in excused and (real is small or f.kind == "race")]
-        plain = devices.prefixed(real, _EXCHANGE, PLAIN)
+        plain = devices.prefixed(real.unoptimised(), _EXCHANGE)
         try:
             more, out = run(plain, "UNINITIALIZED")
         except (WorkerLost, NotMeasured):  # its tracking of unset values fails on some kernels

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from reducelab.diagnose.execute.observation import Contents
+from reducelab.diagnose.plan import KERNEL
 from reducelab.diagnose.probes.formula import Formula
 from reducelab.diagnose.probes.subject import Subject
 
@@ -35,7 +36,8 @@ def histogram(subject: Subject, index: str) -> Formula | None:
             if saturates or gain not in (1, 2):
                 return None
             sized, factors = subject.reaching(before.sum()), factors * int(gain == 2)
-            known = plan.stated("bins") or any(a.value == "bins" for a in plan.first.arguments)
+            known = plan.stated("bins") or plan.origins["bins"] == KERNEL
+            known |= any(a.value == "bins" for a in plan.first.arguments)
             found = Formula(sized, holder, "thread", factors, index=index, bins=plan.bins)
             return _with_binning(found, index, known and cell % plan.bins == other)
     return None

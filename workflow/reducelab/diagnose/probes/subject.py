@@ -49,7 +49,7 @@ class Subject:
         usual |= {plan.n / k for k in (1, 2, 4, *(a.type.lanes for a in plan.buffers.values()))}
         sizes = [k for k, a in zip(plan.sizes, integers, strict=False) if "grid" not in a.value]
         odd = [size for size in sizes if size not in usual]
-        picks = bool(odd) and math.prod(odd) != plan.n
+        picks = bool(odd) and plan.n not in (math.prod(odd), math.prod(plan.extents or [0]))
         return picks or self.partial or (bool(plan.extents) and not plan.stated("side"))
 
     def reaching(self, reach: float) -> Self:
