@@ -10,11 +10,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from reducelab.diagnose import doubts
 from reducelab.diagnose.acquire.guesses import Guesses
 from reducelab.diagnose.execute.observation import Runner, Stopped, slowdown
 from reducelab.diagnose.findings import Finding, NotRun
 from reducelab.diagnose.options import DEFAULT_N
-from reducelab.diagnose.plan import FILE, GIVEN, GUESSED, Plan
+from reducelab.diagnose.plan import GUESSED, Plan
 from reducelab.diagnose.probes.logic import probe
 from reducelab.diagnose.probes.subject import Subject
 from reducelab.diagnose.trials import examine, watch
@@ -31,24 +32,24 @@ def search(guesses: Guesses, runner: Runner) -> tuple[Evidence, list[Finding]]:
     """The best launch, and the faults that other guesses showed. Raises NotRun."""
     first = _in_several_blocks(watch(_first(guesses, runner)), guesses)
     best = _climb(first, guesses)
-    refitted = _misfit(first) and best.plan.picks.keys() <= {"block", "room", "bins", "side"}
+    refitted = doubts.misfits(first) and best.plan.picks.keys() <= {"block", "room", "bins", "side"}
     if findings(best) and findings(first) and not (refitted or (first.stop and not first.logic)):
         best = first
     if findings(best):
-        _doubt_the_fault(best, guesses)
+        doubts.of_the_fault(best, guesses)
         return best, []
-    if _lossy_rows(best) and not best.plan.stated("side"):
+    if doubts.lossy_rows(best) and not best.plan.stated("side"):
         message = f"At {best.plan.describe()} it adds along an axis, but leaves elements out."
         raise NotRun("ambiguous", message, "Give its --shape and --axis, and its launch.")
     worse = [each for each in findings(first)[:1] if each.kind != "timeout"]
     if worse:
-        _doubt_the_pass(first, best, guesses)
+        doubts.of_the_pass(first, best, guesses)
     guessed = [part for part in ("order", "grid", "step") if first.plan.origins[part] == GUESSED]
     if best.plan.picks.keys() & guessed and not first.faults:
         worse = []  # a wrong total from a wrong guess says nothing of the kernel
-    _doubt_in_place(best, guesses)
+    doubts.of_a_launch_in_place(best, guesses)
     worse = [replace(f, message=f"At {first.plan.describe()}: {f.message}") for f in worse]
-    worse += _one_too_far(best)
+    worse += doubts.one_too_far(best)
     if best.plan.origins["n"] == GUESSED and "n" not in best.plan.picks and best.judged:
         # The search was at a small length, to be quick. The answer is wanted at the usual one.
         large = _attempt(best, guesses.plan({**best.plan.picks, "n": DEFAULT_N}))
@@ -92,7 +93,7 @@ def _climb(first: Evidence, guesses: Guesses) -> Evidence:
             spent, faulty = (time.monotonic() - began) / slowdown(), findings(best)
             if faulty and spent > SECONDS:
                 why = "That launch is a guess, and there was no time to try the others."
-                raise _doubt(best, why, "Give the launch with --n, --block and --grid.")
+                raise doubts.about(best, why, "Give the launch with --n, --block and --grid.")
             late = not faulty and spent > SECONDS / 3
             if late or len(tried) > MOST_LAUNCHES or timeouts >= MOST_TIMEOUTS:
                 return best
@@ -124,16 +125,10 @@ def _attempt(best: Evidence, plan: Plan) -> Evidence | None:
     return None
 
 
-def _misfit(evidence: Evidence) -> bool:
-    """Whether the block does not suit the memory that it shares, which explains any race."""
-    strays = ("out-of-bounds", "uninitialised")
-    return any(each.kind in strays and each.space in ("shared", None) for each in evidence.faults)
-
-
 def _suspects(evidence: Evidence, guesses: Guesses) -> Iterator[tuple[str, Any]]:
     """The other choices that could do better."""
     plan, formula, choices = evidence.plan, evidence.formula, {**guesses.choices}
-    kinds, misfit = {each.kind for each in findings(evidence)}, _misfit(evidence)
+    kinds, misfit = {each.kind for each in findings(evidence)}, doubts.misfits(evidence)
     if not kinds:
         parts = ["order", "step", "grid", *["n"] * (plan.grid == 1 or bool(formula)), "bins"]
     elif "timeout" in kinds:
@@ -158,7 +153,12 @@ def _improves(other: Evidence, best: Evidence, first: Evidence) -> bool:
     def badness(evidence: Evidence) -> tuple[bool, bool, float, int]:
         times = evidence.logic.times if evidence.logic else 0
         miss = round(abs(math.log(times)), 3) if 0 < times < math.inf else math.inf
-        return bool(evidence.stop), _misfit(evidence), miss, len({f.kind for f in evidence.faults})
+        return (
+            bool(evidence.stop),
+            doubts.misfits(evidence),
+            miss,
+            len({f.kind for f in evidence.faults}),
+        )
 
     plan, crossed = other.plan, any(each.between_blocks for each in best.faults)
     idle = plan.stated("grid") and plan.stated("n") and (plan.grid - 1) * plan.block >= plan.n
@@ -173,80 +173,11 @@ def _improves(other: Evidence, best: Evidence, first: Evidence) -> bool:
     if (evident and not other.judged and not elsewhere) or (best.missed and other.missed is None):
         return False  # it only does less
     if not findings(other):
-        return bool(findings(best)) or other.judged or _lossy_rows(other) > _lossy_rows(best)
+        return (
+            bool(findings(best))
+            or other.judged
+            or doubts.lossy_rows(other) > doubts.lossy_rows(best)
+        )
     if not findings(best):
         return bool(other.logic and other.logic.right)
     return badness(other) < badness(best)
-
-
-def _lossy_rows(evidence: Evidence) -> bool:
-    """Whether it adds along an axis, but not every element."""
-    formula, logic = evidence.formula, evidence.logic
-    return bool(formula and formula.shape and logic and 0 < logic.times < 1 and not logic.right)
-
-
-def _doubt(evidence: Evidence, why: str, cure: str) -> NotRun:
-    fault, where = findings(evidence)[0], evidence.plan.describe()
-    return NotRun("ambiguous", f"At {where}: {fault.message} {why}", cure, fault.place)
-
-
-def _doubt_the_pass(first: Evidence, best: Evidence, guesses: Guesses) -> None:
-    """The first guess failed, and another launch passed."""
-    plan, origins = first.plan, first.plan.origins
-    whole = all(origins[part] in (FILE, GIVEN) for part in ("n", "block", "grid"))
-    changed = {part for part in origins if origins[part] == FILE != best.plan.origins[part]}
-    if "block" in changed or (whole and "grid" in changed):
-        flags = f"--n {plan.n} --block {plan.block} --grid {plan.grid}"
-        why = "The file seems to launch it so, but its host code may make up for that."
-        raise _doubt(first, why, f"If that launch is to do the whole job, give {flags}.")
-    if best.plan.grid == 1 < plan.grid and guesses.own.names_block and not best.subject.selective:
-        raise _doubt(first, "It may be meant for one block.", "Give its --n and --grid.")
-
-
-def _doubt_in_place(best: Evidence, guesses: Guesses) -> None:
-    """It passed with a buffer for each pointer, but the file may give it one for two."""
-    plan = best.plan
-    for place, same in () if plan.stated("grid") else guesses.kernel.in_place():
-        arguments = (replace(a, value=same.get(a.name, a.value)) for a in plan.first.arguments)
-        stage = replace(plan.first, arguments=tuple(arguments))
-        inputs = tuple(dict.fromkeys(same.get(name, name) for name in plan.inputs))
-        found = watch(Evidence(best.subject.at(replace(plan, stages=(stage,), inputs=inputs))))
-        if any(each.between_blocks for each in found.faults):
-            why = f"Line {place.line} launches it in place, which is safe only with one block."
-            raise _doubt(found, why, "Use a second buffer. To check it with two, give its --grid.")
-
-
-def _one_too_far(best: Evidence) -> list[Finding]:
-    """A buffer whose length is a guess hides `i <= n`."""
-    subject, n = best.subject, best.plan.n
-    longer = subject.partial and best.plan.first.takes_length and not best.plan.stated("n")
-    if longer and subject.overruns(n) and not subject.overruns(n + 1):
-        message = "It reads one element past its length, as `i <= n` does. With --n, that is a bug."
-        return [Finding("out-of-bounds", message)]
-    return []
-
-
-def _doubt_the_fault(best: Evidence, guesses: Guesses) -> None:
-    """Every launch that was tried failed, but they share the guesses that were not varied."""
-    plan, kinds = best.plan, [each.kind for each in findings(best)]
-    known = [*guesses.options.arguments, guesses.length and guesses.length.name]
-    known += guesses.sides * plan.stated("side")
-    integers = [a for a in plan.first.arguments if a.is_integer and a.name not in known]
-    unsure = [a.name for a in integers if a.value not in ("bins", "block", "grid")] + [
-        *guesses.macros
-    ]
-    if not plan.stated("bins"):
-        unsure += [k for k in plan.inputs[1:] if "int" in plan.dtypes[k] and not best.judged]
-        strays = [each.access for each in best.faults if each.kind == "out-of-bounds"]
-        unsure += ["the keys"] * any(each and each.action == "atomic" for each in strays)
-    sure = not _misfit(best) and ("race" in kinds or "barrier-divergence" in kinds)
-    if unsure and (best.faults or plan.extents) and not sure:
-        why = f"That may come from the guessed values of {', '.join(unsure)}."
-        raise _doubt(best, why, "Give them with --arg NAME=VALUE, --bins or -D.")
-    if kinds[0] == "repeated" and plan.origins["block"] == plan.origins["grid"] == GUESSED:
-        raise _doubt(best, "It may be meant for fewer threads.", "Give its --block and --grid.")
-    if kinds[0] == "dropped" and plan.grid == 1 and plan.traits.tickets and not plan.stated("grid"):
-        raise _doubt(best, "It may be meant for more blocks.", "Give its --block and --grid.")
-    alone = plan.origins["n"] == plan.origins["grid"] == GUESSED and not guesses.own.names_block
-    if alone and best.faults and all(each.between_blocks for each in best.faults):
-        raise _doubt(best, "It may be meant for one group.", "Give the launch with --n and --grid.")
