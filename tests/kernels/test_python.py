@@ -141,6 +141,21 @@ def test_an_input_with_a_shape_is_no_copy_either(place, tmp_path):
     assert [row["ulp_error"] for row in rows["accuracy"]] == [0, 0]
 
 
+@pytest.mark.parametrize(("each_size", "alone"), [(False, 9), (True, 1)])
+def test_one_that_compiles_for_each_size_gets_one_bin_alone(tmp_path, each_size, alone):
+    code = """import numpy
+def reduce(x, index, bins):
+    totals = numpy.zeros((bins, x.shape[1]), x.dtype)
+    numpy.add.at(totals, index, x)
+    return totals
+"""
+    device, variant = at("numpy-host", tmp_path, code, f"op: segment_sum\neach_size: {each_size}")
+    data = Input("segment_sum", "ones", "float32", 3000, 9, "uniform", width=3)
+    rows = Runner(device.info).measure(replace(group(device, [variant], tmp_path), data=data))
+    runs = {row["batch"]: row["runs"] for row in rows["determinism"] if row.get("batch")}
+    assert runs == {"alone": alone, "larger": 19, "moved": 9}
+
+
 @pytest.mark.parametrize("keeps", [True, False])
 @pytest.mark.parametrize("op", ["scatter", "segment_sum"])
 def test_a_kept_index_is_named(tmp_path, op, keeps):

@@ -83,13 +83,13 @@ def is_a(value: object, library: str, kind: str) -> bool:
 def to_numpy(result: Any) -> Array | None:
     """A copy of a number or of any library's array. None for anything else."""
     if is_a(result, "torch", "Tensor"):
-        result = result.detach().cpu()
+        result = result.detach().to("cpu", copy=True)
         if str(result.dtype) == "torch.bfloat16":
             bits = result.view(sys.modules["torch"].int16)
-            return np.array(bits.numpy()).view(DTYPES["bfloat16"])
-        return np.array(result.numpy())
+            return np.asarray(bits.numpy()).view(DTYPES["bfloat16"])
+        return np.asarray(result.numpy())
     if is_a(result, "cupy", "ndarray"):
-        return np.array(result.get())
+        return np.asarray(result.get())
     if isinstance(result, np.ndarray | np.generic | int | float) or is_a(result, "jax", "Array"):
         return np.array(result)
     return None

@@ -42,19 +42,23 @@ def batch_rows(
     announce()
     arrays = data.arrays()
     usual = {cell: op.result_rows(data.problem, cell.run()) for cell in cells}
+    # A bin alone has its own number of terms, which would cost these a compilation each.
+    costly = {c for c in cells if op.indices and c.request.variant.manifest.get("each_size")}
     for name, batches in placings.items():
         differing: Counter[Cell] = Counter()
         refusals: dict[Cell, NotMeasured] = {}
-        for batch in batches:
+        compared: Counter[Cell] = Counter()
+        for k, batch in enumerate(batches):
+            tried = {cell: rows for cell, rows in usual.items() if not (k and cell in costly)}
+            compared.update(dict.fromkeys(tried, sum(map(len, batch))))
             with memory.checked():
-                for cell, outcome in _differences(batch, usual, arrays, memory):
+                for cell, outcome in _differences(batch, tried, arrays, memory) if tried else ():
                     if isinstance(outcome, NotMeasured):
                         refusals[cell] = outcome
                     else:
                         differing[cell] += outcome
-        compared = sum(len(part) for batch in batches for part in batch)
         for cell in cells:
-            figures = {"distinct_results": 1 + bool(differing[cell]), "runs": compared}
+            figures = {"distinct_results": 1 + bool(differing[cell]), "runs": compared[cell]}
             row = cell.row(shape="default", batch=name, varying_cells=differing[cell], **figures)
             yield _refused(cell, name, refusals[cell]) if cell in refusals else row
 

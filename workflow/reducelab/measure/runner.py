@@ -114,7 +114,7 @@ class Runner:
         functions = [cell for cell in cells if cell.request.variant.arrays]
         for cell in functions:
             check_new_values_cost_no_more(cell, inputs, self.sampler.timer)
-        before, rows = {cell: cell.run().tobytes() for cell in functions}, []
+        before, rows = {cell: result_hash(cell.run()) for cell in functions}, []
         changes = ["middle", *["index"] * bool(OPS[problem.op].indices)] if functions else []
         for changed, probed in ({"input": cells} | dict.fromkeys(changes, functions)).items():
             announce()
@@ -124,16 +124,15 @@ class Runner:
                 # A library on the host works on its own copy of the input, so it takes a new one.
                 copies = cell.operation.on_host and cell.request.variant.script
                 fresh = cell.reshaped(cell.request.shape) if copies and cell not in before else cell
-                result = fresh.run()
-                row = cell.row(**probe, **accuracy(result, answer, problem.dtype))
-                if row["ulp_error"] and result.tobytes() == before.get(cell):
+                row = cell.row(**probe, **accuracy(fresh.run(), answer, problem.dtype))
+                if row["ulp_error"] and row["result_hash"] == before.get(cell):
                     raise StrayWrite(
                         "cached", f"its result stays the same when its {changed} changes"
                     )
                 if row["ulp_error"] or changed == "input":
                     rows.append(row)
                 if cell in before:
-                    before[cell] = b"" if row["ulp_error"] else result.tobytes()
+                    before[cell] = "" if row["ulp_error"] else row["result_hash"]
         return rows
 
 
