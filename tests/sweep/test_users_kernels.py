@@ -101,3 +101,16 @@ def test_editing_a_header_that_is_found_through_a_flag_measures_again(swept):
     assert snakemake(folder, config | {"kernels": ["no_grid"]}).returncode == 0
     rows = table(folder, "accuracy").query("variant == 'no_grid' and n == 64 and not probe")
     assert sorted(rows.result) == ["192.0", "384.0"]
+
+
+@pytest.mark.parametrize(("name", "code"), [("seen.json", 1), ("seen.out", 0)])
+def test_a_kernel_that_rewrites_what_it_may_read_is_named(tmp_path, name, code):
+    (folder := tmp_path / "mine").mkdir()
+    (folder / "kernel.yaml").write_text("op: sum\narrays: numpy")
+    (folder / "kernel.py").write_text(
+        f"def reduce(x):\n    open('{name}', 'w')\n    return x.sum()"
+    )
+    experiment = {"name": "e", "measure": "accuracy", "variants": "mine", "sizes": 9}
+    config = {"kernels": "mine", "backends": "host", "architectures": [], "experiments": experiment}
+    run = snakemake(tmp_path, config)
+    assert (run.returncode, "sum/mine changed during the sweep" in run.stdout) == (code, bool(code))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reducelab.backends import BACKENDS
 from reducelab.catalogue.variants import Variant
-from reducelab.errors import MachineError
+from reducelab.errors import MachineError, UserError
 from reducelab.hashing import digest
 from reducelab.ops import OPS
 from reducelab.sweep import store
@@ -19,7 +19,7 @@ from reducelab.sweep.targets import without_site
 from reducelab.tables.earlier import replace_tables
 from reducelab.tables.missing import missing_row
 from reducelab.tables.privacy import shareable
-from reducelab.tables.schemas import TABLES
+from reducelab.tables.schemas import MEASUREMENTS, TABLES
 from reducelab.tables.store import Row, from_rows
 
 LONGEST_REASON = 2000
@@ -41,10 +41,22 @@ def run(spec: Spec, args: Namespace) -> None:
     own = {(op, name) for op in OPS for name in plan.catalogue.own_names(op)}
     variants = {v: None for step in plan.steps for v in step.variants.values()}
     rows["variants"] = [_variant_row(v, shipped=(v.op, v.name) not in own) for v in variants]
+    _check_unchanged(rows)
     _describe_devices(rows, plan)
     tables = {name: shareable(from_rows(name, _distinct(name, rows[name]))) for name in TABLES}
     if kept := replace_tables(tables, args.outputs[0].parent):
         print(f"The tables from before this run are kept in {kept.parent}")
+
+
+def _check_unchanged(rows: Mapping[str, list[Row]]) -> None:
+    """Rows of a source that is gone could be neither described nor ranked."""
+    known = {row["source_hash"] for row in rows["variants"]}
+    for row in (row for name in MEASUREMENTS for row in rows[name]):
+        if row["source_hash"] not in known:
+            raise UserError(
+                f"A file of {row['op']}/{row['variant']} changed during the sweep. If you edited "
+                "it, run again. If its kernel.py writes it, end that file's name with .log or .out."
+            )
 
 
 def _take_stock(plan: Plan) -> tuple[list[Path], list[Row]]:
