@@ -11,8 +11,7 @@ import numpy as np
 from reducelab.backends.protocol import Buffer
 from reducelab.errors import Unavailable, Unsupported
 from reducelab.numerics.dtypes import DTYPES, Array
-
-Extents = tuple[int, ...]
+from reducelab.ops.op import Extents
 
 
 def load(library: str) -> None:

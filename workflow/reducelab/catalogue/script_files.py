@@ -8,7 +8,7 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.machinery import PathFinder
@@ -66,7 +66,7 @@ def _mentions(text: str) -> tuple[list[str], list[str]]:
     return modules, strings
 
 
-def _named(strings: Iterator[str] | Sequence[str], file: Path) -> Iterator[Path]:
+def _named(strings: Iterable[str], file: Path) -> Iterator[Path]:
     """What each string names: as it stands, or joined to a folder that `__file__` leads to."""
     for string in strings:
         for path in (Path(string), *(base / string.lstrip("/") for base in file.parents[:3])):

@@ -132,7 +132,8 @@ class Alone:
         """A fault that only the device shows may be its compiler's."""
         kinds, plain = {each.kind for each in findings(found)}, found.plan.unoptimised()
         unseen = found.watch and not (found.watch.faults or found.watch.failure or found.stop)
-        if kinds - {"race"} and unseen and plain.build != found.plan.build:
+        steady = "race" not in kinds and not found.plan.traits.synchronises  # or luck could pass it
+        if kinds and steady and unseen and plain.build != found.plan.build:
             again = trials.watch(trials.examine(found.subject.at(plain)), closely=False)
             if again.judged == found.judged and not findings(again):
                 message = "This driver's optimiser gives a wrong answer, so it was run without."

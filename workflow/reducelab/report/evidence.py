@@ -11,17 +11,8 @@ from reducelab.tables.statuses import FAULTS, NOT_TRIED
 
 REPEATS = {"runs": "run to run", "launches": "across launches", "devices": "across devices"}
 _ABOUT = ["unit", "subject", "site", "device", "hardware", "backend", "op", "dtype", "accumulator"]
-_ABOUT += [
-    "label",
-    "name",
-    "role",
-    "competes",
-    "repeats",
-    "exact",
-    "task_order",
-    "users",
-    "built_for",
-]
+_ABOUT += ["label", "name", "role", "competes", "repeats", "exact", "task_order"]
+_ABOUT += ["users", "built_for"]
 
 
 def first_failure(cells: Iterable[Row]) -> Row:
