@@ -130,11 +130,12 @@ class Alone:
 
     def _without_the_optimiser(self, found: Evidence) -> Evidence:
         """A fault that only the device shows may be its compiler's."""
-        kinds, plain = {each.kind for each in findings(found)}, found.plan.unoptimised()
+        kinds, plan = {each.kind for each in findings(found)}, found.plan
         unseen = found.watch and not (found.watch.faults or found.watch.failure or found.stop)
-        steady = "race" not in kinds and not found.plan.traits.synchronises  # or luck could pass it
-        if kinds and steady and unseen and plain.build != found.plan.build:
-            again = trials.watch(trials.examine(found.subject.at(plain)), closely=False)
+        steady = "race" not in kinds and not plan.traits.synchronises  # or luck could pass it
+        if kinds and steady and unseen and plan.backend == "opencl":
+            plain = found.subject.at(plan.unoptimised())
+            again = trials.watch(trials.examine(plain), closely=False)
             if again.judged == found.judged and not findings(again):
                 message = "This driver's optimiser gives a wrong answer, so it was run without."
                 self.report.limits.append(Finding("unsupported", message))

@@ -59,7 +59,7 @@ class Memory:
         elif kind == "pinned":
             buffer.data[:] = HEAP_BYTE
         elif kind == "managed":
-            buffer.data[: nbytes // 4 * 4].view(np.uint32)[:] = UNTOUCHED
+            _words(buffer.data)[:] = UNTOUCHED
         return buffer.address
 
     def free(self, buffer: Buffer) -> None:
@@ -85,16 +85,19 @@ class Memory:
 
     def mark_what_the_host_never_set(self, part: Part) -> None:
         """After a copy: the words of four HEAP_BYTEs, unless other bytes come in fours too."""
-        data, unset = part.buffer.data[part.span], part.buffer.unset[part.span]
-        words = data[: data.size // 4 * 4].view(np.uint32)
+        words = _words(part.buffer.data[part.span])
         if (marked := words == HEAP_BYTE * 0x01010101).any():
             fours = words[(words == (words & 255) * 0x01010101) & ~marked] & 255
             if np.isin(fours, (0, 255)).all():
-                unset[: words.nbytes].view(np.uint32)[marked] = 2**32 - 1
+                _words(part.buffer.unset[part.span])[marked] = 2**32 - 1
 
     def settle(self) -> None:
         """Before a launch: mark the words of managed memory that nothing has written."""
         for buffer in (each for each, kind in self.live.items() if kind == "managed"):
-            words = buffer.data[: buffer.data.size // 4 * 4].view(np.uint32)
             buffer.unset = np.zeros(buffer.data.size, np.uint8)
-            buffer.unset[: words.nbytes].view(np.uint32)[words == UNTOUCHED] = 2**32 - 1
+            _words(buffer.unset)[_words(buffer.data) == UNTOUCHED] = 2**32 - 1
+
+
+def _words(octets: np.ndarray) -> np.ndarray:
+    """A view of the whole 32-bit words."""
+    return octets[: octets.size // 4 * 4].view(np.uint32)
