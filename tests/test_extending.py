@@ -36,8 +36,8 @@ for experiment in plan_experiments(config, catalogue):
             operation = make_operation(Request(device, variant, data.problem, inputs))
             result = operation.run()
             wrong = [accuracy(result, solve(data.problem, data.chunks()), data.dtype)]
-            edges, _ = plant_edges(device, data.problem, inputs)
-            wrong.append(accuracy(operation.run(), edges, data.dtype))
+            edges = plant_edges(device, data.problem, inputs)
+            wrong.append(edges.judge(operation.run()))
             row = {"experiment": experiment.name, "backend": backend, "cells": result.size}
             row["wrong"] = sum(each["wrong_cells"] for each in wrong)
             print(json.dumps(row | data.axes()))

@@ -117,6 +117,6 @@ def test_a_variant_is_sound_past_2_to_the_31(device, name):
     if device.info.memory_bytes < 4 * problem.nbytes:
         pytest.skip("too little memory")
     inputs = {"x": device.allocate(problem.nbytes)}
-    answer, _ = plant_edges(device, problem, inputs)
+    edges = plant_edges(device, problem, inputs)
     request = Request(device, builtin("sum", name)[device.info.backend], problem, inputs)
-    assert float(make_operation(request).run()[0]) == answer.fraction() > 100
+    assert float(make_operation(request).run()[0]) == sum(map(float, edges.terms)) > 100

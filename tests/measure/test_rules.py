@@ -1,4 +1,4 @@
-"""The stopping rule and the cost model, which are arithmetic."""
+"""The stopping rule, the cost model and the judging of results, which are arithmetic."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,10 @@ import pytest
 from reducelab.backends.operation import Operation
 from reducelab.errors import OverBudget
 from reducelab.measure import costs, stopping
-from reducelab.measure.results import finish_partials
+from reducelab.measure.edges import Edges
+from reducelab.measure.results import accuracy, finish_partials
+from reducelab.numerics.dtypes import DTYPES
+from reducelab.numerics.oracle import exact_cells
 
 
 def test_a_steady_median_stops_early_in_spite_of_outliers():
@@ -91,6 +94,30 @@ def test_a_costly_size_is_not_run_again_where_the_smaller_ones_agree(monkeypatch
     with pytest.raises(OverBudget):
         costs.Costs(list).admit("steep", 2**28, 0.9, lambda n: n)
     assert tried == [2**10, 2**14, 2**18]
+
+
+def test_one_lucky_run_does_not_admit_a_costly_size(monkeypatch):
+    monkeypatch.setattr(costs, "run_seconds", lambda n, *_: n * 4e-9)
+    lucky, steady = costs.Costs(list), costs.Costs(list)
+    for each, median_us in ((lucky, 27_000), (steady, 6000)):
+        each.admit("atomic", 2**20, 0.1, lambda n: n)
+        each.revise("atomic", 2**20, median_us)
+    assert steady.admit("atomic", 2**24, 0.1, lambda n: n) == 2**24
+    with pytest.raises(OverBudget):
+        lucky.admit("atomic", 2**24, 0.1, lambda n: n)
+
+
+@pytest.mark.parametrize("stray", [None, 0, 3, 999])
+@pytest.mark.parametrize("dtype", ["bfloat16", "float64", "int32"])
+def test_a_probe_of_edges_is_judged_as_its_whole_answer_would_judge_it(dtype, stray):
+    terms, targets = np.array([1, 2, 3], DTYPES[dtype]), np.array([3, 700, 3])
+    answer = exact_cells([(terms, targets)], dtype, 1000)
+    result = answer.rounded(dtype).copy()
+    if stray is not None:
+        result[stray] += 1
+    whole, row = accuracy(result, answer, dtype), Edges(terms, targets, "").judge(result)
+    assert row["wrong_cells"] == (stray is not None)
+    assert {name: row[name] for name in whole} == pytest.approx(whole)
 
 
 def test_one_stalled_measurement_does_not_cost_a_cell(monkeypatch):

@@ -10,6 +10,7 @@ from reducelab.errors import OverBudget
 
 FIRST_N = 2**10  # anything this small is simply run
 STEP, SHORT_STEP = 16, 4  # how far a prediction reaches
+NOISE = 2  # how much longer than the best run a median may be, with no luck in either
 
 
 def predict(seconds_by_n: Mapping[int, float], n: int) -> float:
@@ -48,6 +49,12 @@ class Costs:
         self._wait = wait
         self._seconds: defaultdict[Hashable, dict[int, float]] = defaultdict(dict)
         self._confirmed: set[tuple[Hashable, int]] = set()
+
+    def revise(self, series: Hashable, n: int, median_us: float) -> None:
+        """The run that admitted a size may have been lucky, with no other thread in its way."""
+        known = self._seconds[series]
+        known[n] = max(known.get(n, 0), median_us / 1e6 / NOISE)
+        self._confirmed.add((series, n))
 
     def admit(
         self, series: Hashable, n: int, limit_seconds: float, make: Callable[[int], Operation]

@@ -5,23 +5,45 @@ where an index that is too narrow, or a tail that is dropped, shows.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from reducelab.backends.protocol import Buffer, Device
 from reducelab.hashing import digest
-from reducelab.numerics.answer import Answer
+from reducelab.measure.cell import Row
+from reducelab.measure.results import accuracy, result_hash
+from reducelab.numerics.dtypes import Array
+from reducelab.numerics.oracle import exact_cells
 from reducelab.ops import OPS
-from reducelab.ops.answers import add_terms
 from reducelab.ops.problem import Problem
 
 DATASET = "probe:edges"
 
 
+@dataclass(frozen=True)
+class Edges:
+    terms: Array
+    targets: Array  # the cell that each term goes into
+    input_hash: str
+
+    def judge(self, result: Array) -> Row:
+        """A row of `accuracy`. An output can be huge, so it skips cells that are rightly zero."""
+        dtype, judged = self.terms.dtype.name, result.view(f"u{result.itemsize}") != 0
+        judged[0] = judged[self.targets] = True
+        cells = np.flatnonzero(judged)
+        places = np.searchsorted(cells, self.targets)
+        answer = exact_cells([(self.terms, places)], dtype, cells.size)
+        row = accuracy(result[cells], answer, dtype)
+        row["mean_ulp_error"] *= cells.size / result.size
+        labels = {"dataset": DATASET, "input_hash": self.input_hash, "probe": True}
+        return row | labels | {"result_hash": result_hash(result)}
+
+
 def plant_edges(
     device: Device, problem: Problem, inputs: Mapping[str, Buffer], changed: str = "input"
-) -> tuple[Answer, str]:
-    """Overwrite the values, and give the answer and the input's hash.
+) -> Edges:
+    """Overwrite the values.
 
     Where the `middle` is changed, that value is larger. Any index is kept, or if the `index` is
     changed sends each of those values to the bin after its own.
@@ -48,8 +70,6 @@ def plant_edges(
         problem.targets(place, {role: array[k : k + 1] for role, array in chunk.items()})
         for k, place in enumerate(places)
     )
-    targets = np.array([each[0] for each in each_term if each is not None], np.int64)
-    answer = add_terms(problem, [([chunk[role] for role in op.factors], targets)])
-    return answer, digest(
-        repr(problem), {role: cells.tobytes().hex() for role, cells in chunk.items()}
-    )
+    targets = np.array([0 if each is None else each[0] for each in each_term], np.int64)
+    planted = {role: cells.tobytes().hex() for role, cells in chunk.items()}
+    return Edges(chunk[op.factors[0]], targets, digest(repr(problem), planted))

@@ -10,13 +10,13 @@ from reducelab.backends.operation import Operation, Request, load_libraries, mak
 from reducelab.backends.protocol import Buffer, DeviceInfo
 from reducelab.errors import NotMeasured, OverBudget, StrayWrite, UserError
 from reducelab.isolation.worker import PATIENCE_SECONDS, announce, not_counting_libraries
-from reducelab.measure import edges
 from reducelab.measure.answers import stored_answer
 from reducelab.measure.batches import batch_rows
 from reducelab.measure.caching import check_new_values_cost_no_more
 from reducelab.measure.cell import Cell, Row, Rows, Run
 from reducelab.measure.costs import Costs, run_seconds
 from reducelab.measure.determinism import determinism_rows
+from reducelab.measure.edges import plant_edges
 from reducelab.measure.group import Group, add_rows
 from reducelab.measure.memory import GuardedMemory
 from reducelab.measure.results import accuracy, result_hash
@@ -56,7 +56,10 @@ class Runner:
         adders = [cell for cell in cells if cell.request.variant.role != "ceiling"]
         timed: dict[Cell, list[Run]] = {cell: [] for cell in adders if group.answer_file}
         for cache in settings.caches if "time" in group.measures else ():
-            rows["timings"] += self.sampler.time(cells, cache, settings.cell_seconds, timed)
+            timings = self.sampler.time(cells, cache, settings.cell_seconds, timed)
+            rows["timings"] += timings
+            for cell, row in zip(cells, timings, strict=True):
+                self.costs.revise(group.series(cell.request.variant), data.n, row["median_us"])
         if group.answer_file:
             announce()
             answer = stored_answer(data, group.answer_file)
@@ -118,13 +121,12 @@ class Runner:
         changes = ["middle", *["index"] * bool(OPS[problem.op].indices)] if functions else []
         for changed, probed in ({"input": cells} | dict.fromkeys(changes, functions)).items():
             announce()
-            answer, input_hash = edges.plant_edges(self.device, problem, inputs, changed)
-            probe = {"dataset": edges.DATASET, "input_hash": input_hash, "probe": True}
+            edges = plant_edges(self.device, problem, inputs, changed)
             for cell in probed:
                 # A library on the host works on its own copy of the input, so it takes a new one.
                 copies = cell.operation.on_host and cell.request.variant.script
                 fresh = cell.reshaped(cell.request.shape) if copies and cell not in before else cell
-                row = cell.row(**probe, **accuracy(fresh.run(), answer, problem.dtype))
+                row = cell.row(**edges.judge(fresh.run()))
                 if row["ulp_error"] and row["result_hash"] == before.get(cell):
                     raise StrayWrite(
                         "cached", f"its result stays the same when its {changed} changes"

@@ -23,10 +23,7 @@ def exact_answer(op: str, chunks: Chunks, dtype: str, bins: int | None = None) -
 def solve(problem: Problem, chunks: Chunks) -> Answer:
     """Reduce consecutive chunks exactly. Each maps the operation's roles to flat arrays."""
     OPS[problem.op].check(problem)
-    return add_terms(problem, _terms(problem, chunks))
-
-
-def add_terms(problem: Problem, pieces: Iterable[Terms]) -> Answer:
+    pieces = _terms(problem, chunks)
     if not problem.shape:
         return exact_total((factors for factors, _ in pieces), problem.dtype)
     pairs = ((values, targets) for (values,), targets in pieces if targets is not None)
