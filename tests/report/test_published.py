@@ -22,7 +22,7 @@ CONFIGS = [
 def test_each_config_plans_and_has_the_experiments_that_the_panels_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     planned = [{step.experiment.name for step in Plan(load_config(c)).steps} for c in CONFIGS]
-    assert len(planned) == 3
+    assert len(planned) == 2  # the GPUs' and the CPU's
     commands = re.findall(r'#sweep-(\d+)">this sweep.*?<pre[^>]*>(.*?)</pre>', PAGE, re.S)
     assert commands
     for sweep, command in commands:
