@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from reducelab.cli import main
+from reducelab.report import downloads, sections
 from reducelab.report.drawing import Image
 from reducelab.report.markup import environment
 from reducelab.report.page import VIEWS, write_report
-from reducelab.report.sections import downloads
 from reducelab.tables.schemas import TABLES
 from report.lab import Lab, everything
 
@@ -67,13 +67,13 @@ def test_a_table_too_large_for_the_page_says_what_it_lacks(lab, monkeypatch):
         lab.probe("a", n=n)
     lab.probe("a", 1.0)
     monkeypatch.setitem(downloads.BUDGETS, "accuracy", 2000)
-    accuracy = downloads.view(lab.findings())["downloads"]["accuracy"]
+    accuracy = lab.findings().downloads["accuracy"]
     assert accuracy.lacks == "the probes that passed"
     assert len(gzip.decompress(base64.b64decode(accuracy.base64)).splitlines()) == 2
 
 
 def test_no_section_imports_another():
-    folder = Path(downloads.__file__).parent
+    folder = Path(sections.__file__).parent
     assert not [each.name for each in folder.glob("*.py") if ".sections" in each.read_text()]
 
 
@@ -87,7 +87,7 @@ def test_the_command_writes_the_page_and_the_picture(lab, tmp_path):
 
 
 def downloaded(lab, name):
-    table = downloads.view(lab.findings())["downloads"][name]
+    table = lab.findings().downloads[name]
     return list(
         csv.DictReader(io.StringIO(gzip.decompress(base64.b64decode(table.base64)).decode()))
     )

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from reducelab.report.downloads import download
 from reducelab.report.evidence import across_devices, units_of
 from reducelab.report.frames import FLOATS, Tables, cells_of, group, rows
 from reducelab.report.ranking import rankings_of
@@ -17,7 +18,9 @@ class Findings:
     """The rows of a search enter `searches` and nothing else."""
 
     def __init__(self, tables: Tables) -> None:
-        self.tables = tables
+        """It keeps none of the tables, which would take a quarter of a large report's memory."""
+        self.downloads = {name: download(name, table) for name, table in tables.items()}
+        self.architectures = tables["architectures"].to_pylist()
         self.devices = tables["devices"].to_pylist()
         cells, self.sites, self.sources = cells_of(tables)
         self._searched, ok = cells[cells.searched], cells.status == "ok"

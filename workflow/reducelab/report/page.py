@@ -17,7 +17,6 @@ from reducelab.report.sections import (
     batches,
     claims,
     cost,
-    downloads,
     explorer,
     front,
     gaps,
@@ -59,7 +58,7 @@ VIEWS = (
     View("sources", "Evidence", "Sources", sources.view),
     View("gaps", "Evidence", "Not measured", gaps.view),
     View("reproduce", "Evidence", "Reproduce", reproduce.view),
-    View("data", "Evidence", "Data", downloads.view),
+    View("data", "Evidence", "Data", lambda found: {"downloads": found.downloads}),
     View("method", "Evidence", "Method", lambda _: True),
 )
 

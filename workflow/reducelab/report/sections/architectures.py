@@ -13,7 +13,7 @@ Row = dict[str, Any]
 
 
 def view(found: Findings) -> Content:
-    rows = _best(found.tables["architectures"].to_pylist())
+    rows = _best(found.architectures)
     # Every sweep notes what its OpenCL devices have, whether it asked the question or not.
     asked = any(row["basis"] == "compiled" for row in rows) or (found.cells.question == 5).any()
     if not (rows and asked):

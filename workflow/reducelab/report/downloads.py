@@ -10,9 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as csv
 
-from reducelab.report.blocks import Content
-from reducelab.report.findings import Findings
-
 # Compressed bytes. Base64 adds a third, and the published page is to stay under 4 MB.
 BUDGETS = {"timings": 550_000, "accuracy": 350_000, "determinism": 420_000, "simulations": 130_000}
 SMALL_BUDGET = 50_000
@@ -28,11 +25,7 @@ class Download:
     lacks: str | None
 
 
-def view(found: Findings) -> Content:
-    return {"downloads": {name: _download(name, table) for name, table in found.tables.items()}}
-
-
-def _download(name: str, whole: pa.Table) -> Download:
+def download(name: str, whole: pa.Table) -> Download:
     for table, lacks in _ever_smaller(name, whole):
         if packed := _packed(table, BUDGETS.get(name, SMALL_BUDGET)):
             return Download(len(table), base64.b64encode(packed).decode(), lacks)
