@@ -100,3 +100,15 @@ def test_a_function_in_a_file_is_checked_in_a_child(tmp_path):
     (tmp_path / "my.py").write_text("print('hello')\ndef short(x): return x[1:].sum()\nother = 1\n")
     done = reducelab("check", tmp_path / "my.py", "--kernel", "short", "--json")
     assert (done.returncode, json.loads(done.stdout)["findings"][0]["kind"]) == (1, "dropped")
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        lambda k: k % 4096 != 4095,
+        lambda k: (k < 60_000) | (k > 80_000),
+        lambda k: k != 2**16,
+    ],
+)
+def test_a_maximum_that_skips_elements_far_from_the_ends_is_a_bug(kept):
+    assert check(lambda x: x[kept(np.arange(x.size))].max()).verdict == "bug"

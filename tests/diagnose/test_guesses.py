@@ -108,3 +108,25 @@ def test_distinct_indices_do_not_excuse_a_race_that_spoilt_the_probes(run, monke
         int i = blockIdx.x * blockDim.x + threadIdx.x;
         if (i < n) bins[index[i]] += x[i]; }"""
     assert kinds(run(source, f"--n 4096 {flags}").faults)[:1] == ["race"]
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        ("if (i <= n) r[i] = x[i] * x[i] + 1;", "bug"),
+        ("r[i] = x[i] * x[i] + n;", "bug"),
+        ("if (i < n) r[i] = x[i] * x[i + 1] + 1;", "bug"),
+        ("if (2 * i < n) r[i] = x[2 * i] * x[2 * i + 1] + 1;", "no-fault"),
+        ("r[i] = x[3 * i] * x[3 * i + 1] * x[3 * i + 2] + n;", "no-fault"),
+    ],
+)
+@pytest.mark.parametrize("suffix", ["cu", pytest.param("cl", marks=WATCHED)])
+def test_a_launch_that_stops_short_of_the_end_excuses_no_fault(body, verdict, suffix, tmp_path):
+    heading = {
+        "cu": "__global__ void k(const float *x, float *r, int n) {"
+        "int i = blockIdx.x * blockDim.x + threadIdx.x;",
+        "cl": "kernel void k(global const float *x, global float *r, int n) {"
+        "int i = get_global_id(0);",
+    }
+    (file := tmp_path / f"my.{suffix}").write_text(f"{heading[suffix]}\n{body} }}")
+    assert checked(file, "--n 3000" + " --block 256" * (suffix == "cl")).verdict == verdict

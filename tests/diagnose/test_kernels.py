@@ -328,3 +328,29 @@ def test_a_row_sum_is_also_tried_on_sides_that_no_block_divides(loop, found, fla
     report = checked(file, f"--data ones {flags}", quick=False)
     assert (report.verdict, kinds(report.limits)) == ("correct", found)
     assert [check.detail for check in report.checks if check.name == "odd sizes"] == [odd]
+
+
+BRIGHTNESS = f"""__global__ void k(const float *r, const float *g, const float *b, int *out,
+    int n) {{ {INDEX} __shared__ int bins[65];
+    bins[threadIdx.x] = bins[64] = 0;
+    __syncthreads();
+    GUARD
+    if (i < n) atomicAdd(&bins[int(TOP * (r[i] + g[i] + b[i]) / 3)], 1);
+    __syncthreads();
+    atomicAdd(&out[threadIdx.x], bins[threadIdx.x]);
+}}"""
+
+
+@pytest.mark.parametrize(
+    ("guard", "top", "n", "found"),
+    [
+        ("if (i >= n) return;", "64", 1000 - 20, ["dropped"]),
+        ("if (i >= n) return;", "64", 1024, []),
+        ("", "64", 1000 - 20, []),
+        ("if (i >= n) return;", "64.f + 0 * ", 1000 - 20, []),  # a bin that no block ever reads
+    ],
+)
+def test_bins_of_threads_that_return_early_must_not_be_lost(run, guard, top, n, found):
+    source = BRIGHTNESS.replace("GUARD", guard).replace("TOP * " if "*" in top else "TOP", top)
+    report = run(source, f"--n {n} --block 64")
+    assert (kinds(report.findings), report.verdict) == (found, "bug" if found else "no-fault")

@@ -116,3 +116,27 @@ def test_a_later_launch_in_place_does_not_pass_unseen(launch, flags, verdict, tm
     )
     report = checked(file, f"--data ones {flags}")
     assert (report.verdict, "Line 11" in repr(report)) == (verdict, verdict == "not-run")
+
+
+FETCH = "cudaMemcpy(parts.data(), out, 32 * sizeof(real), cudaMemcpyDeviceToHost);"
+ONE_BY_ONE = "for (int k = 0; k < 32; k++) cudaMemcpy(&parts[k], out + k, 4, cudaMemcpyDefault);"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fetch", "n", "fetched"),
+    [
+        (FETCH.replace("32 * sizeof(real)", "32"), 100000, "8 of the 32"),
+        (FETCH.replace("32 * ", ""), 100000, "1 of the 32"),
+        (FETCH.replace("32 * ", ""), 5000000, "1 of the 32"),
+        (FETCH.replace("32 * ", "4 * "), 1000, ""),  # the other blocks had nothing to add
+        (ONE_BY_ONE, 100000, ""),
+        ("", 100000, ""),
+    ],
+)
+def test_the_host_must_fetch_every_partial_or_none(fetch, n, fetched, tmp_path):
+    file = edited("cases/whole_program.cu", FETCH, fetch, tmp_path)
+    file.write_text(file.read_text().replace("n = 100000", f"n = {n}"))
+    report = checked(file)
+    assert kinds(report.faults) == ["dropped"] * bool(fetched)
+    assert fetched in repr(report)

@@ -6,6 +6,8 @@ from reducelab.diagnose.plan import Plan
 BY_KIND = {
     "barrier-divergence": "Let every thread of a block reach each barrier: take the barrier out "
     "of the branch, and give surplus threads a zero instead of an early return.",
+    "unread": "Guard the surplus threads' work with an `if`, in place of the early return: they "
+    "have shared cells to pass on after the barrier.",
     "uninitialised": "Set every variable and every slot that the block shares before it is read. "
     "Threads past the end must store a zero: slot[lane] = i < n ? x[i] : 0.",
     "lockstep": "Do the last warp's steps with __shfl_down_sync, or put __syncwarp() between each "
@@ -24,6 +26,10 @@ BY_KIND = {
     "repeated": "Restore the input before each launch, or add in a buffer of its own.",
 }
 CLEAR_FIRST = "Set the buffer from the host before the launch, as with cudaMemset."
+FETCH_ALL = (
+    "Copy back every partial, which is their number times their sizeof, and add them all; "
+    "or launch again until one is left."
+)
 CLEAR_ON_HOST = (
     "Remove the line that clears the total, and clear it from the host before the launch: "
     "a barrier does not span the grid."

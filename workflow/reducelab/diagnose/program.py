@@ -33,8 +33,10 @@ def check(unit: Unit, options: Options, report: Report) -> Report | None:
     # One bug decides the verdict, so a piece whose recording shows a fault goes first.
     for chain in sorted(found, key=lambda c: not any(any(faults_in(s.observation)) for s in c)):
         replay = Replay(unit, chain, options, len(found))
-        pieces.append((_check_piece(unit, replay, options, report), replay.plan))
-        if pieces[-1][0].faults:
+        piece = _check_piece(unit, replay, options, report)
+        _check_fetching(replay, piece)
+        pieces.append((piece, replay.plan))
+        if piece.faults:
             break
     if not pieces:
         return None
@@ -77,6 +79,16 @@ def _check_piece(unit: Unit, replay: Replay, options: Options, whole: Report) ->
         message = f"The program's launch reads only {seen:,} of its {n:,} elements."
         small.add("dropped", message, cures.for_dropped([(seen, n)], n, plan))
     return small
+
+
+def _check_fetching(replay: Replay, report: Report) -> None:
+    launch = report.launch
+    is_last = bare(launch["then"] or launch["kernel"]) == bare(replay.plan.stages[-1].kernel)
+    if launch["answer"] in ("block", "thread") and is_last and not report.faults:
+        taken, every = replay.partials_taken(launch["answer_in"])
+        if taken < every:
+            message = f"The host copies back only {taken:,} of the {every:,} partial results"
+            report.add("dropped", f"{message} in {launch['answer_in']}.", cures.FETCH_ALL)
 
 
 def _record(unit: Unit, options: Options, report: Report) -> list[list[Recorded]]:

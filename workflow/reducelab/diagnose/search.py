@@ -83,6 +83,7 @@ def _in_several_blocks(first: Evidence, guesses: Guesses) -> Evidence:
 def _climb(first: Evidence, guesses: Guesses) -> Evidence:
     best, parent, began, timeouts = first, None, time.monotonic(), 0
     tried = {_key(guesses.plan(first.plan.picks))}
+    thorough = _takes_all(first)
     while parent is not best and (findings(best) or not best.judged):
         parent = best
         for part, value in _suspects(parent, guesses):
@@ -99,6 +100,8 @@ def _climb(first: Evidence, guesses: Guesses) -> Evidence:
                 return best
             other = _attempt(best, plan)
             timeouts += bool(other and other.stop and other.stop.kind == "timeout")
+            if other and thorough and not other.subject.sees_the_end():
+                continue  # it only does less
             # Watching is slow and can only add faults, so it is kept for a launch that may win.
             if other and _improves(other, best, first) and (best.faults or not findings(other)):
                 watch(other)
@@ -107,6 +110,19 @@ def _climb(first: Evidence, guesses: Guesses) -> Evidence:
                 if not findings(best) and (best.judged or findings(parent)):
                     break
     return best
+
+
+def _takes_all(first: Evidence) -> bool:
+    """Whether a launch with a fault fits the length that was given, in whatever it computes."""
+    if not (first.plan.stated("n") and first.faults) or first.evident or first.stop:
+        return False
+    return first.subject.sees_the_end() and not _overruns_by_far(first)
+
+
+def _overruns_by_far(evidence: Evidence) -> bool:
+    """As it does if its length is in other units, or each thread takes several elements."""
+    strays = any(each.kind == "out-of-bounds" for each in evidence.faults)
+    return strays and evidence.subject.overruns(evidence.plan.n + evidence.plan.n // 2)
 
 
 def _key(plan: Plan) -> str:
@@ -139,10 +155,9 @@ def _suspects(evidence: Evidence, guesses: Guesses) -> Iterator[tuple[str, Any]]
         choices["block"] = {k: GUESSED for k in choices["block"] if k in ((1,), (32,))}
     else:
         parts = [*["room", "block"] * misfit, *SIZES]
-    # A length in other units overruns by far. A smaller one would hide a slip in a guard.
     overrun = "out-of-bounds" in kinds and plan.stated("n") and not evidence.judged
-    if overrun and not evidence.subject.overruns(plan.n + plan.n // 2):
-        choices["length"] = {}
+    if overrun and not _overruns_by_far(evidence):
+        choices["length"] = {}  # a smaller one would hide a slip in a guard
     counts = formula and formula.index and plan.bins < plan.n
     return (
         (k, value) for k in parts for value in choices[k] if not (counts and value == "distinct")

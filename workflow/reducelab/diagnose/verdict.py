@@ -22,7 +22,8 @@ from reducelab.numerics.floats import FLOAT_FORMATS
 ILL_CONDITIONED = 100
 STALLED_ULPS = 16
 MOST_OF_A_KIND, MOST_LISTED = 2, 6
-KINDS = {"lockstep": "race", "misaligned": "crash"}  # of the finding, where the fault's is finer
+# Of the finding, where the fault's is finer.
+KINDS = {"lockstep": "race", "misaligned": "crash", "unread": "dropped"}
 _VERBS = {"read": "reads", "write": "writes", "atomic": "atomically updates"}
 
 
@@ -126,6 +127,7 @@ def _describe(fault: Fault, backend: str) -> Finding:
     else:
         message = {
             "barrier-divergence": "Only some threads of a block reach a barrier.",
+            "unread": f"Threads return early, and some of what is added to {where} is never read.",
             "hang": "The kernel never finishes.",
             "misaligned": f"An address in {where} is not a multiple of the size of its value.",
             "crash": "The launch failed:",

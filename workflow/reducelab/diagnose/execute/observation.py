@@ -23,7 +23,7 @@ class Access:
 
 @dataclass(frozen=True)
 class Fault:
-    kind: str  # of FAULTS; or timeout, lockstep or misaligned
+    kind: str  # of FAULTS; or timeout, lockstep, misaligned or unread
     access: Access | None = None
     other: Access | None = None  # the other side of a race, or the read of an unset value
     space: str | None = None  # global, shared or private

@@ -5,11 +5,12 @@ import numpy as np
 from reducelab.diagnose.probes.subject import Subject
 
 LEVEL = 5
+MOST_WORK = 1 << 22  # elements, over all the launches
 
 
 def missed(subject: Subject) -> tuple[int, ...] | None:
     """Some positions at which an extreme goes unseen. None if the kernel finds no extreme."""
-    n, block, inputs = subject.n, subject.plan.block, subject.plan.inputs
+    n, inputs = subject.n, subject.plan.inputs
     if len(inputs) != 1 or subject.selective or n < 8:
         return None
 
@@ -30,6 +31,13 @@ def missed(subject: Subject) -> tuple[int, ...] | None:
         orders = ({0: far, second: near}, {0: near, second: far})
         pairs = [outputs(each).get(holders[-1], []) for each in orders]
         if all(far in each and near not in each for each in pairs):
-            places = {1, 2, 3, 31, 32, 63, block // 2, block - 1, block + 1, n // 2 + 1, n - 1}
-            return tuple(k for k in sorted(places) if k < n and not sees(k, far))
+            return tuple(k for k in _places(n, subject.plan.block) if not sees(k, far))
     return None
+
+
+def _places(n: int, block: int) -> list[int]:
+    """Each costs a launch. The edges of a warp and a block come first, then those of any tile."""
+    first = [1, 2, 3, 31, 32, 63, block // 2, block - 1, block + 1, n // 2 + 1, n - 1]
+    tiles = [2**k + step for k in range(n.bit_length(), 5, -1) for step in (-1, 0)]
+    places = dict.fromkeys(k for k in (*first, *range(n // 7, n, n // 7), *tiles) if k < n)
+    return sorted([*places][: max(len(first), MOST_WORK // n)])

@@ -69,6 +69,21 @@ class Subject:
             return any(each.kind == "out-of-bounds" for each in seen.faults)
         return True
 
+    def sees_the_end(self) -> bool:
+        """Whether what it writes depends on the last eighth of its inputs."""
+
+        def effects(x: Array) -> dict[str, bytes]:
+            written = dict(self.run(contents := self.filled(x, x)))
+            for name in written.keys() & contents.keys():  # in place, only what it changes
+                cells = written[name][: self.n]
+                written[name] = cells * (cells != contents[name])
+            return {name: each.tobytes() for name, each in written.items()}
+
+        ones, places = np.ones(self.n, np.int8), np.arange(self.n)
+        with suppress(Stopped):
+            return effects(ones) != effects(np.where(places < self.n * 7 // 8, 1, places % 2 * 3))
+        return False
+
     def filled(self, x: Array | float, y: Array | float = 1, /, **named: Array) -> Contents:
         """Contents in which the first input that is not named is x, and any other is y."""
         others = [name for name in self.plan.inputs if name not in named]

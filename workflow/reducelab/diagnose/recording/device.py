@@ -68,6 +68,8 @@ class Device:
                 return self._refuse(f"cudaMemcpy of {nbytes:,} bytes outside an allocation")
         if target:
             self.memory.mark(target, source)
+        if source:
+            self.launches.take(source.buffer.name, source.span)
         return 0
 
     def on_copied(self, address: int, nbytes: int) -> int:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import xxhash
@@ -28,6 +28,7 @@ class Recorded:
     after: Mapping[str, Buffer]  # what it wrote to
     replayable: bool  # if not, some buffers were too large to copy, and hold zeros
     repeats: int = 0  # later launches that were run and not kept
+    taken: dict[str, list[slice]] = field(default_factory=dict)  # from what it wrote, by others
 
 
 class Launches:
@@ -38,6 +39,7 @@ class Launches:
         self._copies: dict[object, Buffer] = {}
         self._copied = 0
         self._outcomes: dict[object, dict[Buffer, Buffer]] = {}
+        self._writers: dict[str, Recorded] = {}  # the latest, by buffer
 
     def run(self, launch: Launch, pointed_to: Sequence[Buffer]) -> None:
         """Raises Unsupported where the program should go no further."""
@@ -53,6 +55,18 @@ class Launches:
             before = {each: self._copy(each) for each in (*pointed_to, *small)}
             self._keep(launch, self._simulate(launch, True, math.inf), before, pointed_to)
             self._repeating = 0
+        step = self._by_key.get(_key(launch))
+        for each in launch.buffers:
+            use = step.observation.uses.get(each.name) if step else None
+            if not step or (use and use.read):
+                self.take(each.name, slice(0, each.data.size))
+            if step and use and use.written:
+                self._writers[each.name] = step
+
+    def take(self, name: str, span: slice) -> None:
+        """Note that a copy or a launch reads these bytes of a buffer."""
+        if (writer := self._writers.get(name)) and writer.taken.get(name, [])[-1:] != [span]:
+            writer.taken.setdefault(name, []).append(span)
 
     def _simulate(self, launch: Launch, watch: bool, seconds: float) -> Observation:
         left = max(self._deadline - time.monotonic(), 1)

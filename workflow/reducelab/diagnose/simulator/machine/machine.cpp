@@ -17,6 +17,8 @@ class Machine : Blocks {
         } catch (const Report &stop) {
             faults(stop.kind, stop.fault);
         }
+        for (const Addition &each : additions)
+            if (each.read && !each.spared && each.lost.site.step >= 0) faults("unread", each.lost);
         for (auto &[key, fault] : faults.found) reports.push_back({std::get<0>(key), fault});
     }
 
@@ -28,6 +30,19 @@ class Machine : Blocks {
     const Clock::time_point began = Clock::now();
     std::vector<std::unique_ptr<Block>> resident;  // the first `active` are running
     u64 next = 0, active = 0;
+    // Of an atomic on shared memory. Blocks that keep all their threads show whether each of its
+    // totals is meant to be read, and then one that a block with fewer leaves unread is lost.
+    struct Addition { bool read, spared; Fault lost; };
+    std::vector<Addition> additions = std::vector<Addition>(job.step_count);
+
+    void retire(const Block &block)
+    {
+        races.each_total(block, [&](const Fault &total, bool read) {
+            Addition &addition = additions[total.site.step];
+            if (block.live_before == threads) (read ? addition.read : addition.spared) = true;
+            else if (!read) addition.lost = total;
+        });
+    }
 
     void admit()
     {
@@ -99,7 +114,7 @@ class Machine : Blocks {
                 all_stuck &= block.stuck;
                 waits |= block.live && (block.polls || block.stuck);
                 mind_the_time(block);
-                if (!block.live) std::swap(resident[k--], resident[--active]);
+                if (!block.live) retire(block), std::swap(resident[k--], resident[--active]);
             }
             const bool idle = changes == changes_before, all_in = next == blocks;
             if (all_stuck && idle && (all_in || active == room))

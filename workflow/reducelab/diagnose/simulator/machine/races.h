@@ -43,6 +43,22 @@ class Races {
         }
     }
 
+    // Each cell of shared memory that the block added to, with its last addition, and whether
+    // anything read it afterwards.
+    template <class Visit> void each_total(const Block &block, Visit visit) const
+    {
+        for (u32 region = 0; adds_in_blocks && bytes < ALL_BYTES && region < job.region_count; region++)
+            for (u64 number = 0; number < block.pages[region].size(); number++) {
+                const Page &page = block.pages[region][number];
+                for (u64 k = 0; k < page.writes.size(); k++) {
+                    const Access last = page.writes[k].atomics.latest;
+                    if (last.time < block.born || steps[last.step].role != ACCUMULATE) continue;
+                    const bool read = !page.reads.empty() && page.reads[k].latest.time > last.time;
+                    visit(Fault{site(last), {}, region, i64(number << 12 | k << page.shift)}, read);
+                }
+            }
+    }
+
   private:
     // Past these, no new history is kept: first of global reads, then of global writes, then any.
     static constexpr u64 READS_BYTES = 256 << 20, GLOBAL_BYTES = 448 << 20, ALL_BYTES = 512 << 20;
@@ -51,6 +67,7 @@ class Races {
     std::vector<std::vector<Page>> pages{job.region_count};
     Faults &faults;
     u64 bytes = 0;
+    bool adds_in_blocks = false;
 
     template <class T> void provide(std::vector<T> &cells, u32 shift, u64 most)
     {
@@ -109,6 +126,7 @@ class Races {
         else if (!own) test(writes.store);
         if (!test(writes.atomics.latest)) test(writes.atomics.other);
         if (step.kind == LOAD) return remember(c, reads);
+        adds_in_blocks |= !c.global && step.role == ACCUMULATE;
         writes.same_value &= c.silent;
         if (!writes.same_value)
             for (Access read : {reads.latest, reads.other}) test(read);
