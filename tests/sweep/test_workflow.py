@@ -310,3 +310,10 @@ def test_an_installed_wheel_runs_a_sweep_in_an_empty_folder(checkout, tmp_path):
     assert set(table(tmp_path, "accuracy").status) == {"ok"}
     assert set(table(tmp_path, "architectures").arch) == {"sm_20", "sm_90"}
     assert (tmp_path / "results" / "report.html").exists()
+
+
+def test_a_key_that_stands_twice_in_a_config_is_refused(tmp_path):
+    command = snakemake_command(tmp_path, {}, "--dry-run")
+    (tmp_path / "mine.yaml").write_text("only: [dot]\nseed: 1\nonly: [scatter]\n")
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode and "`only` is there again on line 3" in run.stdout + run.stderr

@@ -1,6 +1,7 @@
 # The config is checked and planned here, before any job starts.
 import warnings
 
+from reducelab.catalogue.validation import read_yaml
 from reducelab.cli import plain_warning
 from reducelab.errors import UserError
 from reducelab.sweep import console
@@ -13,6 +14,8 @@ HERE = workflow.is_main_process and not workflow.resource_settings.nodes
 if not (workflow.output_settings.dryrun or workflow.output_settings.verbose):
     console.keep_chatter_off_the_console(logger, jobs.summary)
 try:
+    for file in workflow.config_settings.configfiles:
+        read_yaml(Path(file))  # Snakemake lets a key that stands twice replace the first
     sweep = jobs.Sweep(config, HERE)
 except UserError as error:
     sys.exit(f"reducelab: {error}")
