@@ -138,3 +138,16 @@ def test_each_mistake_gets_one_message_and_spoils_no_page(lab, tmp_path, capsys)
     (tables / "timings.parquet").write_bytes(b"torn")
     assert "timings.parquet is damaged" in refusal(tmp_path)
     assert (tmp_path / "report.html").read_text() == page
+
+
+def test_a_claim_about_growth_names_the_largest_size_of_each_variant(lab, tmp_path):
+    for name, top in (("atomic", 15), ("tuned", 24)):
+        for k in range(8, top + 1):
+            lab.error(name, 1.0, n=2**k, question=5)
+    lab.write(tmp_path)
+    assert main(["report", str(tmp_path)]) == 0
+    page = (tmp_path / "report.html").read_text()
+    assert re.findall(r">(\w+)</code></a> stayed within log₂ n ULP up to n = (\S+),", page) == [
+        ("tuned", "2²⁴"),
+        ("atomic", "32,768"),
+    ]

@@ -128,6 +128,11 @@ def test_repeatable_needs_a_claim_and_runs_that_bear_it_out(lab):
     assert labels(standing(lab).repeatable) == ["tuned"]
 
 
+def test_a_kernel_that_was_never_run_twice_is_not_said_to_vary(lab):
+    lab.time("exact", 1)
+    assert standing(lab).picks()[1].detail == "Repeatability was not measured."
+
+
 def test_accuracy_is_compared_only_on_shared_inputs(lab):
     lab.time("spared", 1)
     lab.time("tried", 2)
@@ -218,7 +223,7 @@ def test_a_ranking_gives_errors_over_the_same_inputs(lab):
     errors = [line[6] for line in shown["ranking"].rows]
     assert [each.order for each in errors] == [None, 3, 3, 3]
     assert errors[0].note == "0 on 1 of them"
-    assert "the others had different inputs" in shown["picks"][0].detail
+    assert "its rivals had other inputs" in shown["picks"][0].detail
 
 
 def test_a_time_in_doubt_is_marked_and_so_is_its_ratio(lab):

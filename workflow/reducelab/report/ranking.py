@@ -34,7 +34,7 @@ class Ranking:
     def error_text(self, row: Row) -> str:
         errors, shared = row.evidence.errors, self.shared[0] | self.shared[1]
         if errors and not (shared and shared <= errors.keys()):
-            return f"{error_text(errors)} (the others had different inputs)"
+            return f"{error_text(errors)} (its rivals had other inputs)"
         return error_text({key: error for key, error in errors.items() if key in shared})
 
     def picks(self) -> list[Pick]:
@@ -48,6 +48,8 @@ class Ranking:
 
         runs = sum(row.evidence.runs for row in self.repeatable[:1])
         unproved = "No sound variant both claims to repeat and was seen to."
+        if not any(row.evidence.runs for row in self.ranked):
+            unproved = "Repeatability was not measured."
         proof = f" No difference in {runs:,} runs on this device."
         return [
             pick("Fastest", self.fastest, ""),
