@@ -354,3 +354,19 @@ def test_bins_of_threads_that_return_early_must_not_be_lost(run, guard, top, n, 
     source = BRIGHTNESS.replace("GUARD", guard).replace("TOP * " if "*" in top else "TOP", top)
     report = run(source, f"--n {n} --block 64")
     assert (kinds(report.findings), report.verdict) == (found, "bug" if found else "no-fault")
+
+
+def test_bins_that_are_worked_out_are_watched_on_the_users_data(run):
+    source = f"""__global__ void k(const float *x, int *out, int n) {{ {INDEX}
+        __shared__ int bins[64];
+        bins[threadIdx.x] = 0;
+        __syncthreads();
+        if (i < n) atomicAdd(&bins[int(64 * x[i])], 1);
+        __syncthreads();
+        atomicAdd(&out[threadIdx.x], bins[threadIdx.x]);
+    }}"""
+    flags = "--n 1000 --block 64 --bins 64 --data"
+    assert kinds(run(source, f"{flags} values:0.5,1".replace("--n 1000", "")).faults) == [
+        "out-of-bounds"
+    ]
+    assert run(source, f"{flags} uniform").verdict == "no-fault"

@@ -140,3 +140,65 @@ def test_the_host_must_fetch_every_partial_or_none(fetch, n, fetched, tmp_path):
     report = checked(file)
     assert kinds(report.faults) == ["dropped"] * bool(fetched)
     assert fetched in repr(report)
+
+
+HOST = """#include <cstdio>
+#include <cstdlib>
+__global__ void add(const float *x, float *total, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) atomicAdd(total, x[i]);
+}
+__global__ void tops(const float *x, float *out, int n) {
+    float top = 0;
+    for (int i = blockIdx.x; i < n; i += gridDim.x) top = fmaxf(top, x[i]);
+    out[blockIdx.x] = top;
+}
+__global__ void tens(const float *x, float *out, int n) {
+    float sum = 0;
+    for (int i = 10 * blockIdx.x; i < min(n, 10 * blockIdx.x + 10); i++) sum += x[i];
+    out[blockIdx.x] = sum;
+}
+int main() {
+    const int n = 1000;
+    float h[n], *x, *out, *more, *both;
+    for (int i = 0; i < n; i++) h[i] = 1 + i % 7;
+    cudaMalloc(&x, sizeof h), cudaMalloc(&out, 400), cudaMalloc(&more, 400);
+    cudaMallocManaged(&both, 8), both[0] = both[1] = 0;
+    cudaMemcpy(x, h, sizeof h, cudaMemcpyHostToDevice);
+    auto fetch = [&](float *from, int bytes) { cudaMemcpy(h, from, bytes, cudaMemcpyDefault); };
+    WORK
+    printf("%f", h[0]);
+}"""
+CLEAR, ADD = "cudaMemset(out, 0, 4);", "add<<<4, 256>>>(x, out, n);"
+PASSES = (
+    "tens<<<100, 1>>>(x, out, n); tens<<<10, 1>>>(out, more, 100); tens<<<1, 1>>>(more, out, 10);"
+)
+MANAGED = "add<<<4, 256>>>(x, both, n);"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("work", "verdict", "said"),
+    [
+        (f"{CLEAR} {ADD} fetch(out, 404);", "bug", "cudaMemcpy of 404 bytes"),
+        (f"{CLEAR} add<<<1, 2048>>>(x, out, n);", "bug", "a block of 2048"),
+        (f"{CLEAR} {ADD} cudaFree(h);", "correct", ""),
+        ("cudaMalloc(&out, 0); add<<<0, 256>>>(x, out, 0); fetch(out, 4);", "rounding", ""),
+        (f"{CLEAR} {ADD} abort();", "not-run", "Aborted"),
+        (f"{ADD} {ADD} {CLEAR} {ADD} fetch(out, 4);", "correct", ""),
+        (f"{CLEAR} add<<<1, 256>>>(x, out, n); {CLEAR} {ADD} fetch(out, 4);", "correct", ""),
+        (f"{ADD} fetch(out, 4); {CLEAR} {ADD} fetch(out, 4);", "bug", "never set"),
+        ("tops<<<40, 1>>>(x, out, n); fetch(out, 40);", "bug", "10 of the 40"),
+        ("tops<<<40, 1>>>(x, out, n); fetch(out, 20);", "no-fault", ""),
+        (f"{PASSES} fetch(more, 4);", "bug", "an earlier launch's partials"),
+        (f"{PASSES} fetch(more, 40); fetch(out, 4);", "correct", ""),
+        (f"{MANAGED} h[0] = both[0]; cudaFree(both);", "bug", "may still be writing"),
+        (f"{MANAGED} cudaStreamSynchronize(0); h[0] = both[0];", "correct", ""),
+        (f"{MANAGED} cudaFree(x); h[0] = both[0];", "correct", ""),
+        (f"{MANAGED} h[1] = both[1]; cudaDeviceSynchronize(); h[0] += both[0];", "correct", ""),
+    ],
+)
+def test_the_hosts_use_of_cuda_is_judged(work, verdict, said, tmp_path):
+    (file := tmp_path / "my.cu").write_text(HOST.replace("WORK", work))
+    report = checked(file, "--kernel add" * ("add<<<0" in work))
+    assert (report.verdict, said in repr(report)) == (verdict, True)

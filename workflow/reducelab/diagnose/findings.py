@@ -10,7 +10,7 @@ FAULTS = {
     "race": "has a race",
     "out-of-bounds": "goes outside a buffer",
     "uninitialised": "uses a value that was never set",
-    "crash": "crashes",
+    "crash": "crashes or fails",
     "dropped": "drops elements",
     "repeated": "adds elements more than once",
     "misplaced": "adds elements to the wrong outputs",

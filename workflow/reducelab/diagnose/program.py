@@ -2,19 +2,20 @@
 
 import re
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count, groupby
+from itertools import count, groupby, islice
 from pathlib import Path
 
-from reducelab.diagnose import cures, recording, trials
+from reducelab.diagnose import cures, fetching, recording, trials
 from reducelab.diagnose.acquire import compilation
 from reducelab.diagnose.acquire.recorded import Replay, chains, title_of
 from reducelab.diagnose.acquire.syntax import Unit, bare
 from reducelab.diagnose.alone import Alone
 from reducelab.diagnose.conclusion import conclude
 from reducelab.diagnose.execute.simulated import faults_in
-from reducelab.diagnose.findings import Finding, NotRun, Report
+from reducelab.diagnose.findings import FAULTS, Finding, NotRun, Report
 from reducelab.diagnose.options import Options
 from reducelab.diagnose.probes.subject import Subject
 from reducelab.diagnose.recording import Recorded
@@ -30,17 +31,20 @@ BLAME = ("bug", "not-run", "rounding", "correct", "no-fault")  # which piece is 
 def check(unit: Unit, options: Options, report: Report) -> Report | None:
     """The report on its worst piece. With none, `report` says why there is no recording."""
     found, pieces = _record(unit, options, report), []
+    of_the_host, report.findings = report.findings, []
     # One bug decides the verdict, so a piece whose recording shows a fault goes first.
     for chain in sorted(found, key=lambda c: not any(any(faults_in(s.observation)) for s in c)):
         replay = Replay(unit, chain, options, len(found))
         piece = _check_piece(unit, replay, options, report)
-        _check_fetching(replay, piece)
+        piece.findings += [] if piece.faults else islice(fetching.faults(replay, piece), 1)
         pieces.append((piece, replay.plan))
         if piece.faults:
             break
     if not pieces:
-        return None
+        failed = replace(report, findings=of_the_host)
+        return failed if failed.faults else None
     worst, plan = min(pieces, key=lambda piece: BLAME.index(piece[0].verdict))
+    worst.findings += [each for each in of_the_host if each.kind in FAULTS or not worst.faults]
     verdicts = {title_of(chain[0])[0]: "not judged" for chain in found}
     verdicts |= {each.first.kernel: its.verdict for its, each in pieces}
     others = [f"{name} ({each})" for name, each in verdicts.items() if name != plan.first.kernel]
@@ -81,16 +85,6 @@ def _check_piece(unit: Unit, replay: Replay, options: Options, whole: Report) ->
     return small
 
 
-def _check_fetching(replay: Replay, report: Report) -> None:
-    launch = report.launch
-    is_last = bare(launch["then"] or launch["kernel"]) == bare(replay.plan.stages[-1].kernel)
-    if launch["answer"] in ("block", "thread") and is_last and not report.faults:
-        taken, every = replay.partials_taken(launch["answer_in"])
-        if taken < every:
-            message = f"The host copies back only {taken:,} of the {every:,} partial results"
-            report.add("dropped", f"{message} in {launch['answer_in']}.", cures.FETCH_ALL)
-
-
 def _record(unit: Unit, options: Options, report: Report) -> list[list[Recorded]]:
     why, steps = options.against_running, []
     if not why and options.run is None and not recording.can_confine():
@@ -98,9 +92,8 @@ def _record(unit: Unit, options: Options, report: Report) -> list[list[Recorded]
     try:
         if not why:
             found = _run(options)
-            why, steps = f"it {found.ending}", list(found.launches)
-            for each in found.refusals:
-                report.limits.append(Finding("crash", f"A call fails, as on a GPU: {each}."))
+            why, steps = f"it {found.ending}", _without_warm_ups(found.launches)
+            _judge_the_host(found, report)
     except CompileError as error:
         why = "it does not build: " + "".join(re.findall(r"error.{,200}", str(error))[:1])
     except NotMeasured as error:
@@ -118,6 +111,28 @@ def _record(unit: Unit, options: Options, report: Report) -> list[list[Recorded]
         pieces = chains([step for step in steps if name(step) in own])
     report.note("the program's own launches", bool(pieces) or None, why)
     return pieces
+
+
+def _without_warm_ups(steps: Sequence[Recorded]) -> list[Recorded]:
+    """A launch whose results are thrown away need not be whole, nor start from set memory."""
+    used = {step.launch.kernel for step in steps if not step.unused}
+
+    def harmless(step: Recorded) -> bool:
+        return all(each.kind == "uninitialised" for each in faults_in(step.observation))
+
+    return [s for s in steps if not (s.unused and s.launch.kernel in used and harmless(s))]
+
+
+def _judge_the_host(found: recording.Recording, report: Report) -> None:
+    for each in found.refusals:
+        failure = Finding("crash", f"A call fails, as on a GPU: {each}.", cures.FAILED_CALL)
+        (report.findings if each in found.losses else report.limits).append(failure)
+    if found.too_early:
+        message = f"The host uses managed memory that {found.too_early} may still be writing."
+        report.add("race", message, cures.SYNCHRONISE)
+    if found.killed and found.launches:
+        message = f"After a launch, the program {found.ending}. Its host code is not checked."
+        report.add("unsupported", message, "Mend the host code, or give --no-run.")
 
 
 def _run(options: Options) -> recording.Recording:

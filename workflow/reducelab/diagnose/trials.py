@@ -55,7 +55,8 @@ def watch(evidence: Evidence, closely: bool = True) -> Evidence:
     with evidence.noting_stops():
         if closely and (not evidence.stop or evidence.stop.kind == "crash"):
             evidence.watch = subject.runner.watch(subject.plan, fill)
-            if subject.options.data and not (formula or evidence.faults or evidence.watch.failure):
+            plain = formula and formula.binning
+            if subject.options.data and not (plain or evidence.faults or evidence.watch.failure):
                 evidence.watch = subject.runner.watch(subject.plan, fill_with_own)
         unproven = not evidence.watch or evidence.watch.failure or evidence.watch.trusting
         if not evidence.faults and (formula or unproven):

@@ -177,23 +177,6 @@ class Replay(Simulated):
         named = (replace(f, buffer=self.names.get(f.buffer or "", f.buffer)) for f in faults)
         return Watch(tuple(named), gap)
 
-    def partials_taken(self, holder: str) -> tuple[int, int]:
-        """How many of the last launch's results were copied, and how many there are. Zeros do not
-        count, and a host that is not seen to take any may have taken all."""
-        last, keys = self.steps[-1], {name: key for key, name in self.names.items()}
-        if (key := keys.get(holder, "")) not in last.taken or holder in self.plan.inputs:
-            return 0, 0
-        cells, written = (
-            typed(last.after[key], self.plan.dtypes[holder]),
-            last.observation.uses[key].written,
-        )
-        places = np.flatnonzero(cells) * cells.itemsize
-        places = places[(written.start <= places) & (places < written.stop)]
-        taken = np.zeros(cells.nbytes, bool)
-        for span in last.taken[key]:
-            taken[span] = True
-        return int(taken[places + cells.itemsize - 1].sum()), places.size
-
     @property
     def in_pieces(self) -> bool:
         """Whether the host launches it over and over, on a part of the input at a time."""

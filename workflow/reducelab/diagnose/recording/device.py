@@ -19,7 +19,10 @@ class Device:
 
     def __init__(self, module: Module, deadline: float) -> None:
         self.module, self.memory, self.launches = module, Memory(module), Launches(deadline)
-        self.refusals: dict[str, None] = {}
+        self.refusals: dict[str, bool] = {}  # and whether work is lost by each
+        self.idle = False  # it asked for nothing of some size, as for want of an input file
+        self.too_early: str | None = None  # the kernel whose results the host did not wait for
+        self._busy: dict[range, str] = {}  # managed memory that kernels wrote since the host waited
         self._names: dict[int, str] = {}  # of kernels and variables, by their address on the host
         self._variables = {symbol.name: address for symbol, address in addresses(module).items()}
 
@@ -27,8 +30,8 @@ class Device:
         name, *words = request.split()
         return int(getattr(self, f"on_{name}")(*(int(w) if w.isdecimal() else w for w in words)))
 
-    def _refuse(self, what: str, code: int = INVALID_VALUE) -> int:
-        self.refusals[what] = None
+    def _refuse(self, what: str, code: int = INVALID_VALUE, loses: bool = True) -> int:
+        self.refusals[what] = loses
         return code
 
     def on_lack(self, name: str) -> int:
@@ -46,19 +49,21 @@ class Device:
         return FIRST_ADDRESS <= address < FIRST_ADDRESS + ADDRESSES
 
     def on_allocate(self, nbytes: int, kind: str) -> int:
+        self.idle |= not nbytes
         return self.memory.allocate(nbytes, kind)
 
     def on_free(self, address: int) -> int:
         if (part := self.memory.find(address)) and not part.span.start:
             self.memory.free(part.buffer)
             return 0
-        return address and self._refuse("cudaFree of what is not an allocation")
+        return address and self._refuse("cudaFree of what is not an allocation", loses=False)
 
     def on_fill(self, address: int, nbytes: int, byte: int) -> int:
         if not (part := self.memory.find(address, nbytes)):
             return nbytes and self._refuse(f"cudaMemset of {nbytes:,} bytes outside an allocation")
         part.buffer.data[part.span] = byte
         self.memory.mark(part)
+        self.launches.results.overwrite(part.buffer.name, part.span)
         return 0
 
     def on_copy(self, to: int, from_: int, nbytes: int, kind: int) -> int:
@@ -66,10 +71,11 @@ class Device:
         for address, part, kinds in ((to, target, TO_DEVICE), (from_, source, FROM_DEVICE)):
             if nbytes and not part and (kind in kinds or self.on_holds(address) or not address):
                 return self._refuse(f"cudaMemcpy of {nbytes:,} bytes outside an allocation")
+        if source:
+            self.launches.results.copied(source.buffer.name, source.span)
         if target:
             self.memory.mark(target, source)
-        if source:
-            self.launches.take(source.buffer.name, source.span)
+            self.launches.results.overwrite(target.buffer.name, target.span)
         return 0
 
     def on_copied(self, address: int, nbytes: int) -> int:
@@ -90,9 +96,27 @@ class Device:
             self.module, kernel.name, sizes[:3], sizes[3:], args, shared, buffers, bool(cooperative)
         )
         if reason := launch.refusal():
+            self.idle |= not min(sizes)
             return self._refuse(f"a launch of {kernel.title} with {reason}", INVALID_CONFIGURATION)
         words = (w for arg in args for w in np.frombuffer(arg, np.uint64, len(arg) // 8).tolist())
         pointed_to = [part.buffer for word in words if (part := self.memory.find(word))]
         self.memory.settle()
-        self.launches.run(launch, pointed_to)
+        step = self.launches.run(launch, pointed_to)
+        for buffer, kind in self.memory.live.items() if step else ():
+            use = step and step.observation.uses.get(buffer.name)
+            if use and use.written and kind in ("managed", "variable"):
+                span = range(buffer.address + use.written.start, buffer.address + use.written.stop)
+                self._busy[span] = kernel.title
+        return 0
+
+    def on_busy(self, address: int, end: int) -> int:
+        """The start or end of the first stretch from here on that a GPU may yet be writing."""
+        spans = [span for span in self._busy if span.start >= address]
+        first = min(spans, key=lambda span: (span.start, -span.stop), default=range(0))
+        return first.stop if end else first.start
+
+    def on_wait(self, touched: int) -> int:
+        """The host waits for the device, or else has touched an address that was closed to it."""
+        early = (kernel for span, kernel in self._busy.items() if touched in span)
+        self.too_early, self._busy = self.too_early or next(early, None), {}
         return 0

@@ -3,11 +3,12 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import xxhash
 
+from reducelab.diagnose.recording.results import Recorded, Results
 from reducelab.diagnose.simulator import Buffer, Launch, Observation, simulate
 from reducelab.errors import Unsupported
 
@@ -19,18 +20,6 @@ REPEATING = "was stopped while it repeated its launches"
 Copies = Mapping[Buffer, Buffer | None]  # none of one that was too large
 
 
-@dataclass
-class Recorded:
-    """Its buffers are read-only copies. Names and addresses are the same in every launch."""
-
-    launch: Launch  # as it was about to run
-    observation: Observation
-    after: Mapping[str, Buffer]  # what it wrote to
-    replayable: bool  # if not, some buffers were too large to copy, and hold zeros
-    repeats: int = 0  # later launches that were run and not kept
-    taken: dict[str, list[slice]] = field(default_factory=dict)  # from what it wrote, by others
-
-
 class Launches:
     def __init__(self, deadline: float) -> None:
         self.kept: list[Recorded] = []
@@ -39,11 +28,12 @@ class Launches:
         self._copies: dict[object, Buffer] = {}
         self._copied = 0
         self._outcomes: dict[object, dict[Buffer, Buffer]] = {}
-        self._writers: dict[str, Recorded] = {}  # the latest, by buffer
+        self.results, self._watched_again = Results(), set[object]()
 
-    def run(self, launch: Launch, pointed_to: Sequence[Buffer]) -> None:
-        """Raises Unsupported where the program should go no further."""
+    def run(self, launch: Launch, pointed_to: Sequence[Buffer]) -> Recorded | None:
+        """Gives any record of it. Raises Unsupported where the program should go no further."""
         began = time.monotonic()
+        self._forget_a_warm_up(_key(launch))
         alike = [each for each in self.kept if each.launch.kernel == launch.kernel]
         if _key(launch) in self._by_key or len(alike) >= MOST_OF_A_KERNEL:
             self._repeat(self._by_key.get(_key(launch), alike[-1]), launch, pointed_to)
@@ -55,18 +45,16 @@ class Launches:
             before = {each: self._copy(each) for each in (*pointed_to, *small)}
             self._keep(launch, self._simulate(launch, True, math.inf), before, pointed_to)
             self._repeating = 0
-        step = self._by_key.get(_key(launch))
-        for each in launch.buffers:
-            use = step.observation.uses.get(each.name) if step else None
-            if not step or (use and use.read):
-                self.take(each.name, slice(0, each.data.size))
-            if step and use and use.written:
-                self._writers[each.name] = step
+        self.results.launched(launch, step := self._by_key.get(_key(launch)))
+        return step
 
-    def take(self, name: str, span: slice) -> None:
-        """Note that a copy or a launch reads these bytes of a buffer."""
-        if (writer := self._writers.get(name)) and writer.taken.get(name, [])[-1:] != [span]:
-            writer.taken.setdefault(name, []).append(span)
+    def _forget_a_warm_up(self, key: object) -> None:
+        """It may have run on memory that the host has set since."""
+        known = self._by_key.get(key)
+        unset = known and any(each.kind == "uninitialised" for each in known.observation.faults)
+        if known and unset and known.unused and key not in self._watched_again:
+            self._watched_again.add(key)
+            del self._by_key[key]
 
     def _simulate(self, launch: Launch, watch: bool, seconds: float) -> Observation:
         left = max(self._deadline - time.monotonic(), 1)

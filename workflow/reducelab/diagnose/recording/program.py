@@ -45,9 +45,10 @@ class Program:
         runtime.write_bytes(compile_cpp(NATIVE / "runtime.cpp", ["-c"], [self.nvcc]).read_bytes())
         missing = _undefined(own)
         calls = {name: _SUFFIX.sub("", name) for name in missing if _OF_NVIDIA.fullmatch(name)}
-        lines = ["void reducelab_lacks(const char *);"]
+        lines = ["void reducelab_lacks(const char *), reducelab_waits(void);"]
         for name in set(calls.values()):  # weak, so that the stand-in's own win
             body = "" if _IDLE.fullmatch(name) else f'reducelab_lacks("{name}");'
+            body += "reducelab_waits();" * bool(re.search("Synchronize|Query|Reset", name))
             lines.append(f"__attribute__((weak)) int {name}(void) {{ {body} return 0; }}")
         stubs.write_text("\n".join(lines))
         flags = ["--no-device-link", "-cudart=none", "-cudadevrt=none", "-lpthread", "-ldl"]

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from reducelab.diagnose.recording.confinement import can_confine, launcher
 from reducelab.diagnose.recording.device import Device
-from reducelab.diagnose.recording.launches import Recorded
 from reducelab.diagnose.recording.memory import ADDRESSES, MARK_THE_HEAP
 from reducelab.diagnose.recording.program import Program
+from reducelab.diagnose.recording.results import Recorded
 from reducelab.diagnose.simulator import engine
 from reducelab.diagnose.simulator.variables import FIRST_ADDRESS
 from reducelab.errors import CompileError, Unavailable, Unsupported
@@ -31,6 +31,9 @@ class Recording:
     complete: bool  # it ran to its end, and exited with 0
     output: str  # the last that it printed
     refusals: tuple[str, ...]  # calls that a GPU would refuse too
+    losses: tuple[str, ...] = ()  # those of them by which real work is lost
+    too_early: str | None = None  # a kernel whose results the host used without waiting for it
+    killed: bool = False  # by a signal of its own making
 
 
 def record(
@@ -84,6 +87,9 @@ def record(
         complete=not ending and code == 0,
         output=printed,
         refusals=tuple(device.refusals),
+        losses=tuple(what for what, loses in device.refusals.items() if loses and not device.idle),
+        too_early=device.too_early,
+        killed=not ending and code < 0,
     )
 
 

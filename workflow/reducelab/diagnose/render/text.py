@@ -17,7 +17,7 @@ def headline(report: Report) -> str:
         return f"Not run: {OBSTACLES[first.kind]}."
     if first and report.verdict == "bug":
         where = f" ({where_is(first)})" if first.place else ""
-        luck = " The answer came out right this time." if report.ulp_error == 0 else ""
+        luck = " The kernel's own answer was right in this check." if report.ulp_error == 0 else ""
         return f"Bug: it {FAULTS[first.kind]}{where}.{luck}"
     if report.verdict == "no-fault":
         return "No fault was found. Its values were not judged."

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <tuple>
+#include <unistd.h>
 #include <utility>
 #include <vector>
 
@@ -22,9 +23,11 @@ thread_local std::vector<std::tuple<dim3, dim3, size_t>> configurations;
 struct Recorder {
     FILE *requests, *replies;
     std::mutex turn;
+    Number address, size;
+    bool busy = false;  // some managed memory is closed to the host
     Recorder()
     {
-        Number to, from, memory, address, size;
+        Number to, from, memory;
         std::istringstream(getenv("REDUCELAB_RECORDER")) >> to >> from >> memory >> address >> size;
         requests = fdopen(to, "w");
         replies = fdopen(from, "r");
@@ -48,6 +51,27 @@ template <class... Words> Number ask(const Words &...words)
     return reply;
 }
 
+// A GPU goes on after its launch has returned. So the managed memory that a kernel wrote is closed
+// until the host waits, and a touch before that is seen.
+void wait(Number touched = 0)
+{
+    if (!std::exchange(recorder().busy, false)) return;
+    mprotect((void *)recorder().address, recorder().size, PROT_READ | PROT_WRITE);
+    ask("wait", touched);
+}
+
+void close_results()
+{
+    struct sigaction action = {};
+    action.sa_flags = SA_SIGINFO | SA_RESETHAND;  // so any other fault comes again, and is fatal
+    action.sa_sigaction = [](int, siginfo_t *info, void *) { wait(Number(info->si_addr)); };
+    for (Number from = 0; (from = ask("busy", from + 1, 0));) {
+        const Number page = from / getpagesize() * getpagesize();
+        recorder().busy = !sigaction(SIGSEGV, &action, nullptr);
+        mprotect((void *)page, ask("busy", from, 1) - page, PROT_NONE);
+    }
+}
+
 cudaError_t status(Number code) { return code ? last_error = cudaError_t(code) : cudaSuccess; }
 template <class T, class V> cudaError_t give(T *place, V value)
 {
@@ -64,7 +88,9 @@ cudaError_t launch(const void *kernel, dim3 g, dim3 b, void **args, size_t share
             snprintf(digits, 3, "%02x", ((unsigned char *)args[k])[i]);
             bytes += digits;
         }
-    return status(ask("launch", Number(kernel), bytes, shared, together, g.x, g.y, g.z, b.x, b.y, b.z));
+    const Number code = ask("launch", Number(kernel), bytes, shared, together, g.x, g.y, g.z, b.x, b.y, b.z);
+    close_results();
+    return status(code);
 }
 }  // namespace
 
@@ -73,6 +99,7 @@ cudaError_t launch(const void *kernel, dim3 g, dim3 b, void **args, size_t share
 #define AT_SYMBOL ((char *)ask("symbol", Number(symbol)) + offset)
 extern "C" {
 void reducelab_lacks(const char *name) { ask("lack", name); }
+void reducelab_waits() { wait(); }
 void **__cudaRegisterFatBinary(void *) { return (void **)&recorder(); }
 CALL(__cudaRegisterFunction, (void **, Number host, char *, char *name),
      status(ask("register", host, name)))
@@ -113,11 +140,12 @@ CALL(cudaMallocHost, (void **p, size_t n), give(p, ask("allocate", n, "pinned"))
 CALL(cudaHostAlloc, (void **p, size_t n, unsigned), cudaMallocHost(p, n))
 CALL(cudaHostGetDevicePointer, (void **p, void *host, unsigned),
      ask("holds", Number(host)) ? give(p, host) : status(ask("lack", "cudaHostRegister")))
-CALL(cudaFree, (void *p), status(ask("free", Number(p))))
+CALL(cudaFree, (void *p), wait(), status(ask("free", Number(p))))
 CALL(cudaFreeHost, (void *p), cudaFree(p))
 CALL(cudaMemset, (void *p, int byte, size_t n), status(ask("fill", Number(p), n, byte & 255)))
 cudaError_t cudaMemcpy(void *to, const void *from, size_t n, cudaMemcpyKind kind)
 {
+    wait();
     if (const Number refused = ask("copy", Number(to), Number(from), n, int(kind))) return status(refused);
     memmove(to, from, n);
     ask("copied", Number(to), n);
