@@ -7,6 +7,7 @@ import pytest
 from diagnose.verdicts import HERE, checked, edited, kinds
 from reducelab.diagnose import recording
 from reducelab.diagnose.acquire import recorded
+from reducelab.diagnose.recording import launches
 from running import reducelab
 
 NEVER_CLEARED = "cases/never_cleared.cu"
@@ -142,6 +143,14 @@ def test_the_host_must_fetch_every_partial_or_none(fetch, n, fetched, tmp_path):
     assert fetched in repr(report)
 
 
+@pytest.mark.slow
+def test_results_too_large_to_keep_may_be_fetched_in_part(monkeypatch, tmp_path):
+    monkeypatch.setattr(launches, "COPY_BYTES", 64)
+    assert checked(
+        edited("cases/whole_program.cu", "out, 32 * sizeof(real), c", "out, 8, c", tmp_path)
+    )
+
+
 HOST = """#include <cstdio>
 #include <cstdlib>
 __global__ void add(const float *x, float *total, int n) {
@@ -158,6 +167,10 @@ __global__ void tens(const float *x, float *out, int n) {
     for (int i = 10 * blockIdx.x; i < min(n, 10 * blockIdx.x + 10); i++) sum += x[i];
     out[blockIdx.x] = sum;
 }
+__global__ void racy(const float *x, float *total, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) *total += x[i];
+}
 int main() {
     const int n = 1000;
     float h[n], *x, *out, *more, *both;
@@ -173,6 +186,7 @@ CLEAR, ADD = "cudaMemset(out, 0, 4);", "add<<<4, 256>>>(x, out, n);"
 PASSES = (
     "tens<<<100, 1>>>(x, out, n); tens<<<10, 1>>>(out, more, 100); tens<<<1, 1>>>(more, out, 10);"
 )
+STOP = "cudaGraphDestroy(0);"  # which the simulator lacks
 MANAGED = "add<<<4, 256>>>(x, both, n);"
 
 
@@ -184,6 +198,9 @@ MANAGED = "add<<<4, 256>>>(x, both, n);"
         (f"{CLEAR} add<<<1, 2048>>>(x, out, n);", "bug", "a block of 2048"),
         (f"{CLEAR} {ADD} cudaFree(h);", "correct", ""),
         ("cudaMalloc(&out, 0); add<<<0, 256>>>(x, out, 0); fetch(out, 4);", "rounding", ""),
+        (f"{CLEAR} {ADD} {STOP} tens<<<100, 1>>>(x, out, n);", "correct", ""),
+        (f"{CLEAR} {ADD} {STOP} racy<<<4, 256>>>(x, out, n);", "bug", "Nothing orders"),
+        (f"{CLEAR} {ADD} if (!h[0]) racy<<<4, 256>>>(x, out, n);", "correct", ""),
         (f"{CLEAR} {ADD} abort();", "not-run", "Aborted"),
         (f"{ADD} {ADD} {CLEAR} {ADD} fetch(out, 4);", "correct", ""),
         (f"{CLEAR} add<<<1, 256>>>(x, out, n); {CLEAR} {ADD} fetch(out, 4);", "correct", ""),

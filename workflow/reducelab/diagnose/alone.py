@@ -129,16 +129,14 @@ class Alone:
         return self._without_the_optimiser(best)
 
     def _without_the_optimiser(self, found: Evidence) -> Evidence:
-        """A fault that only the device shows may be its compiler's. So may an answer that makes no
-        sense, in a block that is no power of two."""
+        """A fault that only the device shows may be its compiler's."""
         kinds, plan = {each.kind for each in findings(found)}, found.plan
         unseen = found.watch and not (found.watch.faults or found.watch.failure or found.stop)
         steady = "race" not in kinds and not plan.traits.synchronises  # or luck could pass it
-        doubtful = kinds or (not found.judged and plan.block & plan.block - 1)
-        if doubtful and steady and unseen and plan.backend == "opencl":
+        if kinds and steady and unseen and plan.backend == "opencl":
             plain = found.subject.at(plan.unoptimised())
             again = trials.watch(trials.examine(plain), closely=False)
-            if (again.judged or (kinds and not found.judged)) and not findings(again):
+            if again.judged == found.judged and not findings(again):
                 message = "This driver's optimiser gives a wrong answer, so it was run without."
                 self.report.limits.append(Finding("unsupported", message))
                 return replace(again, watch=found.watch)

@@ -26,8 +26,6 @@ BY_KIND = {
     "repeated": "Restore the input before each launch, or add in a buffer of its own.",
 }
 CLEAR_FIRST = "Set the buffer from the host before the launch, as with cudaMemset."
-FAILED_CALL = "Check that call's sizes and direction, and the status that each CUDA call returns."
-SYNCHRONISE = "Call cudaDeviceSynchronize() between the launch and the host's use of its results."
 CLEAR_ON_HOST = (
     "Remove the line that clears the total, and clear it from the host before the launch: "
     "a barrier does not span the grid."

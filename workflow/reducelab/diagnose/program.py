@@ -2,27 +2,32 @@
 
 import re
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count, groupby, islice
 from pathlib import Path
 
-from reducelab.diagnose import cures, fetching, recording, trials
+from reducelab.diagnose import cures, host_faults, recording, trials
 from reducelab.diagnose.acquire import compilation
+from reducelab.diagnose.acquire.constants import sites_of
 from reducelab.diagnose.acquire.recorded import Replay, chains, title_of
 from reducelab.diagnose.acquire.syntax import Unit, bare
 from reducelab.diagnose.alone import Alone
 from reducelab.diagnose.conclusion import conclude
+from reducelab.diagnose.execute.observation import slowdown
 from reducelab.diagnose.execute.simulated import faults_in
 from reducelab.diagnose.findings import FAULTS, Finding, NotRun, Report
 from reducelab.diagnose.options import Options
 from reducelab.diagnose.probes.subject import Subject
 from reducelab.diagnose.recording import Recorded
 from reducelab.diagnose.verdict import Evidence
-from reducelab.errors import CompileError, NotMeasured
+from reducelab.errors import CompileError, NotMeasured, UserError
+from reducelab.isolation.worker import WorkerLost
 
 SECONDS = 15.0
+LATEST_START = 24.0  # seconds, for a kernel that the program did not reach
 MOST_BUILDS = 5
 IMPLIED_HEADERS = "--pre-include=stdio.h,stdlib.h,string.h"
 BLAME = ("bug", "not-run", "rounding", "correct", "no-fault")  # which piece is shown
@@ -30,13 +35,14 @@ BLAME = ("bug", "not-run", "rounding", "correct", "no-fault")  # which piece is 
 
 def check(unit: Unit, options: Options, report: Report) -> Report | None:
     """The report on its worst piece. With none, `report` says why there is no recording."""
-    found, pieces = _record(unit, options, report), []
+    latest = time.monotonic() + LATEST_START * slowdown()
+    (found, stopped), pieces = _record(unit, options, report), []
     of_the_host, report.findings = report.findings, []
     # One bug decides the verdict, so a piece whose recording shows a fault goes first.
     for chain in sorted(found, key=lambda c: not any(any(faults_in(s.observation)) for s in c)):
         replay = Replay(unit, chain, options, len(found))
         piece = _check_piece(unit, replay, options, report)
-        piece.findings += [] if piece.faults else islice(fetching.faults(replay, piece), 1)
+        piece.findings += [] if piece.faults else islice(host_faults.of_fetching(replay, piece), 1)
         pieces.append((piece, replay.plan))
         if piece.faults:
             break
@@ -44,15 +50,36 @@ def check(unit: Unit, options: Options, report: Report) -> Report | None:
         failed = replace(report, findings=of_the_host)
         return failed if failed.faults else None
     worst, plan = min(pieces, key=lambda piece: BLAME.index(piece[0].verdict))
+    shown = plan.first.kernel
+    if stopped and not (worst.faults or options.kernel):
+        for name in _unreached(unit, found):
+            alone = Report(report.file, report.sources, checks=[*report.checks])
+            with suppress(NotRun, NotMeasured, UserError, WorkerLost):
+                if time.monotonic() < latest:
+                    Alone(unit, replace(options, kernel=name, quick=True), alone).check()
+            outcome = (
+                f"alone, its verdict is {alone.verdict}" if alone.launch else "it was not judged"
+            )
+            worst, shown = (alone, name) if alone.faults else (worst, shown)
+            worst.evidence.append(f"The program was stopped before {name}; {outcome}.")
+            if alone.faults:
+                break
     worst.findings += [each for each in of_the_host if each.kind in FAULTS or not worst.faults]
     verdicts = {title_of(chain[0])[0]: "not judged" for chain in found}
     verdicts |= {each.first.kernel: its.verdict for its, each in pieces}
-    others = [f"{name} ({each})" for name, each in verdicts.items() if name != plan.first.kernel]
+    others = [f"{name} ({each})" for name, each in verdicts.items() if name != shown]
     worst.evidence += [f"Also launched: {', '.join(others)}."] * bool(others)
     if not options.quick:
         with suppress(NotMeasured, ImportError, RuntimeError, OSError):  # NVRTC may be missing
             compilation.survey(plan.build, worst)
     return worst
+
+
+def _unreached(unit: Unit, found: list[list[Recorded]]) -> list[str]:
+    """The kernels that the file launches, and the recording did not get to."""
+    seen = {bare(title_of(step)[0]) for chain in found for step in chain}
+    rest = (item for item in unit.kernels if item.names[0] not in seen)
+    return list(dict.fromkeys(k.qualified for k in rest if any(sites_of(unit, k.names[0]))))
 
 
 def _check_piece(unit: Unit, replay: Replay, options: Options, whole: Report) -> Report:
@@ -85,15 +112,17 @@ def _check_piece(unit: Unit, replay: Replay, options: Options, whole: Report) ->
     return small
 
 
-def _record(unit: Unit, options: Options, report: Report) -> list[list[Recorded]]:
-    why, steps = options.against_running, []
+def _record(unit: Unit, options: Options, report: Report) -> tuple[list[list[Recorded]], bool]:
+    """Its pieces of work, and whether it had to be stopped."""
+    why, steps, stopped = options.against_running, [], False
     if not why and options.run is None and not recording.can_confine():
         why = "this machine cannot confine the program; give --run to run it all the same"
     try:
         if not why:
             found = _run(options)
             why, steps = f"it {found.ending}", _without_warm_ups(found.launches)
-            _judge_the_host(found, report)
+            stopped = found.stopped
+            host_faults.of_calls(found, report)
     except CompileError as error:
         why = "it does not build: " + "".join(re.findall(r"error.{,200}", str(error))[:1])
     except NotMeasured as error:
@@ -110,7 +139,7 @@ def _record(unit: Unit, options: Options, report: Report) -> list[list[Recorded]
         own = {item.names[0] for item in unit.kernels}  # and not those of a library
         pieces = chains([step for step in steps if name(step) in own])
     report.note("the program's own launches", bool(pieces) or None, why)
-    return pieces
+    return pieces, stopped
 
 
 def _without_warm_ups(steps: Sequence[Recorded]) -> list[Recorded]:
@@ -121,18 +150,6 @@ def _without_warm_ups(steps: Sequence[Recorded]) -> list[Recorded]:
         return all(each.kind == "uninitialised" for each in faults_in(step.observation))
 
     return [s for s in steps if not (s.unused and s.launch.kernel in used and harmless(s))]
-
-
-def _judge_the_host(found: recording.Recording, report: Report) -> None:
-    for each in found.refusals:
-        failure = Finding("crash", f"A call fails, as on a GPU: {each}.", cures.FAILED_CALL)
-        (report.findings if each in found.losses else report.limits).append(failure)
-    if found.too_early:
-        message = f"The host uses managed memory that {found.too_early} may still be writing."
-        report.add("race", message, cures.SYNCHRONISE)
-    if found.killed and found.launches:
-        message = f"After a launch, the program {found.ending}. Its host code is not checked."
-        report.add("unsupported", message, "Mend the host code, or give --no-run.")
 
 
 def _run(options: Options) -> recording.Recording:

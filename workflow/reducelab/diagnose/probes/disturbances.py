@@ -25,7 +25,11 @@ def faults(
     if subject.runner.id:  # a stall may meet no other group, and poison may miss a group's core
         if plan.traits.synchronises:
             tries["backwards"] = 2 * closely  # stalls are too slow to try at every size
-        tries |= {"padding": plan.stated("n"), "local": 4 * plan.traits.has_barrier}
+        uneven = closely and plan.block & plan.block - 1  # where stray reads are likeliest
+        tries |= {
+            "padding": plan.stated("n"),
+            "local": (32 if uneven else 4) * plan.traits.has_barrier,
+        }
 
     def same(how: str) -> bool:
         runs = clean, subject.run(contents, how)

@@ -33,6 +33,7 @@ class Recording:
     refusals: tuple[str, ...]  # calls that a GPU would refuse too
     losses: tuple[str, ...] = ()  # those of them by which real work is lost
     too_early: str | None = None  # a kernel whose results the host used without waiting for it
+    stopped: bool = False  # by us, so it had more to do
     killed: bool = False  # by a signal of its own making
 
 
@@ -89,6 +90,7 @@ def record(
         refusals=tuple(device.refusals),
         losses=tuple(what for what, loses in device.refusals.items() if loses and not device.idle),
         too_early=device.too_early,
+        stopped=bool(ending),
         killed=not ending and code < 0,
     )
 

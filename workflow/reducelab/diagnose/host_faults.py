@@ -1,7 +1,4 @@
-"""Whether a program's host copies back the right results, and all of them.
-
-A host that is not seen to copy anything may have read managed memory, or only be timing a kernel.
-"""
+"""What a recorded program's host does wrong: its CUDA calls, and the results that it fetches."""
 
 from collections.abc import Iterator
 
@@ -11,12 +8,28 @@ from reducelab.diagnose.acquire.recorded import Replay
 from reducelab.diagnose.acquire.syntax import bare
 from reducelab.diagnose.execute.simulated import typed
 from reducelab.diagnose.findings import Finding, Report
+from reducelab.diagnose.recording import Recording
 
+FAILED_CALL = "Check that call's sizes and direction, and the status that each CUDA call returns."
+SYNCHRONISE = "Call cudaDeviceSynchronize() between the launch and the host's use of its results."
 FETCH_ALL = "Copy back every result: their number times their sizeof. Then add any partials."
 FETCH_LAST = "Copy from the buffer that the last launch wrote. After a swap, that is its input."
 
 
-def faults(replay: Replay, report: Report) -> Iterator[Finding]:
+def of_calls(found: Recording, report: Report) -> None:
+    for each in found.refusals:
+        failure = Finding("crash", f"A call fails, as on a GPU: {each}.", FAILED_CALL)
+        (report.findings if each in found.losses else report.limits).append(failure)
+    if found.too_early:
+        message = f"The host uses managed memory that {found.too_early} may still be writing."
+        report.add("race", message, SYNCHRONISE)
+    if found.killed and found.launches:
+        message = f"After a launch, the program {found.ending}. Its host code is not checked."
+        report.add("unsupported", message, "Mend the host code, or give --no-run.")
+
+
+def of_fetching(replay: Replay, report: Report) -> Iterator[Finding]:
+    """A host that is not seen to copy anything may read managed memory, or only time a kernel."""
     launch, last = report.launch, replay.steps[-1]
     # A large program is judged by its first kernel, which may not leave the answer.
     judged = bare(launch["then"] or launch["kernel"]) == bare(replay.plan.stages[-1].kernel)
@@ -35,9 +48,12 @@ def _shortfall(replay: Replay, key: str, partials: bool) -> Iterator[Finding]:
     """Every partial is needed. Of other results the host may want only a few, so there a copy is
     wrong only if it has as many bytes as they have cells."""
     last, name = replay.steps[-1], replay.names[key]
-    cells = typed(last.after[key], replay.plan.dtypes[name])
-    written, size = last.observation.uses[key].written, cells.itemsize
-    taken = np.zeros(cells.nbytes, bool)
+    written, buffer = last.observation.uses[key].written, last.after[key]
+    whole = any(s.start <= written.start and written.stop <= s.stop for s in last.taken[key])
+    if whole or not buffer.data.any():  # one that was too large to keep holds zeros
+        return
+    cells = typed(buffer, replay.plan.dtypes[name])
+    taken, size = np.zeros(cells.nbytes, bool), cells.itemsize
     for span in last.taken[key]:
         taken[span] = True
     nbytes = int(np.count_nonzero(taken))
