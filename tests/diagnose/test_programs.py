@@ -167,6 +167,10 @@ __global__ void tens(const float *x, float *out, int n) {
     for (int i = 10 * blockIdx.x; i < min(n, 10 * blockIdx.x + 10); i++) sum += x[i];
     out[blockIdx.x] = sum;
 }
+__global__ void fold(float *x, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n / 2) x[i] += x[i + (n + 1) / 2];
+}
 __global__ void racy(const float *x, float *total, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) *total += x[i];
@@ -187,6 +191,8 @@ PASSES = (
     "tens<<<100, 1>>>(x, out, n); tens<<<10, 1>>>(out, more, 100); tens<<<1, 1>>>(more, out, 10);"
 )
 STOP = "cudaGraphDestroy(0);"  # which the simulator lacks
+FRESH, WAIT = "cudaMallocManaged(&both, 4);", "cudaDeviceSynchronize();"
+FOLD = "fold<<<2, 256>>>(x, m);"
 MANAGED = "add<<<4, 256>>>(x, both, n);"
 
 
@@ -205,6 +211,13 @@ MANAGED = "add<<<4, 256>>>(x, both, n);"
         (f"{ADD} {ADD} {CLEAR} {ADD} fetch(out, 4);", "correct", ""),
         (f"{CLEAR} add<<<1, 256>>>(x, out, n); {CLEAR} {ADD} fetch(out, 4);", "correct", ""),
         (f"{ADD} fetch(out, 4); {CLEAR} {ADD} fetch(out, 4);", "bug", "never set"),
+        (f"add<<<4, 256>>>(x, more, n); {CLEAR} {ADD} fetch(out, 4);", "correct", ""),
+        (f"{ADD} {ADD} fetch(out, 4);", "bug", "never set"),
+        ("for (int k : {0, 500}) add<<<2, 256>>>(x + k, out, 500); fetch(out, 4);", "bug", "never"),
+        (f"{FRESH} {MANAGED} {WAIT} *both = 0; {MANAGED} {WAIT}", "correct", ""),
+        (f"{FRESH} {MANAGED} {WAIT} {CLEAR} {ADD} fetch(out, 4);", "bug", "never set"),
+        (f"for (int m : {{1000, 500, 250, 125}}) {FOLD} fetch(x, 63 * 4);", "correct", ""),
+        (f"for (int m : {{1000, 500, 248, 124}}) {FOLD} fetch(x, 62 * 4);", "bug", "never added"),
         ("tops<<<40, 1>>>(x, out, n); fetch(out, 40);", "bug", "10 of the 40"),
         ("tops<<<40, 1>>>(x, out, n); fetch(out, 20);", "no-fault", ""),
         (f"{PASSES} fetch(more, 4);", "bug", "an earlier launch's partials"),

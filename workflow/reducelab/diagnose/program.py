@@ -122,6 +122,7 @@ def _record(unit: Unit, options: Options, report: Report) -> tuple[list[list[Rec
             found = _run(options)
             why, steps = f"it {found.ending}", _without_warm_ups(found.launches)
             stopped = found.stopped
+            why += "; any arguments go after --" * (not (steps or stopped))
             host_faults.of_calls(found, report)
     except CompileError as error:
         why = "it does not build: " + "".join(re.findall(r"error.{,200}", str(error))[:1])

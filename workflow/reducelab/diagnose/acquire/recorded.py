@@ -156,6 +156,18 @@ class Replay(Simulated):
             for s in self.steps
         ]
 
+    def run(self, plan: Plan, contents: Contents, how: str = "") -> Contents:
+        """Past what the last of several passes leaves, the cells that a pass has read are spent."""
+        written, uses = super().run(plan, contents, how), [s.observation.uses for s in self.steps]
+        for key, last in uses[-1].items() if uses[1:] else ():
+            if last.written and not last.atomic and (name := self.names.get(key)) in written:
+                size = written[name].itemsize
+                # Halving an odd number in place leaves the middle one as it was.
+                live = max(last.written.stop // size, -(-last.read.stop // (2 * size)))
+                read = max(each[key].read.stop for each in uses if key in each)
+                written[name][live : read // size] = 0
+        return written
+
     def watch(self, plan: Plan, fill: Callable[[Plan], Contents]) -> Watch:
         """The recording was watched. But equal values hide some races, and programs often add
         ones; and where the program never fills its input, what that spoils is left out."""

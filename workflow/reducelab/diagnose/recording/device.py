@@ -101,12 +101,16 @@ class Device:
         words = (w for arg in args for w in np.frombuffer(arg, np.uint64, len(arg) // 8).tolist())
         pointed_to = [part.buffer for word in words if (part := self.memory.find(word))]
         self.memory.settle()
+        in_view = {each: kind for each, kind in self.memory.live.items() if kind != "device"}
+        for buffer in in_view:
+            self.launches.results.note_clearing(buffer)
         step = self.launches.run(launch, pointed_to)
-        for buffer, kind in self.memory.live.items() if step else ():
-            use = step and step.observation.uses.get(buffer.name)
-            if use and use.written and kind in ("managed", "variable"):
-                span = range(buffer.address + use.written.start, buffer.address + use.written.stop)
-                self._busy[span] = kernel.title
+        for buffer, kind in in_view.items():
+            if step and (use := step.observation.uses.get(buffer.name)) and use.written:
+                step.in_view, start = True, buffer.address
+                if kind != "pinned":  # which a host may poll
+                    span = range(start + use.written.start, start + use.written.stop)
+                    self._busy[span] = kernel.title
         return 0
 
     def on_busy(self, address: int, end: int) -> int:

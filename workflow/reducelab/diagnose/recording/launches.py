@@ -51,8 +51,8 @@ class Launches:
     def _forget_a_warm_up(self, key: object) -> None:
         """It may have run on memory that the host has set since."""
         known = self._by_key.get(key)
-        unset = known and any(each.kind == "uninitialised" for each in known.observation.faults)
-        if known and unset and known.unused and key not in self._watched_again:
+        cleared = known and known.starts_unset and known.overwritten and not known.taken
+        if cleared and key not in self._watched_again:
             self._watched_again.add(key)
             del self._by_key[key]
 

@@ -18,11 +18,16 @@ class Recorded:
     taken: dict[str, list[slice]] = field(default_factory=dict)  # of its results, by anyone
     then_copied: set[str] = field(default_factory=set)  # the buffers, before the next launch
     overwritten: bool = False
+    in_view: bool = False  # some are in memory that the host reads unseen
+
+    @property
+    def starts_unset(self) -> bool:
+        return any(each.kind == "uninitialised" for each in self.observation.faults)
 
     @property
     def unused(self) -> bool:
-        """As a warm-up is."""
-        return self.overwritten and not self.taken
+        """As a warm-up is: its results are written over, or lie where nobody set or read."""
+        return not self.taken and (self.overwritten or (self.starts_unset and not self.in_view))
 
 
 class Results:
@@ -34,13 +39,23 @@ class Results:
         """With no `step`, nothing is known of what it uses."""
         for each in launch.buffers:
             use = step.observation.uses.get(each.name) if step else None
-            if not step or (use and use.read):
+            adds_to = use and use.atomic and self._writers.get(each.name) is not step
+            if not step or adds_to or (use and use.read):
                 self._take(each.name, slice(0, each.data.size))
             if step and use and use.written:
                 if not use.atomic:
                     self.overwrite(each.name, slice(use.written.start, use.written.stop))
                 self._writers[each.name], step.overwritten = step, False
         self._latest = step
+
+    def note_clearing(self, buffer: Buffer) -> None:
+        """That the host has cleared managed memory shows only in its bytes."""
+        writer = self._writers.get(buffer.name)
+        if writer and writer.replayable:
+            written = writer.observation.uses[buffer.name].written
+            span = slice(written.start, written.stop)
+            if not buffer.data[span].any() and writer.after[buffer.name].data[span].any():
+                self.overwrite(buffer.name, span)
 
     def copied(self, name: str, span: slice) -> None:
         self._take(name, span)
