@@ -160,7 +160,7 @@ class Replay(Simulated):
         """Past what the last of several passes leaves, the cells that a pass has read are spent."""
         written, uses = super().run(plan, contents, how), [s.observation.uses for s in self.steps]
         for key, last in uses[-1].items() if uses[1:] else ():
-            if last.written and not last.atomic and (name := self.names.get(key)) in written:
+            if last.written and not last.atomic and (name := self.names.get(key, key)) in written:
                 size = written[name].itemsize
                 # Halving an odd number in place leaves the middle one as it was.
                 live = max(last.written.stop // size, -(-last.read.stop // (2 * size)))
