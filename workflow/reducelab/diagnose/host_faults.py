@@ -16,16 +16,18 @@ FETCH_ALL = "Copy back every result: their number times their sizeof. Then add a
 FETCH_LAST = "Copy from the buffer that the last launch wrote. After a swap, that is its input."
 
 
-def of_calls(found: Recording, report: Report) -> None:
-    for each in found.refusals:
-        failure = Finding("crash", f"A call fails, as on a GPU: {each}.", FAILED_CALL)
-        (report.findings if each in found.losses else report.limits).append(failure)
+def failure(refusal: str) -> Finding:
+    return Finding("crash", f"A call fails, as on a GPU: {refusal}.", FAILED_CALL)
+
+
+def of_calls(found: Recording) -> Iterator[Finding]:
+    yield from map(failure, found.losses)
     if found.too_early:
         message = f"The host uses managed memory that {found.too_early} may still be writing."
-        report.add("race", message, SYNCHRONISE)
+        yield Finding("race", message, SYNCHRONISE)
     if found.killed and found.launches:
         message = f"After a launch, the program {found.ending}. Its host code is not checked."
-        report.add("unsupported", message, "Mend the host code, or give --no-run.")
+        yield Finding("unsupported", message, "Mend the host code, or give --no-run.")
 
 
 def of_fetching(replay: Replay, report: Report) -> Iterator[Finding]:
@@ -49,7 +51,7 @@ def _shortfall(replay: Replay, key: str, partials: bool) -> Iterator[Finding]:
     wrong only if it has as many bytes as they have cells."""
     last, name = replay.steps[-1], replay.names[key]
     written, buffer = last.observation.uses[key].written, last.after[key]
-    whole = any(s.start <= written.start and written.stop <= s.stop for s in last.taken[key])
+    whole = any(last.lies_within(key, span) for span in last.taken[key])
     if whole or not buffer.data.any():  # one that was too large to keep holds zeros
         return
     cells = typed(buffer, replay.plan.dtypes[name])

@@ -21,7 +21,7 @@ from reducelab.diagnose.execute.simulated import faults_in
 from reducelab.diagnose.findings import FAULTS, Finding, NotRun, Report
 from reducelab.diagnose.options import Options
 from reducelab.diagnose.probes.subject import Subject
-from reducelab.diagnose.recording import Recorded
+from reducelab.diagnose.recording import Recorded, Recording
 from reducelab.diagnose.verdict import Evidence
 from reducelab.errors import CompileError, NotMeasured, UserError
 from reducelab.isolation.worker import WorkerLost
@@ -36,8 +36,11 @@ BLAME = ("bug", "not-run", "rounding", "correct", "no-fault")  # which piece is 
 def check(unit: Unit, options: Options, report: Report) -> Report | None:
     """The report on its worst piece. With none, `report` says why there is no recording."""
     latest = time.monotonic() + LATEST_START * slowdown()
-    (found, stopped), pieces = _record(unit, options, report), []
-    of_the_host, report.findings = report.findings, []
+    run, found = _record(unit, options, report)
+    if not run:
+        return None
+    of_the_host, pieces = list(host_faults.of_calls(run)), []
+    report.limits += (host_faults.failure(each) for each in run.refusals if each not in run.losses)
     # One bug decides the verdict, so a piece whose recording shows a fault goes first.
     for chain in sorted(found, key=lambda c: not any(any(faults_in(s.observation)) for s in c)):
         replay = Replay(unit, chain, options, len(found))
@@ -51,17 +54,12 @@ def check(unit: Unit, options: Options, report: Report) -> Report | None:
         return failed if failed.faults else None
     worst, plan = min(pieces, key=lambda piece: BLAME.index(piece[0].verdict))
     shown = plan.first.kernel
-    if stopped and not (worst.faults or options.kernel):
+    if run.stopped and not (worst.faults or options.kernel):
         for name in _unreached(unit, found):
-            alone = Report(report.file, report.sources, checks=[*report.checks])
-            with suppress(NotRun, NotMeasured, UserError, WorkerLost):
-                if time.monotonic() < latest:
-                    Alone(unit, replace(options, kernel=name, quick=True), alone).check()
-            outcome = (
-                f"alone, its verdict is {alone.verdict}" if alone.launch else "it was not judged"
-            )
+            alone = _check_alone(unit, replace(options, kernel=name, quick=True), report, latest)
             worst, shown = (alone, name) if alone.faults else (worst, shown)
-            worst.evidence.append(f"The program was stopped before {name}; {outcome}.")
+            said = f"alone, its verdict is {alone.verdict}" if alone.launch else "it was not judged"
+            worst.evidence.append(f"The program was stopped before {name}; {said}.")
             if alone.faults:
                 break
     worst.findings += [each for each in of_the_host if each.kind in FAULTS or not worst.faults]
@@ -80,6 +78,15 @@ def _unreached(unit: Unit, found: list[list[Recorded]]) -> list[str]:
     seen = {bare(title_of(step)[0]) for chain in found for step in chain}
     rest = (item for item in unit.kernels if item.names[0] not in seen)
     return list(dict.fromkeys(k.qualified for k in rest if any(sites_of(unit, k.names[0]))))
+
+
+def _check_alone(unit: Unit, options: Options, whole: Report, latest: float) -> Report:
+    """It has no `launch` if it could not be checked, or if it is past the `latest` start."""
+    report = Report(whole.file, whole.sources, checks=[*whole.checks])
+    if time.monotonic() < latest:
+        with suppress(NotRun, NotMeasured, UserError, WorkerLost):
+            Alone(unit, options, report).check()
+    return report
 
 
 def _check_piece(unit: Unit, replay: Replay, options: Options, whole: Report) -> Report:
@@ -112,18 +119,18 @@ def _check_piece(unit: Unit, replay: Replay, options: Options, whole: Report) ->
     return small
 
 
-def _record(unit: Unit, options: Options, report: Report) -> tuple[list[list[Recorded]], bool]:
-    """Its pieces of work, and whether it had to be stopped."""
-    why, steps, stopped = options.against_running, [], False
+def _record(
+    unit: Unit, options: Options, report: Report
+) -> tuple[Recording | None, list[list[Recorded]]]:
+    """The program's run, if it had one, and its pieces of work."""
+    why, steps, found = options.against_running, [], None
     if not why and options.run is None and not recording.can_confine():
         why = "this machine cannot confine the program; give --run to run it all the same"
     try:
         if not why:
             found = _run(options)
             why, steps = f"it {found.ending}", _without_warm_ups(found.launches)
-            stopped = found.stopped
-            why += "; any arguments go after --" * (not (steps or stopped))
-            host_faults.of_calls(found, report)
+            why += "; any arguments go after --" * (not (steps or found.stopped))
     except CompileError as error:
         why = "it does not build: " + "".join(re.findall(r"error.{,200}", str(error))[:1])
     except NotMeasured as error:
@@ -140,7 +147,7 @@ def _record(unit: Unit, options: Options, report: Report) -> tuple[list[list[Rec
         own = {item.names[0] for item in unit.kernels}  # and not those of a library
         pieces = chains([step for step in steps if name(step) in own])
     report.note("the program's own launches", bool(pieces) or None, why)
-    return pieces, stopped
+    return found, pieces
 
 
 def _without_warm_ups(steps: Sequence[Recorded]) -> list[Recorded]:
@@ -153,7 +160,7 @@ def _without_warm_ups(steps: Sequence[Recorded]) -> list[Recorded]:
     return [s for s in steps if not (s.unused and s.launch.kernel in used and harmless(s))]
 
 
-def _run(options: Options) -> recording.Recording:
+def _run(options: Options) -> Recording:
     """It is given what older toolkits had, and an empty header for each that is not installed."""
     flags = [*(f"-D{each}" for each in options.defines), *options.flags, IMPLIED_HEADERS]
     confined = options.run is None or recording.can_confine()

@@ -20,6 +20,11 @@ class Recorded:
     overwritten: bool = False
     in_view: bool = False  # some are in memory that the host reads unseen
 
+    def lies_within(self, name: str, span: slice) -> bool:
+        """Whether all that it wrote to a buffer is in these bytes."""
+        written = self.observation.uses[name].written
+        return bool(span.start <= written.start and written.stop <= span.stop)
+
     @property
     def starts_unset(self) -> bool:
         return any(each.kind == "uninitialised" for each in self.observation.faults)
@@ -63,10 +68,8 @@ class Results:
             self._latest.then_copied.add(name)
 
     def overwrite(self, name: str, span: slice) -> None:
-        if writer := self._writers.get(name):
-            written = writer.observation.uses[name].written
-            if span.start <= written.start and written.stop <= span.stop:
-                self._writers.pop(name).overwritten = True
+        if (writer := self._writers.get(name)) and writer.lies_within(name, span):
+            self._writers.pop(name).overwritten = True
 
     def _take(self, name: str, span: slice) -> None:
         if (writer := self._writers.get(name)) and writer.taken.get(name, [])[-1:] != [span]:
