@@ -61,7 +61,9 @@ def watch(evidence: Evidence, closely: bool = True) -> Evidence:
         unproven = not evidence.watch or evidence.watch.failure or evidence.watch.trusting
         if not evidence.faults and (formula or unproven):
             contents = formula.probe() if formula else fill(subject.plan)
-            evidence.disturbed = disturbances.faults(subject, formula, contents, closely)
+            evidence.disturbed = disturbances.faults(
+                subject, formula, contents, closely, bool(unproven)
+            )
     return evidence
 
 

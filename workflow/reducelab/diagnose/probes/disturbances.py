@@ -19,17 +19,15 @@ ROUNDING = 0.01  # of an answer that is not exact
 
 
 def faults(
-    subject: Subject, formula: Formula | None, contents: Contents, closely: bool
+    subject: Subject, formula: Formula | None, contents: Contents, closely: bool, unproven: bool
 ) -> list[Fault]:
     plan, clean, tries = subject.plan, subject.run(contents), {"backwards": 1}
     if subject.runner.id:  # a stall may meet no other group, and poison may miss a group's core
         if plan.traits.synchronises:
             tries["backwards"] = 2 * closely  # stalls are too slow to try at every size
-        uneven = closely and plan.block & plan.block - 1  # where stray reads are likeliest
-        tries |= {
-            "padding": plan.stated("n"),
-            "local": (32 if uneven else 4) * plan.traits.has_barrier,
-        }
+        # Stray reads are likeliest where no watcher saw all, or the block is no power of two.
+        poisons = 32 if closely and (unproven or plan.block & plan.block - 1) else 4
+        tries |= {"padding": plan.stated("n"), "local": poisons * plan.traits.has_barrier}
 
     def same(how: str) -> bool:
         runs = clean, subject.run(contents, how)
